@@ -1,0 +1,1 @@
+"""How a level learns: TRPO, baselines, cloning and the search for skills."""

@@ -1,0 +1,1 @@
+"""The `hgail` command: argument parsing and printing, and no logic."""

@@ -1,0 +1,1 @@
+"""The mathematics that every part shares, and the compiler that runs it."""

@@ -1,0 +1,1 @@
+"""Spaces and demonstrations, with one reader for each file format. No TensorFlow."""

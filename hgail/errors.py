@@ -1,0 +1,23 @@
+"""The errors that a user is meant to read. The command line prints them with no traceback."""
+
+import importlib
+from types import ModuleType
+
+
+class InputError(ValueError):
+    """A mistake in the flags, the files or the environment given. Exit status 2."""
+
+
+class RunError(RuntimeError):
+    """Something stopped work that had begun, such as an environment that raised. Exit status 1."""
+
+
+def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f"{purpose} needs {module}, which could not be imported ({error}). "
+            f'In the hgail folder, run: pip install ".[{extra}]"'
+        ) from error

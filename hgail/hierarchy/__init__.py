@@ -1,0 +1,1 @@
+"""Levels, how they are stacked, and the one loop that trains them."""

@@ -1,0 +1,1 @@
+"""Every option, declared once, and each method's defaults. No TensorFlow."""

@@ -1,0 +1,55 @@
+"""The argument parser that every command uses."""
+
+import argparse
+import difflib
+import re
+import shlex
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, NoReturn
+
+from hgail.errors import InputError
+
+
+class Parser(argparse.ArgumentParser):
+    """Takes `--a_b` and `--a-b` alike, reads flags from `@file`, and raises `InputError`."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(allow_abbrev=False, **settings)
+        self._negative_number_matcher = re.compile(r"^-(\.?\d|inf$)")  # So that -1e3 is a value.
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        words = [_with_underscores(word) for word in _expand_files(args, ())]
+        parsed, unknown = super().parse_known_args(words, namespace)
+        if unknown:
+            close = difflib.get_close_matches(unknown[0], self._option_string_actions, n=1)
+            advice = f"Did you mean {close[0]}?" if close else f"See {self.prog} --help."
+            self.error(f"unknown argument {unknown[0]}. {advice}")
+        return parsed, unknown
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(message)
+
+
+def _with_underscores(word: str) -> str:
+    if not word.startswith("--"):
+        return word
+    flag, equals, value = word[2:].partition("=")
+    return f"--{flag.replace('-', '_')}{equals}{value}"
+
+
+def _expand_files(words: Iterable[Any], within: tuple[Path, ...]) -> Iterable[str]:
+    """Replace each `@file` by its words, split as a shell would, without `#` comments."""
+    for word in map(str, words):
+        if not word.startswith("@"):
+            yield word
+            continue
+        path = (within[-1].parent if within else Path()) / word[1:]
+        if path.resolve() in map(Path.resolve, within):
+            raise InputError(f"The flag file {path} includes itself.")
+        try:
+            text = path.read_text(encoding="utf-8-sig").replace("\\\n", " ")
+            inner = shlex.split(text, comments=True)
+        except (OSError, ValueError) as error:
+            raise InputError(f"Can't read the flag file {path}: {error}") from error
+        yield from _expand_files(inner, (*within, path))

@@ -1,0 +1,91 @@
+"""The door for users' own code: `file.py:name` or `module:name`, with JSON arguments."""
+
+import hashlib
+import importlib
+import json
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from hgail.errors import InputError
+
+
+@dataclass(frozen=True)
+class Reference:
+    """A name and its arguments, written `name` or `name{"argument": 1}`."""
+
+    name: str
+    arguments: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def parse(cls, text: str) -> "Reference":
+        name, brace, rest = text.partition("{")
+        try:
+            return cls(name.strip().rstrip(":="), json.loads(brace + rest) if brace else {})
+        except json.JSONDecodeError as error:
+            raise InputError(f"The arguments of {text} are not JSON: {error}.") from error
+
+    def __str__(self) -> str:
+        return self.name + (json.dumps(self.arguments, sort_keys=True) if self.arguments else "")
+
+    @property
+    def file(self) -> Path | None:
+        """The source file, if the name is of the form `file.py:name`."""
+        source = self.name.rpartition(":")[0]
+        return Path(source) if source.endswith(".py") else None
+
+    def with_file(self, file: Path) -> "Reference":
+        return Reference(f"{file}:{self.name.rpartition(':')[2]}", self.arguments)
+
+    def load(self, built_in: Mapping[str, str] | None = None) -> Any:
+        """The object named. `built_in` maps short names to references."""
+        if built_in and self.name in built_in:
+            return Reference(built_in[self.name]).load()
+        source, _, attribute = self.name.rpartition(":")
+        if not source:
+            choices = "".join(f"{name}, " for name in built_in or ())
+            raise InputError(
+                f"Unknown name {self.name!r}. Give {choices}file.py:name or module:name."
+            )
+        try:
+            module = _import_file(self.file) if self.file else importlib.import_module(source)
+        except InputError:
+            raise
+        except Exception as error:
+            raise InputError(f"Importing {source} failed: {error!r}.") from error
+        if not hasattr(module, attribute):
+            raise InputError(f"{source} defines no {attribute!r}.")
+        return getattr(module, attribute)
+
+    def build(self, built_in: Mapping[str, str] | None = None, /, *given: Any, **named: Any) -> Any:
+        """Call the object named. The JSON arguments override those in `named`."""
+        factory = self.load(built_in)
+        try:
+            return factory(*given, **{**named, **self.arguments})
+        except InputError:
+            raise
+        except Exception as error:
+            raise InputError(f"Making {self} failed: {error!r}.") from error
+
+
+def _import_file(path: Path) -> ModuleType:
+    """Import a file once for each content that it has, with its neighbours importable."""
+    if not path.is_file():
+        raise InputError(f"There is no file {path}.")
+    path, source = path.resolve(), path.read_bytes()
+    name = f"{path.stem}_{hashlib.sha256(bytes(path) + source).hexdigest()[:12]}"
+    if name not in sys.modules:
+        if str(path.parent) not in sys.path:
+            sys.path.append(str(path.parent))
+        module = sys.modules[name] = ModuleType(name)
+        module.__file__ = str(path)
+        try:
+            # Not through the import system, whose bytecode misses an edit made within a second.
+            exec(compile(source, path, "exec", dont_inherit=True), module.__dict__)
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]

@@ -1,0 +1,1 @@
+"""How a level acts: policies, latent samplers and schedulers."""

@@ -1,0 +1,1 @@
+"""One run: its folder, checkpoints and logs, and training, evaluating and loading it."""

@@ -1,0 +1,1 @@
+"""Rollouts of a stack of policies, in compiled and in Python environments."""

@@ -1,0 +1,1 @@
+"""Work across runs: sweeps, statistics over seeds, plots and videos."""
