@@ -1,0 +1,251 @@
+"""Recorded episodes, held end to end as arrays with one row per step."""
+
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from hgail.data.rows import as_column, as_flags, as_rows, count_rows, labelled, layout, require_rows
+from hgail.data.tree import Tree, concatenate, map_tree, take
+from hgail.errors import InputError
+
+PER_STEP = ("observations", "actions", "episode_starts", "rewards", "terminals")
+PER_EPISODE = ("final_observations", "unflagged")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Demonstrations:
+    """N steps of E episodes. Lists become arrays, and all is checked, on construction.
+
+    observations: `[N, ...]`, or nested dicts and tuples of such arrays. Each precedes its action.
+    actions: likewise, or None for observations alone.
+    episode_starts: `[N]`, true at each episode's first step.
+    rewards: `[N]` or None.
+    terminals: `[N]`, true at the last step of an episode that is said to have ended rather than
+        been cut off. None if the source does not say.
+    final_observations: `[E, ...]`, the observation after each episode's last action, or None.
+    unflagged: `[E]`, the episodes about which `terminals` says nothing, when it covers only some.
+    obs_keys: the order of named observations, if the user gave one.
+    format, source: the layout that was read, and what to call these data in a message.
+    """
+
+    observations: Tree
+    actions: Tree
+    episode_starts: np.ndarray
+    rewards: np.ndarray | None = None
+    terminals: np.ndarray | None = None
+    final_observations: Tree = None
+    _: KW_ONLY
+    unflagged: np.ndarray | None = None
+    obs_keys: tuple[str, ...] | None = None
+    format: str = "arrays"
+    source: str = "The demonstration set"
+
+    def __post_init__(self) -> None:
+        self._convert("observations", as_rows, required=True)
+        self._convert("episode_starts", as_flags, required=True)
+        self._convert("actions", as_rows)
+        self._convert("rewards", as_column)
+        self._convert("terminals", as_flags)
+        self._convert("final_observations", as_rows)
+        self._convert("unflagged", as_flags)
+        for name, tree in self.arrays(PER_STEP).items():
+            require_rows(name, tree, self.n_steps, "observations")
+        self._check_episodes()
+
+    @classmethod
+    def from_episodes(
+        cls, episodes: Iterable[Mapping[str, Any]], **settings: Any
+    ) -> "Demonstrations":
+        """Join episodes, each a dict of `observations` and optionally `actions` `[T, ...]`,
+        `rewards` `[T]` and `terminal` (one bool: whether it truly ended).
+
+        `observations` has T rows, or T + 1 with the final one.
+        """
+        parts = []
+        for index, episode in enumerate(episodes):
+            try:
+                parts.append(_episode_arrays(**episode))
+            except (InputError, TypeError) as error:
+                raise InputError(f"In episode {index}: {error}") from error
+        return cls(**_joined(parts, [f"episode {i}" for i in range(len(parts))]), **settings)
+
+    @classmethod
+    def join(cls, parts: Sequence["Demonstrations"]) -> "Demonstrations":
+        """One set after another. Rewards and final observations are kept if all have them."""
+        if len(parts) == 1:
+            return parts[0]
+        sources = [part.source for part in parts]
+        return cls(
+            **_joined([part.arrays() for part in parts], sources),
+            obs_keys=parts[0].obs_keys,
+            format="+".join(dict.fromkeys(part.format for part in parts)),
+            source=" + ".join(sources) if len(parts) < 4 else f"{sources[0]} (with the others)",
+        )
+
+    @property
+    def n_steps(self) -> int:
+        return count_rows(self.observations)
+
+    @property
+    def n_episodes(self) -> int:
+        return len(self.first_steps)
+
+    @cached_property
+    def first_steps(self) -> np.ndarray:
+        """`[E]`, the row at which each episode starts."""
+        return np.flatnonzero(self.episode_starts)
+
+    @property
+    def last_steps(self) -> np.ndarray:
+        """`[E]`, the row of each episode's last step."""
+        return self.first_steps + self.lengths - 1
+
+    @property
+    def lengths(self) -> np.ndarray:
+        """`[E]`, in steps."""
+        return np.diff(self.first_steps, append=self.n_steps)
+
+    @property
+    def returns(self) -> np.ndarray | None:
+        """`[E]`, undiscounted, or None without rewards."""
+        if self.rewards is None:
+            return None
+        return np.add.reduceat(self.rewards, self.first_steps, dtype=np.float64)
+
+    @property
+    def mean_return(self) -> float | None:
+        returns = self.returns
+        return None if returns is None else float(returns.mean())
+
+    @cached_property
+    def digest(self) -> str:
+        """A SHA-256 of the arrays, whatever file or format they came from."""
+        content = hashlib.sha256()
+        for name, tree in self.arrays().items():
+            for label, array in labelled(name, tree).items():
+                content.update(f"{label} {array.dtype.str} {array.shape}".encode())
+                content.update(np.ascontiguousarray(array).data)
+        return content.hexdigest()
+
+    def arrays(self, names: Sequence[str] = PER_STEP + PER_EPISODE) -> dict[str, Tree]:
+        """The fields that hold data, by name, without those that are None."""
+        return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+
+    def claimed_endings(self) -> tuple[np.ndarray, np.ndarray]:
+        """Two `[E]` masks: the episodes said to have ended, and those of which nothing is said."""
+        nothing = np.zeros(self.n_episodes, bool)
+        if self.terminals is None:
+            return nothing, ~nothing
+        unflagged = nothing if self.unflagged is None else self.unflagged
+        return self.terminals[self.last_steps], unflagged
+
+    def first(self, n_episodes: int) -> "Demonstrations":
+        """The first `n_episodes` episodes, or all if there are no more."""
+        if n_episodes < 1:
+            raise InputError(f"At least 1 episode must be kept, not {n_episodes}.")
+        if n_episodes >= self.n_episodes:
+            return self
+        steps = take(self.arrays(PER_STEP), slice(self.first_steps[n_episodes]))
+        return replace(self, **steps, **take(self.arrays(PER_EPISODE), slice(n_episodes)))
+
+    def following(self) -> tuple[Tree, np.ndarray]:
+        """The observation after each step `[N, ...]`, and whether it is known `[N]`.
+
+        Without final observations, an episode's last step is unknown, and is given its own.
+        """
+        last = self.last_steps
+        known = np.ones(self.n_steps, bool)
+        finals = self.final_observations
+        if finals is None:
+            known[last] = False
+            finals = take(self.observations, last)
+
+        def shifted(rows: np.ndarray, final_rows: np.ndarray) -> np.ndarray:
+            result = np.roll(rows, -1, axis=0)
+            result[last] = final_rows
+            return result
+
+        return map_tree(shifted, self.observations, finals), known
+
+    def __repr__(self) -> str:
+        return f"Demonstrations({self.n_episodes} episodes, {self.n_steps} steps, {self.format})"
+
+    def _convert(self, name: str, convert: Any, required: bool = False) -> None:
+        if (value := getattr(self, name)) is not None:
+            object.__setattr__(self, name, convert(name, value))
+        elif required:
+            raise InputError(f"{name} is missing.")
+
+    def _check_episodes(self) -> None:
+        if not self.episode_starts[0]:
+            raise InputError(
+                "episode_starts is false in the first row, which must start an episode. "
+                "Does it mark the last steps instead of the first?"
+            )
+        if self.terminals is not None:
+            early = np.flatnonzero(self.terminals[:-1] & ~self.episode_starts[1:])
+            if early.size:
+                raise InputError(
+                    f"terminals is true in row {early[0]} (counting from 0), but the episode goes "
+                    "on in the next row. Only an episode's last step can be terminal."
+                )
+        for name, tree in self.arrays(PER_EPISODE).items():
+            require_rows(name, tree, self.n_episodes, "the list of episodes")
+        finals = self.final_observations
+        if finals is not None and layout(finals) != layout(self.observations):
+            raise InputError(
+                f"The final observations have {layout(finals)}, "
+                f"but the others have {layout(self.observations)}."
+            )
+
+
+def _episode_arrays(
+    observations: Any, actions: Any = None, rewards: Any = None, terminal: Any = None
+) -> dict[str, Tree]:
+    """One episode as fields of `Demonstrations`."""
+    observations = as_rows("observations", observations)
+    steps = {}
+    if actions is not None:
+        steps["actions"] = as_rows("actions", actions)
+    if rewards is not None:
+        steps["rewards"] = as_column("rewards", rewards)
+    length = count_rows(next(iter(steps.values()), observations))
+    finals = {}
+    if count_rows(observations) == length + 1:
+        finals["final_observations"] = take(observations, slice(length, None))
+        observations = take(observations, slice(length))
+    for name, tree in steps.items():
+        require_rows(name, tree, count_rows(observations), "observations")
+    clock = np.arange(length)
+    if terminal is not None:
+        steps["terminals"] = (clock == length - 1) & bool(terminal)
+    return {"observations": observations, "episode_starts": clock == 0, **steps, **finals}
+
+
+def _joined(parts: list[dict[str, Tree]], names: list[str]) -> dict[str, Tree]:
+    """Concatenate the fields that all parts have, and the flags that any has."""
+    if not parts:
+        raise InputError("There are no episodes.")
+    for field in ("observations", "actions"):
+        expected = layout(parts[0].get(field))
+        for part, name in zip(parts, names, strict=True):
+            if (found := layout(part.get(field))) != expected:
+                raise InputError(
+                    f"The {field} differ: {names[0]} has {expected}, but {name} has {found}. "
+                    "Were they recorded in different environments?"
+                )
+    flagged = ["terminals" in part for part in parts]
+    if any(flagged) and (not all(flagged) or any("unflagged" in part for part in parts)):
+        parts = [_with_flags(part) for part in parts]
+    shared = [field for field in parts[0] if all(field in part for part in parts)]
+    return {"actions": None} | {key: concatenate([part[key] for part in parts]) for key in shared}
+
+
+def _with_flags(part: dict[str, Tree]) -> dict[str, Tree]:
+    starts = part["episode_starts"]
+    unflagged = np.full(starts.sum(), "terminals" not in part)
+    return {"terminals": np.zeros_like(starts), "unflagged": unflagged} | part

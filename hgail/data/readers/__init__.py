@@ -1,0 +1,1 @@
+"""One reader for each layout of demonstrations. `hgail.data.loading` chooses among them."""

@@ -1,0 +1,45 @@
+"""Apache Arrow's tables as NumPy arrays."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hgail.data.limits import check_size
+from hgail.errors import InputError, import_extra
+
+
+def read_tables(files: Iterable[Path], columns: list[str]) -> Iterator[Any]:
+    """Those of the columns that each file has. A file is Parquet, or Arrow in either form."""
+    arrow = import_extra("pyarrow", "formats", "Reading Arrow files")
+    total = 0
+    for file in files:
+        check_size(total + file.stat().st_size)
+        with file.open("rb") as stream:
+            magic = stream.read(4)
+        if magic == b"PAR1":
+            parquet = import_extra("pyarrow.parquet", "formats", "Reading Parquet files")
+            table = parquet.ParquetFile(file).read(columns)
+        else:
+            reader = arrow.ipc.open_file if magic == b"ARRO" else arrow.ipc.open_stream
+            table = reader(arrow.memory_map(str(file))).read_all()
+        table = table.select([name for name in columns if name in table.column_names])
+        total += table.nbytes
+        check_size(total)
+        yield table
+
+
+def to_numpy(name: str, array: Any) -> Any:
+    """Nested lists become axes, and a struct becomes a dict."""
+    array = getattr(array, "storage", array)  # Extension types, such as tensors, wrap lists.
+    if array.null_count:
+        raise InputError(f"{name} has missing values.")
+    if hasattr(array, "field"):
+        return {part.name: to_numpy(name, array.field(part.name)) for part in array.type}
+    if not hasattr(array, "value_lengths") or not hasattr(array, "flatten"):
+        return array.to_numpy(zero_copy_only=False)
+    values = to_numpy(name, array.flatten())
+    if not hasattr(array.type, "list_size") and np.unique(array.value_lengths()).size > 1:
+        raise InputError(f"The rows of {name} differ in shape.")
+    return values.reshape(len(array), -1, *values.shape[1:])

@@ -1,0 +1,60 @@
+"""The layout of sisl/hgail: arrays padded to `[episodes, steps, ...]`, and perhaps `timesteps`."""
+
+import numpy as np
+
+from hgail.data.demonstrations import Demonstrations
+from hgail.data.readers import flat
+from hgail.data.readers.archive import Archive, Stored, read_all
+from hgail.data.readers.selection import Selection
+from hgail.data.rows import as_column, require_rows
+from hgail.errors import InputError
+
+
+def matches(archive: Archive) -> bool:
+    observations = archive.optional("observations")
+    if not isinstance(observations, Stored) or len(observations.shape) < 3:
+        return False
+    # Images have three axes too, but come with one flag per row.
+    flags = (archive.optional(*names) for names in flat.FLAGS.values())
+    return "next_observations" not in archive and all(
+        flag is None or (flag.shape[:2] == observations.shape[:2] and flag.shape[1] > 1)
+        for flag in flags
+    )
+
+
+def read(archive: Archive, selection: Selection) -> Demonstrations:
+    fields = ("observations", "actions", "rewards", "terminals", "timeouts")
+    stored = {name: archive.tree(name) for name in fields if name in archive}
+    grid = stored["observations"].shape[:2]
+    for name, array in stored.items():
+        if array.shape[:2] != grid:
+            raise InputError(
+                f"observations has shape {stored['observations'].shape}, but {name} has "
+                f"{array.shape}. Either both are padded to [episodes, steps, ...], or each has "
+                "one row per step and episode_starts says where the episodes start."
+            )
+    arrays, timesteps = read_all([stored, archive.optional("timesteps")])
+    if timesteps is None:
+        lengths = np.max([unpadded_lengths(array) for array in arrays.values()], axis=0)
+    else:
+        lengths = as_column("timesteps", timesteps)
+        require_rows("timesteps", lengths, grid[0], "observations")
+        if (wrong := lengths[(lengths < 0) | (lengths > grid[1]) | (lengths % 1 != 0)]).size:
+            raise InputError(
+                f"timesteps holds {wrong[0]}, but a length is a whole number from 0 to {grid[1]}."
+            )
+    kept, starts = step_masks(lengths, grid[1])
+    steps = {"actions": None} | {name: array[kept] for name, array in arrays.items()}
+    return flat.from_steps(**steps, episode_starts=starts, format="sisl-hgail")
+
+
+def unpadded_lengths(array: np.ndarray) -> np.ndarray:
+    """`[E]`, for `[E, T, ...]`: each episode's length without its trailing rows of zeros."""
+    used = array.any(axis=tuple(range(2, array.ndim)))
+    return (used * np.arange(1, used.shape[1] + 1)).max(axis=1, initial=0)
+
+
+def step_masks(lengths: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
+    """Which of `[E, width]` cells are steps, and which of those `[N]` start an episode."""
+    kept = np.arange(width) < lengths[:, None]
+    return kept, np.nonzero(kept)[1] == 0

@@ -1,0 +1,41 @@
+"""robomimic's HDF5, which Isaac Lab and LIBERO write too: `data/demo_N/obs/*`, with `mask/`."""
+
+from hgail.data.demonstrations import Demonstrations
+from hgail.data.readers.archive import Archive, in_natural_order, read_all
+from hgail.data.readers.selection import Selection, listed
+from hgail.data.tree import Tree
+from hgail.errors import InputError
+
+
+def matches(archive: Archive) -> bool:
+    return "data" in archive and any(name.startswith("demo") for name in archive.children("data"))
+
+
+def read(archive: Archive, selection: Selection) -> Demonstrations:
+    names = in_natural_order(_in_split(archive, selection.split))
+    episodes = read_all([_episode(archive, f"data/{name}", selection) for name in names])
+    # `dones` marks the task's success. The operator stops there, but the simulator would go on.
+    episodes = [episode | {"terminal": False} for episode in episodes]
+    return Demonstrations.from_episodes(episodes, format="robomimic")
+
+
+def _episode(archive: Archive, path: str, selection: Selection) -> dict[str, Tree]:
+    if f"{path}/obs" not in archive:
+        raise InputError(
+            f"{path} has no obs group, only {listed(archive.children(path))}. "
+            "robomimic's dataset_states_to_obs.py makes observations from simulator states."
+        )
+    return {
+        "observations": selection.observations(archive.tree(f"{path}/obs")),
+        "actions": archive.optional(f"{path}/actions"),
+        "rewards": archive.optional(f"{path}/rewards"),
+    }
+
+
+def _in_split(archive: Archive, split: str | None) -> list[str]:
+    if split is None:
+        return archive.children("data")
+    splits = archive.children("mask") if "mask" in archive else []
+    if split not in splits:
+        raise InputError(f"There is no split {split!r}. The file's mask holds {listed(splits)}.")
+    return [name.decode() for name in read_all(archive.tree(f"mask/{split}"))]
