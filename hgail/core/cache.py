@@ -1,0 +1,104 @@
+"""Traced graphs and XLA's executables, kept on disk between processes.
+
+XLA crashes on a damaged entry, so it never sees the shared folder. An entry there is a zip file,
+renamed into place when whole and checked against its CRC when read. XLA is given a copy in a folder
+that belongs to this process. A cache that can't be read or written only costs time.
+"""
+
+import functools
+import hashlib
+import os
+import platform
+import re
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from hgail.core.backend import EXECUTABLE_FOLDER, tf
+
+_MOST_ENTRIES = 4000
+
+
+def read_graph(identity: str) -> dict[str, bytes] | None:
+    return _read(_entry("graph", identity, _SOURCE_VERSION))
+
+
+def write_graph(identity: str, files: dict[str, bytes]) -> None:
+    _write(_entry("graph", identity, _SOURCE_VERSION), files)
+
+
+@contextmanager
+def executable(identity: str) -> Iterator[None]:
+    """Around a program's first call: hand XLA the stored executable, or store the one it makes."""
+    entry = _entry("executable", identity, _processor(), os.environ.get("XLA_FLAGS", ""))
+    stored = _read(entry) or {}
+    EXECUTABLE_FOLDER.mkdir(mode=0o700, exist_ok=True)
+    try:
+        for name, content in stored.items():
+            (EXECUTABLE_FOLDER / Path(name).name).write_bytes(content)
+        yield
+        made = [path for path in EXECUTABLE_FOLDER.iterdir() if path.name not in stored]
+        if made:
+            _write(entry, {path.name: path.read_bytes() for path in made})
+    finally:
+        for path in EXECUTABLE_FOLDER.iterdir():
+            path.unlink()
+
+
+def _entry(kind: str, *identity: str) -> Path | None:
+    """Where an entry is kept. `HGAIL_CACHE` moves the folder, or if empty turns the cache off."""
+    default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "hgail")
+    folder = os.environ.get("HGAIL_CACHE", default)
+    digest = hashlib.sha256("\n".join((tf.__version__, *identity)).encode()).hexdigest()
+    return Path(folder).expanduser() / f"{kind}-{digest[:32]}.zip" if folder else None
+
+
+def _read(entry: Path | None) -> dict[str, bytes] | None:
+    if entry is None:
+        return None
+    try:
+        with zipfile.ZipFile(entry) as archive:
+            return {name: archive.read(name) for name in archive.namelist()}
+    except Exception:  # Missing, or damaged in any of the ways that zipfile reports.
+        return None
+
+
+def _write(entry: Path | None, files: dict[str, bytes]) -> None:
+    if entry is None:
+        return
+    partial = entry.with_name(f"{entry.stem}.{platform.node()}.{os.getpid()}.zip")
+    with suppress(OSError):
+        entry.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            for name, content in files.items():
+                archive.writestr(name, content)
+        partial.replace(entry)
+        _drop_oldest(entry.parent)
+
+
+@functools.cache  # Once in a process is often enough.
+def _drop_oldest(folder: Path) -> None:
+    entries = [*folder.glob("graph-*.zip"), *folder.glob("executable-*.zip")]
+    for path in sorted(entries, key=os.path.getmtime)[:-_MOST_ENTRIES]:
+        path.unlink()
+
+
+def _stamp_sources() -> str:
+    """Changes whenever a source file of hgail does."""
+    stats = {path: path.stat() for path in sorted(Path(__file__).parents[1].rglob("*.py"))}
+    return repr([(str(path), stat.st_mtime_ns, stat.st_size) for path, stat in stats.items()])
+
+
+@functools.cache
+def _processor() -> str:
+    """The instruction sets, since machines that share a home folder may differ in them."""
+    with suppress(OSError):
+        return "".join(
+            re.findall(r"^(?:flags|Features).*", Path("/proc/cpuinfo").read_text(), re.M)[:1]
+        )
+    return platform.node()
+
+
+# Taken at import, so that code edited during a run is not filed under the edit's stamp.
+_SOURCE_VERSION = _stamp_sources()

@@ -1,0 +1,197 @@
+"""`@kernel` compiles a pure function with XLA, and `@part` makes a class that it can take apart.
+
+Among a kernel's arguments, however deeply nested, arrays and floats are inputs. Everything else
+(ints, strings, None, spaces, shapes) is fixed at compilation. So two runs that differ in a step size
+or a seed share their compiled code. A kernel returns tensors, nested in any way.
+"""
+
+import dataclasses
+import functools
+import json
+import weakref
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, TypeVar, cast, dataclass_transform
+
+import numpy as np
+import optree
+from gymnasium import Space
+
+from hgail.core.backend import Tensor, tf
+from hgail.core.program import EagerTensor, Program, is_tracing, to_tensor
+from hgail.data.spaces import space_to_json
+from hgail.data.spec import EnvSpec
+from hgail.data.tree import Tree
+
+T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
+
+_NAMESPACE = "hgail.kernel"
+_MOST_PROGRAMS = 64  # For each kernel.
+
+
+@dataclass_transform(eq_default=False)
+def part(cls: type[T]) -> type[T]:
+    """Make a dataclass whose fields a kernel treats as it does its other arguments."""
+    cls = dataclasses.dataclass(eq=False)(cls)
+    names = [field.name for field in dataclasses.fields(cls)]  # type: ignore[arg-type]
+    # Nothing tracks the source of a user's class, so it joins the signature as an opaque object.
+    origin = cls.__module__ if cls.__module__.startswith("hgail.") else cls
+
+    def take_apart(instance: T) -> tuple[list[Any], None]:
+        return [origin, *(getattr(instance, name) for name in names)], None
+
+    def put_together(_: None, values: Sequence[Any]) -> T:
+        instance = object.__new__(cls)
+        vars(instance).update(zip(names, values[1:], strict=True))
+        return instance
+
+    optree.register_pytree_node(cls, take_apart, put_together, namespace=_NAMESPACE)
+    return cls
+
+
+def kernel(function: F) -> F:
+    """Compile `function` once for each signature. Inside another kernel it is simply inlined."""
+    programs: dict[Hashable, Program] = {}
+
+    def run(signature: Hashable, arguments: Sequence["_Arguments"]) -> Tree:
+        inputs = [tensor for group in arguments for tensor in group.inputs]
+        program = programs.get(signature)
+        if program is None:
+            if len(programs) >= _MOST_PROGRAMS:
+                del programs[next(iter(programs))]
+            program = programs[signature] = _compile(function, arguments, inputs)
+        return program(inputs)
+
+    @functools.wraps(function)
+    def call(*values: Any) -> Tree:
+        if is_tracing():
+            return function(*values)
+        arguments = _Arguments(values)
+        return run(arguments.signature, [arguments])
+
+    call.run = run  # type: ignore[attr-defined]
+    return cast(F, call)
+
+
+def bind(compiled: Callable[..., T], *leading: Any) -> Callable[..., T]:
+    """`functools.partial` for a kernel that is called very often: `leading` is read only once."""
+    fixed = _Arguments(leading)
+    prefix = _Prefix(fixed.signature)
+
+    def call(*values: Any) -> T:
+        rest = _Arguments(values)
+        return compiled.run((prefix, rest.signature), [fixed, rest])  # type: ignore[attr-defined]
+
+    return call
+
+
+def blueprint(value: Any) -> Hashable:
+    """Equal for two nestings of parts if they are of the same kinds, with the same settings."""
+    leaves, structure = optree.tree_flatten(value, namespace=_NAMESPACE)
+    return structure, tuple(map(_setting, leaves))
+
+
+def _setting(leaf: Any) -> Hashable:
+    if isinstance(leaf, np.ndarray):
+        return leaf.tobytes()
+    fixed = leaf if isinstance(leaf, float) else _fixed(leaf)
+    return type(leaf) if isinstance(fixed, _Opaque) else fixed
+
+
+class _Arguments:
+    """Values split into a program's inputs, and the signature that selects the program."""
+
+    def __init__(self, values: tuple[Any, ...]) -> None:
+        self.leaves, self.structure = optree.tree_flatten(values, namespace=_NAMESPACE)
+        self.inputs: list[Tensor] = []
+        kinds: list[Hashable] = []
+        floats = []
+        for leaf in self.leaves:
+            if type(leaf) is not EagerTensor:
+                if isinstance(leaf, float):
+                    floats.append(leaf)
+                    kinds.append(float)
+                    continue
+                if not isinstance(leaf, np.ndarray | np.generic):
+                    kinds.append(_fixed(leaf))
+                    continue
+                leaf = to_tensor(leaf)
+            self.inputs.append(leaf)
+            kinds.append((leaf._shape_tuple(), leaf._datatype_enum()))
+        if floats:  # One tensor for all of them, since each input costs time at every call.
+            self.inputs.append(to_tensor(np.array(floats, np.float32)))
+        self.kinds = tuple(kinds)
+        self.signature = self.structure, self.kinds
+
+    def rebuild(self, inputs: Sequence[Tensor]) -> tuple[Any, ...]:
+        """The values, with `inputs` in the place of arrays and floats."""
+        arrays = iter(inputs)
+        floats = iter(tf.unstack(inputs[-1]) if float in self.kinds else ())
+        return self.structure.unflatten(
+            next(floats) if kind is float else next(arrays) if type(kind) is tuple else leaf
+            for leaf, kind in zip(self.leaves, self.kinds, strict=True)
+        )
+
+
+def _compile(
+    function: Callable[..., Tree], arguments: Sequence[_Arguments], inputs: list[Tensor]
+) -> Program:
+    def flat(*tensors: Tensor) -> Tree:
+        values: list[Any] = []
+        for group in arguments:
+            values += group.rebuild(tensors[: len(group.inputs)])
+            tensors = tensors[len(group.inputs) :]
+        return function(*values)
+
+    opaque = any(isinstance(kind, _Opaque) for group in arguments for kind in group.kinds)
+    name = f"{function.__module__}.{function.__qualname__}"
+    nameable = name.startswith("hgail.") and "<" not in name and not opaque
+    identity = repr((name, [group.signature for group in arguments])) if nameable else None
+    return Program(function.__name__, flat, inputs, identity)
+
+
+class _Opaque:
+    """An object that is only known by its identity, such as a user's scheduler."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __hash__(self) -> int:
+        return id(self.value)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Opaque) and other.value is self.value
+
+
+class _Prefix:
+    """A signature that is hashed once, and compared in full only with a new twin."""
+
+    def __init__(self, signature: Hashable) -> None:
+        self.signature, self.hash = signature, hash(signature)
+
+    def __hash__(self) -> int:
+        return self.hash
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, _Prefix) and other.signature is self.signature:
+            return True
+        if isinstance(other, _Prefix) and other.signature == self.signature:
+            other.signature = self.signature
+            return True
+        return False
+
+
+_descriptions: dict[int, str] = {}
+
+
+def _fixed(leaf: Any) -> Hashable:
+    """What stands for a value that is fixed at compilation."""
+    if isinstance(leaf, int | str):
+        return repr(leaf)
+    if not isinstance(leaf, Space | EnvSpec):
+        return _Opaque(leaf)
+    if id(leaf) not in _descriptions:
+        data = leaf.to_json() if isinstance(leaf, EnvSpec) else space_to_json(leaf)
+        _descriptions[id(leaf)] = json.dumps(data)
+        weakref.finalize(leaf, _descriptions.pop, id(leaf))
+    return _descriptions[id(leaf)]

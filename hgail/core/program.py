@@ -1,0 +1,171 @@
+"""One traced and compiled function, and the shortest way to call it.
+
+Calling a `tf.function` costs ten times as much as running a small program does, and tracing costs
+more than a short run trains for. So this file, alone in hgail, uses TensorFlow's eager context
+directly: it registers a stored graph by name, and executes it.
+"""
+
+import hashlib
+import json
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+import optree
+
+from hgail.core import cache
+from hgail.core.backend import Tensor, tf, threads_in_force, use_threads
+from hgail.data.skeleton import from_skeleton, to_skeleton
+from hgail.data.tree import Tree, map_tree
+
+# isort: split
+from tensorflow.core.framework.function_pb2 import FunctionDefLibrary
+from tensorflow.python import pywrap_tfe
+from tensorflow.python.eager import context, core
+from tensorflow.python.framework.ops import EagerTensor
+
+_NARROWER = {np.dtype(np.float64): np.float32, np.dtype(np.int64): np.int32}
+_PLACEHOLDER = "hgail_" + "x" * 24
+
+
+def is_tracing() -> bool:
+    return not context.executing_eagerly()
+
+
+def to_tensor(array: np.ndarray | np.generic) -> Tensor:
+    """Kernels work in 32 bits, so wider arrays are narrowed."""
+    return EagerTensor(np.asarray(array, _NARROWER.get(array.dtype)), _context().device_name, None)
+
+
+def to_tensors(tree: Tree) -> Tree:
+    """Convert once what would otherwise be copied at every call of a kernel."""
+    return map_tree(lambda x: to_tensor(x) if isinstance(x, np.ndarray | np.generic) else x, tree)
+
+
+def to_numpy(tree: Tree) -> Tree:
+    """Read-only NumPy views of the tensors in `tree`."""
+    return map_tree(lambda x: _view(x) if type(x) is EagerTensor else x, tree)
+
+
+def _view(tensor: Tensor) -> np.ndarray:
+    array = np.asarray(tensor._numpy())
+    array.flags.writeable = False
+    return array
+
+
+def _context() -> Any:
+    eager = context.context()
+    if not eager._initialized:
+        use_threads(None)
+        eager.ensure_initialized()
+    return eager
+
+
+class Program:
+    """`function(*inputs)` for inputs of fixed shapes.
+
+    `identity` names the function and all that it depends on, or is None if no text can.
+    """
+
+    made: ClassVar[int] = 0  # In this process, so that a test can show that nothing recompiles.
+
+    def __init__(
+        self, label: str, function: Callable[..., Tree], inputs: list[Tensor], identity: str | None
+    ) -> None:
+        Program.made += 1
+        stored = cache.read_graph(identity) if identity else None
+        if stored:
+            graph, outputs = stored["graph"], from_skeleton(json.loads(stored["outputs"]), _ours)
+        else:
+            graph, outputs = _trace(label, function, inputs)
+            if identity:
+                skeleton = json.dumps(to_skeleton(outputs)).encode()
+                cache.write_graph(identity, {"graph": graph, "outputs": skeleton})
+        self._structure = optree.tree_structure(outputs)
+        self._name = _register(graph)
+        options = _context().function_call_options
+        self._attributes = ("executor_type", "", "config_proto", options.config_proto_serialized)
+        self._compiled = False
+
+    def __call__(self, inputs: Sequence[Tensor]) -> Tree:
+        if self._compiled:
+            return self._execute(inputs)
+        with cache.executable(f"{self._name} {threads_in_force()} {_context().device_name}"):
+            outputs = self._execute(inputs)
+        self._compiled = True
+        return outputs
+
+    def _execute(self, inputs: Sequence[Tensor]) -> Tree:
+        eager, structure = context.context(), self._structure
+        try:
+            outputs = pywrap_tfe.TFE_Py_Execute(
+                eager._handle,
+                eager.device_name,
+                self._name,
+                inputs,
+                self._attributes,
+                structure.num_leaves,
+            )
+        except core._NotOkStatusException as status:
+            raise core._status_to_exception(status) from None
+        return structure.unflatten(outputs)
+
+
+def _trace(label: str, function: Callable[..., Tree], inputs: list[Tensor]) -> tuple[bytes, Tree]:
+    """The serialised graph, the same for the same computation, and the nesting of its outputs."""
+    structures = []
+
+    def flat(*tensors: Tensor) -> list[Tensor]:
+        leaves, structure = optree.tree_flatten(function(*tensors))
+        structures.append(structure)
+        return [tf.convert_to_tensor(leaf) for leaf in leaves]
+
+    flat.__name__ = label
+    specs = [tf.TensorSpec(tensor.shape, tensor.dtype) for tensor in inputs]
+    traced = tf.function(flat, jit_compile=True, autograph=False).get_concrete_function(*specs)
+    if traced.captured_inputs:
+        raise TypeError(
+            f"The kernel {label} uses a tensor or variable made outside it. Keep constants as "
+            "NumPy arrays, and what changes in the state."
+        )
+    library = traced.graph.as_graph_def().library
+    _name_in_order(library, traced.function_def)
+    nesting = structures[-1].unflatten([0] * structures[-1].num_leaves)
+    return library.SerializeToString(deterministic=True), nesting
+
+
+def _name_in_order(library: Any, main: Any) -> None:
+    """Replace the library by `main` and what it calls, without the tracer's running numbers."""
+    definitions = {function.signature.name: function for function in library.function}
+    ordered = FunctionDefLibrary(function=[main])
+    names = {main.signature.name: f"{_PLACEHOLDER}_0"}
+    index = 0
+    while index < len(ordered.function):
+        function = ordered.function[index]
+        function.signature.name = names[function.signature.name]
+        for node in function.node_def:
+            for _, value in sorted(node.attr.items()):
+                for callee in [value.func] if value.HasField("func") else value.list.func:
+                    if callee.name not in names:
+                        names[callee.name] = f"{_PLACEHOLDER}_{len(names)}"
+                        ordered.function.append(definitions[callee.name])
+                    callee.name = names[callee.name]
+        index += 1
+    library.CopyFrom(ordered)
+
+
+def _register(graph: bytes) -> str:
+    """Add a graph to the eager context under a name made from its content."""
+    name = "hgail_" + hashlib.sha256(graph).hexdigest()[:24]
+    if not _context().has_function(f"{name}_0"):
+        library = FunctionDefLibrary.FromString(graph.replace(_PLACEHOLDER.encode(), name.encode()))
+        for function in reversed(library.function):
+            _context().add_function_def(function)
+    return f"{name}_0"
+
+
+def _ours(reference: str, fields: dict[str, Any]) -> Any:
+    """A named tuple that a kernel of hgail's returns. Its module is imported by then."""
+    module, _, name = reference.partition(":")
+    return getattr(sys.modules[module], name)._make(fields.values())

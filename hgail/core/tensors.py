@@ -1,0 +1,129 @@
+"""Loops, selections and statistics over trees of tensors, for use inside kernels."""
+
+import math
+from collections.abc import Callable
+
+import optree
+
+from hgail.core import random
+from hgail.core.backend import Tensor, tf
+from hgail.data.tree import Tree, leaves, map_tree
+
+
+def repeat(step: Callable[[Tensor, Tree], Tree], carry: Tree, count: int | Tensor) -> Tree:
+    """`carry = step(index, carry)`, `count` times."""
+    return until(lambda index, _: index >= count, step, carry)
+
+
+def until(
+    done: Callable[[Tensor, Tree], Tensor], step: Callable[[Tensor, Tree], Tree], carry: Tree
+) -> Tree:
+    """`carry = step(index, carry)` until `done(index, carry)`."""
+    flat, structure = optree.tree_flatten(carry)
+    _, flat = tf.while_loop(
+        lambda index, flat: ~done(index, structure.unflatten(flat)),
+        lambda index, flat: (index + 1, leaves(step(index, structure.unflatten(flat)))),
+        (0, flat),
+    )
+    return structure.unflatten(flat)
+
+
+def scan(
+    step: Callable[[Tree, Tree], tuple[Tree, Tree]],
+    carry: Tree,
+    inputs: Tree,
+    reverse: bool = False,
+) -> tuple[Tree, Tree]:
+    """`carry, output = step(carry, inputs[t])` for each t. Returns the carry and all outputs."""
+    length = leaves(inputs)[0].shape[0]
+    flat, structure = optree.tree_flatten(map_tree(tf.convert_to_tensor, carry))
+    sliced = map_tree(lambda x: tf.gather(x, 0), inputs)
+    examples, nesting = optree.tree_flatten(step(structure.unflatten(flat), sliced)[1])
+    columns = [tf.TensorArray(x.dtype, length, element_shape=x.shape) for x in examples]
+    rows = map_tree(lambda x: tf.TensorArray(x.dtype, length).unstack(x), inputs)
+
+    def body(index: Tensor, flat: list[Tensor], columns: list[Tensor]) -> tuple[Tree, ...]:
+        t = length - 1 - index if reverse else index
+        carry, output = step(structure.unflatten(flat), map_tree(lambda x: x.read(t), rows))
+        written = [column.write(t, x) for column, x in zip(columns, leaves(output), strict=True)]
+        return index + 1, leaves(carry), written
+
+    _, flat, columns = tf.while_loop(
+        lambda index, *_: index < length, body, (0, flat, columns), maximum_iterations=length
+    )
+    stacked = (
+        tf.ensure_shape(column.stack(), [length, *x.shape])
+        for column, x in zip(columns, examples, strict=True)
+    )
+    return structure.unflatten(flat), nesting.unflatten(stacked)
+
+
+def where(condition: Tensor, if_true: Tree, if_false: Tree) -> Tree:
+    """`tf.where` over trees, with `condition` matched to the leading axes."""
+
+    def choose(a: Tensor, b: Tensor) -> Tensor:
+        trailing = [1] * (len(a.shape) - len(condition.shape))
+        return tf.where(tf.reshape(condition, [*condition.shape, *trailing]), a, b)
+
+    return map_tree(choose, if_true, if_false)
+
+
+def gather(tree: Tree, indices: Tensor) -> Tree:
+    return map_tree(lambda x: tf.gather(x, indices), tree)
+
+
+def as_rows(tree: Tree) -> Tree:
+    """[T, N, ...] to [T * N, ...]."""
+    return map_tree(lambda x: tf.reshape(x, [x.shape[0] * x.shape[1], *x.shape[2:]]), tree)
+
+
+def as_grid(tree: Tree, shape: tuple[int, int]) -> Tree:
+    """[T * N, ...] to [T, N, ...]."""
+    return map_tree(lambda x: tf.reshape(x, [*shape, *x.shape[1:]]), tree)
+
+
+def as_vectors(x: Tensor) -> Tensor:
+    """[B, ...] to float32 [B, size]."""
+    return tf.reshape(tf.cast(x, tf.float32), [x.shape[0], math.prod(x.shape[1:])])
+
+
+def count(mask: Tensor) -> Tensor:
+    return tf.reduce_sum(tf.cast(mask, tf.float32))
+
+
+def masked_mean(x: Tensor, mask: Tensor) -> Tensor:
+    """The mean over the leading axes, which `mask` has, where it is true. 0 if it never is."""
+    total = tf.reduce_sum(where(mask, x, tf.zeros_like(x)), list(range(len(mask.shape))))
+    return total / tf.maximum(count(mask), 1.0)
+
+
+def masked_moments(x: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+    """The mean and the variance."""
+    mean = masked_mean(x, mask)
+    return mean, masked_mean(tf.square(x - mean), mask)
+
+
+def positions_of(mask: Tensor) -> tuple[Tensor, Tensor]:
+    """For `mask` [B]: the indices where it is true, padded with 0 to [B], and their number."""
+    size = mask.shape[0]
+    ones = tf.cast(mask, tf.int32)
+    slots = tf.where(mask, tf.cumsum(ones, exclusive=True), size)
+    return tf.scatter_nd(slots[:, None], tf.range(size), [size + 1])[:size], tf.reduce_sum(ones)
+
+
+def row_sampler(mask: Tensor) -> Callable[[Tensor, int], Tensor]:
+    """A function `(key, n)` that draws n indices, with replacement, where `mask` [B] is true."""
+    positions, total = positions_of(mask)
+    return lambda key, n: tf.gather(positions, random.integers(key, [n], total))
+
+
+def ravel(tree: Tree) -> tuple[Tensor, Callable[[Tensor], Tree]]:
+    """Weights as one vector, and the function that undoes it."""
+    arrays, structure = optree.tree_flatten(tree)
+    shapes = [tuple(array.shape) for array in arrays]
+
+    def unravel(vector: Tensor) -> Tree:
+        pieces = tf.split(vector, [math.prod(shape) for shape in shapes])
+        return structure.unflatten(map(tf.reshape, pieces, shapes))
+
+    return tf.concat([tf.reshape(array, [-1]) for array in arrays], 0), unravel

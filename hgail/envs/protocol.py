@@ -1,0 +1,35 @@
+"""An environment written as pure tensor functions, so that a whole rollout is one XLA program."""
+
+from typing import NamedTuple, Protocol, runtime_checkable
+
+from hgail.core.backend import Tensor
+from hgail.data.spec import EnvSpec
+from hgail.data.tree import Tree
+
+
+class Outcome(NamedTuple):
+    """What one step did, in each of N environments."""
+
+    state: Tree
+    reward: Tensor  # [N] float32
+    terminated: Tensor  # [N] bool. The task ended, so nothing is bootstrapped.
+    truncated: Tensor = None  # [N] bool. Cut short. The sampler adds `spec.horizon` itself.
+    valid: Tensor = None  # [N] bool. False for a slot that held no agent during this step.
+    info: dict[str, Tensor] | None = None  # Each [N], such as `is_success`.
+
+
+@runtime_checkable
+class CompiledEnv(Protocol):
+    """N environments at once. Every array of a state has N rows."""
+
+    @property
+    def spec(self) -> EnvSpec: ...
+
+    def reset(self, key: Tensor, n: int) -> Tree:
+        """The first states of `n` episodes."""
+
+    def observe(self, state: Tree) -> Tree:
+        """Observations, in the types of `hgail.data.spaces`."""
+
+    def step(self, state: Tree, action: Tree, key: Tensor) -> Outcome:
+        """Apply actions, which lie inside the action space."""
