@@ -1,0 +1,150 @@
+"""Find the runs under some folders, and read what each has recorded so far."""
+
+import difflib
+import json
+import os
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hgail.errors import InputError
+from hgail.suite.progress import read_progress
+from hgail.suite.settings import Settings, experiment_name, flatten, settings_of
+
+PENDING = "not started"  # Listed in a sweep, with no folder yet.
+UNKNOWN = "unknown"  # rllab and garage don't record how a run ended.
+AXES = ("Iteration", "EnvSteps", "Time")
+
+
+@dataclass(frozen=True, eq=False)
+class RunRecord:
+    """One launched run, which may have logged nothing yet."""
+
+    folder: Path
+    variant: dict[str, Any]
+    settings: Settings
+    given: frozenset[str]  # The options that the user set; the others follow from them.
+    state: str  # running, finished, interrupted, failed, PENDING or UNKNOWN
+    reason: str
+    progress: pd.DataFrame
+    columns: tuple[str, ...]  # All that the file has, even if `progress` keeps only some.
+
+    @property
+    def seed(self) -> Any:
+        return self.variant.get("seed")
+
+    def values(self, column: str) -> np.ndarray:
+        """A column as floats, [iterations], with NaN wherever no finite number was logged."""
+        if column not in self.progress:
+            return np.full(len(self.progress), np.nan)
+        try:
+            values = self.progress[column].to_numpy(dtype=float, na_value=np.nan)
+        except ValueError as error:
+            raise InputError(
+                f"The column {column} of {self.folder / 'progress.csv'} should hold only plain "
+                f"numbers such as -1234.5, or empty cells: {error}."
+            ) from error
+        return np.where(np.isfinite(values), values, np.nan)
+
+
+def find_runs(
+    folders: Iterable[str | os.PathLike[str]], columns: Collection[str] | None = None
+) -> list[RunRecord]:
+    """Every run at or under `folders`, once each, with the trials that have yet to start.
+
+    Args:
+        columns: keep only these of progress.csv, and `AXES`, to save memory. By default, all.
+    """
+    found: dict[Path, tuple[Path, dict[str, Any]]] = {}
+    for root in map(Path, folders):
+        if not root.is_dir():
+            raise InputError(f"{root} is not a folder. Give a run's folder, or one holding runs.")
+        inside = {path.resolve(): (path, planned) for path, planned in _walk(root, set())}
+        if not inside:
+            raise InputError(
+                f"Found no runs in {root}. A run is a folder with variant.json or progress.csv."
+            )
+        found = inside | found
+    top = Path(os.path.commonpath([path.parent for path in found]))
+    return [
+        _read_run(*found[path], path.relative_to(top.parent), columns) for path in sorted(found)
+    ]
+
+
+def check_columns(runs: Sequence[RunRecord], columns: Iterable[str]) -> None:
+    """Refuse a column for which no run has a number."""
+    known = list(dict.fromkeys(name for run in runs for name in run.columns))
+    for column in columns:
+        if any(np.isfinite(run.values(column)).any() for run in runs):
+            continue
+        if column in known or not any(len(run.progress) for run in runs):
+            raise InputError(
+                f"None of the {len(runs)} runs has logged a value of {column} yet. "
+                f"Wait, or choose another of: {', '.join(known)}."
+            )
+        raise InputError(f"No run has the column {column}. {choices(column, known)}")
+
+
+def choices(wrong: str, known: Sequence[str]) -> str:
+    """Advice for a name that is not among those known."""
+    close = difflib.get_close_matches(wrong, known, n=1)
+    return f"Did you mean {close[0]}?" if close else f"They have: {', '.join(known)}."
+
+
+def _walk(folder: Path, seen: set[Path]) -> Iterator[tuple[Path, dict[str, Any]]]:
+    """Each run's folder, with the variant that a sweep planned for it, if any."""
+    if folder.resolve() in seen:  # Links are followed, and can form a loop.
+        return
+    seen.add(folder.resolve())
+    if any((folder / name).is_file() for name in ("variant.json", "progress.csv")):
+        yield folder, {}
+        seen.add(folder.resolve() / "checkpoints")
+    for child in sorted(folder.iterdir()):
+        if not child.name.startswith(".") and child.is_dir():
+            yield from _walk(child, seen)
+    try:
+        for trial in _read_json(folder / "sweep.json").get("trials", []):
+            yield folder / trial["name"], dict(trial["variant"])
+    except (KeyError, TypeError) as error:
+        raise InputError(
+            f"Each trial in {folder / 'sweep.json'} needs a name and a variant ({error!r})."
+        ) from error
+
+
+def _read_run(
+    folder: Path, planned: dict[str, Any], name: Path, columns: Collection[str] | None
+) -> RunRecord:
+    variant = _read_json(folder / "variant.json") or planned
+    status = _read_json(folder / "status.json")
+    settings = settings_of(variant)
+    given = frozenset(variant.get("given", variant))
+    if status or planned or "format_version" in variant:
+        state = status.get("state", "running" if folder.exists() else PENDING)
+    else:
+        # rllab keeps the seed and the algorithm's arguments in params.json. garage records only
+        # the arguments passed, so the folder's name may be all that tells PPO from TRPO.
+        params = _read_json(folder / "params.json")
+        variant = {"seed": params.get("seed")} | variant
+        arguments = flatten(params.get("json_args", {}))
+        settings = arguments | settings | {"experiment": experiment_name(name)}
+        state = UNKNOWN
+    progress = read_progress(folder / "progress.csv", state not in ("finished", UNKNOWN))
+    names = tuple(progress.columns)
+    if columns is not None:
+        progress = progress[[name for name in names if name in {*AXES, *columns}]].copy()
+    reason = status.get("reason") or ""
+    return RunRecord(folder, variant, settings, given, state, reason, progress, names)
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    try:
+        content = json.loads(path.read_bytes()) if path.is_file() else {}
+    except ValueError as error:
+        raise InputError(f"{path} is not JSON: {error}. Mend it, or move the run away.") from error
+    if not isinstance(content, dict):
+        raise InputError(f"{path} holds a {type(content).__name__}, but should hold an object.")
+    return content

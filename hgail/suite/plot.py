@@ -1,0 +1,89 @@
+"""From run folders to a figure and a table: what `hgail plot` does."""
+
+import math
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from hgail.errors import InputError
+from hgail.suite.curves import choose_x
+from hgail.suite.figures import canvas, figure_format
+from hgail.suite.folders import check_columns, find_runs
+from hgail.suite.groups import Group, caveats, group_runs
+from hgail.suite.heatmap import draw_heatmaps
+from hgail.suite.panels import CurvePlot, draw_curves
+from hgail.suite.scores import Scoring, score_frame, score_table
+from hgail.suite.statistics import Average
+from hgail.suite.tables import format_table, table_target
+
+
+class Report(NamedTuple):
+    table: str  # Empty unless a table was asked for with no file to hold it.
+    notes: list[str]
+
+
+def plot_runs(
+    folders: Sequence[str | os.PathLike[str]],
+    *,
+    out: Path | None = None,
+    table: str | None = None,
+    y: Sequence[str] = ("AverageReturn",),
+    x: str | None = None,
+    statistic: str = "mean",
+    confidence: float = 0.95,
+    smooth: int = 1,
+    last: int | None = None,
+    panel_by: str | None = None,
+    heatmap: Sequence[str] | None = None,
+    ignore: Sequence[str] = (),
+    expert_return: float | None = None,
+) -> Report:
+    """The arguments are the flags of `hgail plot`."""
+    if out is None and (table is None or heatmap):
+        raise InputError("Say where the figure goes, as in --out curves.png, or use only --table.")
+    if out is not None:
+        figure_format(out)
+    style, table_file = table_target(table) if table is not None else (None, None)
+    _check_numbers(confidence, smooth, last, expert_return)
+
+    ys = list(dict.fromkeys(y))
+    runs = find_runs(folders, columns=[*ys, x or ""])
+    check_columns(runs, ys)
+    envs = {run.settings.get("env") for run in runs}
+    if not (panel_by or heatmap or "env" in ignore) and len(envs - {None}) > 1:
+        panel_by = "env"  # Returns in different environments are not on one scale.
+    groups = group_runs(runs, ignore, by=heatmap or ([panel_by] if panel_by else []))
+    scoring = Scoring(Average(statistic, confidence), last)
+
+    if out is not None:
+        with canvas(out) as figure:
+            if heatmap:
+                draw_heatmaps(figure, groups, heatmap, ys, scoring)
+            else:
+                x = choose_x(runs, x)
+                plot = CurvePlot(x, ys, scoring.average, smooth, panel_by, expert_return)
+                draw_curves(figure, groups, plot)
+    text = _table(groups, ys, scoring, style) if style else ""
+    if table_file is not None:
+        table_file.parent.mkdir(parents=True, exist_ok=True)
+        table_file.write_text(text, encoding="utf-8")
+    written = [f"Wrote {path}" for path in (out, table_file) if path is not None]
+    return Report("" if table_file else text, caveats(groups) + written)
+
+
+def _table(groups: Sequence[Group], ys: Sequence[str], scoring: Scoring, style: str) -> str:
+    tabulate = score_frame if style == "csv" else score_table
+    return format_table(tabulate(groups, ys, scoring), style, note=str(scoring))
+
+
+def _check_numbers(
+    confidence: float, smooth: int, last: int | None, expert_return: float | None
+) -> None:
+    if not 0 < confidence < 1:
+        raise InputError(f"--confidence is {confidence:g}, but must lie between 0 and 1, as 0.95.")
+    for flag, count in {"smooth": smooth, "last": last}.items():
+        if count is not None and count < 1:
+            raise InputError(f"--{flag} is {count}, but counts values, so must be 1 or more.")
+    if expert_return is not None and not math.isfinite(expert_return):
+        raise InputError(f"--expert_return is {expert_return}, but must be a finite number.")

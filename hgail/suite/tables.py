@@ -1,0 +1,87 @@
+"""Write a frame as Markdown, CSV or LaTeX, with every name kept as text."""
+
+import csv
+import io
+import re
+from pathlib import Path
+
+import pandas as pd
+
+from hgail.errors import InputError
+
+SUFFIXES = {".md": "markdown", ".csv": "csv", ".tex": "latex"}
+
+_NUMBER = r"-?\d+(\.\d+)?"
+_LATEX = {
+    **{character: "\\" + character for character in "$&%#_{}"},
+    **{character: f"{{{character}}}" for character in "[]*`"},  # `\\` would take [ or * as its own.
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "|": r"\textbar{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+}
+
+
+def table_target(target: str) -> tuple[str, Path | None]:
+    """The style and the file that `--table` names. A bare style has no file."""
+    if target in SUFFIXES.values():
+        return target, None
+    if style := SUFFIXES.get(Path(target).suffix.lower()):
+        return style, Path(target)
+    raise InputError(
+        f"--table got {target}, but takes markdown, csv or latex, or a file that ends in "
+        ".md, .csv or .tex. Folders go before --table."
+    )
+
+
+def format_table(frame: pd.DataFrame, style: str, note: str = "") -> str:
+    """`style` is markdown, csv or latex. CSV has no place for the note."""
+    cells = frame.astype(object).where(frame.notna(), "").to_numpy().tolist()
+    rows = [[str(cell) for cell in row] for row in [list(frame.columns), *cells]]
+    if style == "csv":
+        return _csv(rows)
+    one_line = [[" ".join(cell.split()) for cell in row] for row in rows]
+    return "\n".join({"markdown": _markdown, "latex": _latex}[style](one_line, note)) + "\n"
+
+
+def _csv(rows: list[list[str]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(_spreadsheet_text, row) for row in rows)
+    return text.getvalue()
+
+
+def _spreadsheet_text(cell: str) -> str:
+    """A leading apostrophe stops a spreadsheet from running the cell as a formula."""
+    cell = cell.replace("\r", "\n")
+    formula = cell.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{cell}" if formula and not re.fullmatch(rf"{_NUMBER}(e[+-]\d+)?", cell) else cell
+
+
+def _markdown(rows: list[list[str]], note: str) -> list[str]:
+    # An underscore inside a word, or brackets that no link follows, are already plain text.
+    special = re.compile(r"[\\`*|<>$&~]|(?<![^\W_])_|_(?![^\W_])|(?<=\])[(\[]")
+    header, *body = _padded([[special.sub(r"\\\g<0>", cell) for cell in row] for row in rows])
+    rule = ["-" * len(cell) for cell in header]
+    lines = [f"| {' | '.join(row)} |" for row in [header, rule, *body]]
+    return [*lines, "", note] if note else lines
+
+
+def _latex(rows: list[list[str]], note: str) -> list[str]:
+    escaped = _padded([[_latex_text(cell) for cell in row] for row in rows])
+    header, *body = (" & ".join(row) + r" \\" for row in escaped)
+    begin = rf"\begin{{tabular}}{{{'l' * len(rows[0])}}}"
+    lines = [begin, r"\hline", header, r"\hline", *body, r"\hline", r"\end{tabular}"]
+    return [f"% {note}", *lines] if note else lines
+
+
+def _latex_text(cell: str) -> str:
+    if re.fullmatch(rf"{_NUMBER}( \[{_NUMBER}, {_NUMBER}\])?", cell):
+        return "$" + cell.replace(" [", r"\ [") + "$"  # For true minus signs.
+    return re.sub("-(?=-)", "-{}", cell.translate(str.maketrans(_LATEX)))
+
+
+def _padded(rows: list[list[str]]) -> list[list[str]]:
+    widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
+    return [list(map(str.ljust, row, widths)) for row in rows]

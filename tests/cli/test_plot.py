@@ -1,0 +1,88 @@
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import pytest
+
+from hgail.cli.main import main
+from tests.suite.made_up_runs import write_run
+
+NAME = r"_$\bad{$|=x"
+
+
+@pytest.fixture
+def runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for seed, state in enumerate(["finished", "failed"]):
+        write_run(tmp_path / "runs" / f"a{seed}", [1, 2 + seed], state, seed=seed, _tag=NAME)
+    write_run(tmp_path / "runs" / "b", [5, 6], _tag="plain")
+    return "runs"
+
+
+def svg_texts(path):
+    return [element.text for element in ElementTree.parse(path).iterfind(".//{*}text")]
+
+
+@pytest.mark.parametrize(("suffix", "start"), [("png", b"\x89PNG"), ("PDF", b"%PDF")])
+def test_the_suffix_chooses_the_format(runs, tmp_path, suffix, start):
+    assert main(["plot", runs, "--out", f"new/figure.{suffix}", "--x", "seconds"]) == 0
+    assert (tmp_path / "new" / f"figure.{suffix}").read_bytes().startswith(start)
+
+
+@pytest.mark.parametrize(
+    ("flags", "text"),
+    [
+        ([], f"_tag={NAME} (1/2 seeds finished)"),
+        (["--panel_by", "_tag"], f"_tag={NAME}"),
+        (["--heatmap", "_tag", "seed"], NAME),
+        (["--expert_return", "-1e3"], "expert (-1000)"),
+    ],
+)
+def test_names_stay_text_in_figures(runs, flags, text):
+    assert main(["plot", runs, "--out", "figure.svg", *flags]) == 0
+    assert text in svg_texts("figure.svg")
+
+
+def test_each_environment_gets_its_own_panel(runs, tmp_path):
+    write_run(tmp_path / runs / "other", env="Hopper-v5")
+    assert main(["plot", runs, "--out", "figure.svg"]) == 0
+    assert {"env=Hopper-v5", "env=Pendulum-v1"} <= set(svg_texts("figure.svg"))
+
+
+def test_the_table_alone_goes_to_standard_output(runs, tmp_path, capsys):
+    assert main(["plot", runs, "--table", "csv"]) == 0
+    printed = capsys.readouterr()
+    assert printed.out.splitlines()[1:] == [f"{NAME},1,2,2.5,2.0,3.0,2", "plain,1,1,6.0,,,1"]
+    assert "1/2 seeds finished; a1: failed" in printed.err
+    assert main(["plot", runs, "--table", "scores.csv"]) == 0
+    assert (tmp_path / "scores.csv").read_text() == printed.out
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("", "--out curves.png"),
+        ("--out f.jpg", ".png, .pdf or .svg"),
+        ("--table html", "markdown, csv or latex"),
+        ("nowhere --out f.png", "nowhere is not a folder"),
+        ("--out f.png --y AvgReturn", "Did you mean AverageReturn?"),
+        ("--out f.png --x Tme", "Did you mean Time?"),
+        ("--out f.png --panel_by tag", "Did you mean _tag?"),
+        ("--out f.png --heatmap _tag _tag", "two different flags"),
+        ("--out f.png --smooth 0", "1 or more"),
+        ("--out f.png --confidence 95", "between 0 and 1"),
+    ],
+)
+def test_mistakes_exit_with_2_and_write_nothing(runs, tmp_path, capsys, flags, message):
+    assert main(["plot", runs, *flags.split()]) == 2
+    assert message in capsys.readouterr().err
+    assert [path.name for path in tmp_path.iterdir()] == [runs]
+
+
+def test_plotting_imports_neither_tensorflow_nor_pyplot(runs):
+    script = (
+        "import sys; from hgail.cli.main import main\n"
+        "assert main(['plot', 'runs', '--out', 'f.svg']) == 0\n"
+        "assert not {'tensorflow', 'matplotlib.pyplot'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)
