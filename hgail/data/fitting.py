@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from gymnasium import Space, spaces
@@ -50,7 +51,7 @@ def infer_spec(demos: Demonstrations) -> EnvSpec:
     )
 
 
-def nested_space(leaf_space: Callable[[np.ndarray], Space], tree: Tree) -> Space:
+def nested_space(leaf_space: Callable[[Any], Space], tree: Tree) -> Space:
     """The space with the structure of `tree`, and `leaf_space(array)` for each array."""
     if isinstance(tree, dict):
         return spaces.Dict({key: nested_space(leaf_space, part) for key, part in tree.items()})

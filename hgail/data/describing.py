@@ -1,0 +1,133 @@
+"""What `hgail inspect` reports about demonstrations, as plain data and as text."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import Space
+
+from hgail.data.demonstrations import Demonstrations
+from hgail.data.fitting import bounds, fit_to_spec, leaf_spaces
+from hgail.data.rows import labelled
+from hgail.data.spec import EnvSpec
+from hgail.errors import InputError
+
+MAX_COLUMNS = 64  # Wider arrays, and images, get one range in place of one per column.
+ROUNDING = 1e-6  # How far past a bound, relative to its size, a value may lie from rounding alone.
+
+
+def describe(demos: Demonstrations) -> dict[str, Any]:
+    """Counts, returns, endings, and the shape and range of each array."""
+    ended, unflagged = demos.claimed_endings()
+    returns = demos.returns
+    arrays = labelled("observations", demos.observations) | labelled("actions", demos.actions)
+    return {
+        "format": demos.format,
+        "episodes": demos.n_episodes,
+        "steps": demos.n_steps,
+        "mean_return": demos.mean_return,
+        "returns": None if returns is None else _spread(returns),
+        "lengths": _spread(demos.lengths),
+        "endings": {
+            "terminal": int(ended.sum()),
+            "truncated": int((~ended & ~unflagged).sum()),
+            "unflagged": int(unflagged.sum()),
+        },
+        "final_observations": demos.final_observations is not None,
+        "arrays": {name: _array_facts(array) for name, array in arrays.items()},
+        "digest": demos.digest,
+    }
+
+
+def describe_fit(demos: Demonstrations, spec: EnvSpec, env_name: str) -> dict[str, Any]:
+    """Whether training could use the demonstrations, and which values leave the spaces."""
+    report: dict[str, Any] = {"env": env_name, "horizon": spec.horizon}
+    try:
+        fitted = fit_to_spec(demos, spec, env_name=env_name)
+    except InputError as error:
+        return report | {"fits": False, "problem": str(error)}
+    outside = out_of_range(fitted, spec)
+    return report | {
+        "fits": True,
+        "in_range": not outside,
+        "out_of_range": outside,
+        "true_endings": int(fitted.claimed_endings()[0].sum()),
+        "longer_than_horizon": int((fitted.lengths > (spec.horizon or np.inf)).sum()),
+    }
+
+
+def out_of_range(fitted: Demonstrations, spec: EnvSpec) -> dict[str, float]:
+    """For each array with values outside its space, the share of them."""
+    shares = {}
+    for field, space in ("observations", spec.observation_space), ("actions", spec.action_space):
+        leaves = labelled(field, leaf_spaces(space))
+        for name, array in labelled(field, getattr(fitted, field)).items():
+            shares[name] = _share_outside(array, leaves[name])
+    return {name: share for name, share in shares.items() if share}
+
+
+def as_text(report: dict[str, Any]) -> str:
+    """The result of `describe`, with that of `describe_fit` under `fit` if there is one."""
+    endings = ", ".join(f"{count:,} {kind}" for kind, count in report["endings"].items() if count)
+    finals = "with" if report["final_observations"] else "without"
+    rows = {
+        "format": report["format"],
+        "episodes": f"{report['episodes']:,}",
+        "steps": f"{report['steps']:,}",
+        "length": _spread_text(report["lengths"]),
+        "return": _spread_text(report["returns"]) if report["returns"] else "no rewards",
+        "endings": f"{endings}; {finals} final observations",
+    }
+    for name, facts in report["arrays"].items():
+        kind = f"{facts['dtype']} {tuple(facts['shape'])}"
+        rows[name] = f"{kind}, from {facts['min']:.4g} to {facts['max']:.4g}"
+        if constant := facts.get("constant_columns"):
+            rows[name] += f"; constant columns: {', '.join(map(str, constant))}"
+    if not any(name.startswith("actions") for name in rows):
+        rows["actions"] = "none"
+    if "fit" in report:
+        rows |= _fit_rows(report["fit"])
+    width = max(map(len, rows))
+    return "\n".join(f"{name:{width}}  {text}" for name, text in rows.items())
+
+
+def _spread(values: np.ndarray) -> dict[str, float]:
+    return {name: getattr(values, name)().item() for name in ("mean", "std", "min", "max")}
+
+
+def _spread_text(spread: dict[str, float]) -> str:
+    return "{mean:.2f} ± {std:.2f}, from {min:.6g} to {max:.6g}".format(**spread)
+
+
+def _array_facts(array: np.ndarray) -> dict[str, Any]:
+    low, high = array.min(axis=0), array.max(axis=0)
+    facts = {
+        "shape": list(array.shape[1:]),
+        "dtype": str(array.dtype),
+        "min": low.min().item(),
+        "max": high.max().item(),
+    }
+    if array.ndim == 2 and array.shape[1] <= MAX_COLUMNS:
+        constant = np.flatnonzero(low == high).tolist()
+        facts |= {"low": low.tolist(), "high": high.tolist(), "constant_columns": constant}
+    return facts
+
+
+def _share_outside(array: np.ndarray, space: Space) -> float:
+    low, high = (bound.astype(np.float64) for bound in bounds(space))
+    below = np.count_nonzero(array < low - ROUNDING * np.abs(low))
+    above = np.count_nonzero(array > high + ROUNDING * np.abs(high))
+    return float((below + above) / array.size)
+
+
+def _fit_rows(fit: dict[str, Any]) -> dict[str, str]:
+    if not fit["fits"]:
+        return {"shapes": f"do not fit {fit['env']}"}
+    outside = (f"{100 * share:.3g}% of {name}" for name, share in fit["out_of_range"].items())
+    limit = f"the time limit is {fit['horizon']}" if fit["horizon"] else "there is no time limit"
+    if fit["longer_than_horizon"]:
+        limit += f", and {fit['longer_than_horizon']:,} episodes are longer"
+    return {
+        "shapes": f"fit {fit['env']}",
+        "ranges": "fit" if fit["in_range"] else f"outside its bounds: {', '.join(outside)}",
+        "true endings": f"{fit['true_endings']:,} ({limit})",
+    }
