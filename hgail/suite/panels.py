@@ -22,7 +22,7 @@ from hgail.suite.statistics import Average
 
 MAX_PANELS = 48
 MAX_GROUPS = 1000
-PANEL_WIDTH, PANEL_HEIGHT = 5.0, 3.2  # inches
+PANEL_WIDTH, PANEL_HEIGHT, Y_AXIS_WIDTH = 5.0, 3.2, 1.1  # inches
 
 _X_LABELS = {"EnvSteps": "Environment steps", "Time": "Seconds"}
 _RETURN = re.compile(r"((eval|Evaluation|Average)/)?((Average|Max|Min)Return|mean_return)")
@@ -76,7 +76,7 @@ def draw_curves(figure: Figure, groups: Sequence[Group], plot: CurvePlot) -> Non
     for grid in grids:
         grid.set_height_ratios([PANEL_HEIGHT - 0.7] * rows + [height])
     figure.set_size_inches(
-        outer_columns * max(columns * PANEL_WIDTH, width + 0.9),
+        outer_columns * max(columns * PANEL_WIDTH, width + Y_AXIS_WIDTH),
         outer_rows * (rows * PANEL_HEIGHT + height + 0.1),
     )
     add_footnote(figure, _footnote(plot, curves))
@@ -169,7 +169,7 @@ def _legend(axes: Axes, entries: dict[str, Line2D], width: float) -> Legend:
     axes.set_axis_off()
     labels = [wrap(label, 90) for label in entries]
     entry_width = 0.6 + 0.07 * min(90, max(map(len, labels)))
-    columns = max(int((width - 0.9) / entry_width), math.ceil(math.sqrt(len(labels) / 20)))
+    columns = max(int((width - Y_AXIS_WIDTH) / entry_width), math.ceil(math.sqrt(len(labels) / 20)))
     how = {"loc": "upper left", "ncols": columns, "borderaxespad": 0}
     legend = add_legend(axes, list(entries.values()), labels, **how)
     legend.set_in_layout(False)
@@ -177,7 +177,8 @@ def _legend(axes: Axes, entries: dict[str, Line2D], width: float) -> Legend:
 
 
 def _footnote(plot: CurvePlot, curves: Sequence[Curve]) -> str:
-    notes = [f"{plot.average}."]
+    averaged = any((curve.estimate.seeds > 1).any() for curve in curves)
+    notes = [f"{plot.average}." if averaged else "Each line is one seed."]
     if plot.smooth > 1:
         notes.append(f"Each seed is smoothed over its latest {plot.smooth} values.")
     if looks := {"dashed" if len(c.x) > 1 else "hollow" for c in curves if not c.complete.all()}:
