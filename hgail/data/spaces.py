@@ -35,6 +35,13 @@ def array_dtype(space: Space) -> type[np.generic]:
     )
 
 
+def is_image(space: Space) -> bool:
+    """A `Box` with two axes of 8 or more: with a third for channels, or else of bytes."""
+    if not isinstance(space, spaces.Box) or len(space.shape) not in (2, 3):
+        return False
+    return sorted(space.shape)[-2] >= 8 and (len(space.shape) == 3 or space.dtype == np.uint8)
+
+
 def as_arrays(space: Space, values: Tree) -> Tree:
     """Values with any leading axes, as arrays of the types above."""
     return map_space(lambda leaf, value: np.asarray(value, array_dtype(leaf)), space, values)

@@ -2,6 +2,7 @@
 
 import hashlib
 import importlib
+import inspect
 import json
 import sys
 from collections.abc import Mapping
@@ -27,6 +28,16 @@ class Reference:
             return cls(name.strip().rstrip(":="), json.loads(brace + rest) if brace else {})
         except json.JSONDecodeError as error:
             raise InputError(f"The arguments of {text} are not JSON: {error}.") from error
+
+    @classmethod
+    def to(cls, value: Any) -> "Reference":
+        """The reference to a class or function that is defined at the top of a module."""
+        module, name = sys.modules[value.__module__], value.__qualname__
+        if getattr(module, name, None) is not value:
+            raise InputError(
+                f"{name} must be defined at the top of a module, so that it has a name."
+            )
+        return cls(f"{module.__name__}:{name}")
 
     def __str__(self) -> str:
         return self.name + (json.dumps(self.arguments, sort_keys=True) if self.arguments else "")
@@ -61,14 +72,23 @@ class Reference:
         return getattr(module, attribute)
 
     def build(self, built_in: Mapping[str, str] | None = None, /, *given: Any, **named: Any) -> Any:
-        """Call the object named. The JSON arguments override those in `named`."""
+        """Call the object named, with those of `named` that it takes, and the JSON arguments."""
         factory = self.load(built_in)
         try:
-            return factory(*given, **{**named, **self.arguments})
+            return factory(*given, **{**_accepted(factory, named), **self.arguments})
         except InputError:
             raise
         except Exception as error:
             raise InputError(f"Making {self} failed: {error!r}.") from error
+
+
+def _accepted(factory: Any, named: dict[str, Any]) -> dict[str, Any]:
+    if not named:
+        return named
+    parameters = inspect.signature(factory).parameters
+    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
+        return named
+    return {name: value for name, value in named.items() if name in parameters}
 
 
 def _import_file(path: Path) -> ModuleType:

@@ -1,0 +1,171 @@
+"""From an observation to a vector of features. There is one encoder for each kind of space."""
+
+import math
+from typing import Protocol
+
+import numpy as np
+from gymnasium import Space, spaces
+
+from hgail.core.backend import Tensor, tf
+from hgail.core.kernel import part
+from hgail.core.networks import dense, init_dense
+from hgail.core.tensors import as_vectors
+from hgail.data.spaces import is_image
+from hgail.data.tree import Tree
+
+ENCODERS = {"auto": "hgail.core.encoders:encoder_for", "flat": "hgail.core.encoders:flat_encoder"}
+_MOST_ONE_HOT = 512
+
+
+class Encoder(Protocol):
+    """Made as `factory(observation_space, **arguments)`. Each network has weights of its own."""
+
+    @property
+    def size(self) -> int:
+        """The number of features."""
+
+    def init(self, rng: np.random.Generator) -> Tree:
+        """The first weights, as float32 arrays, or None."""
+
+    def __call__(self, weights: Tree, observations: Tree) -> Tensor:
+        """`[B, size]`, in TensorFlow operations. Each `Box` arrives standardised."""
+
+
+def encoder_for(space: Space, convolve: bool = True) -> Encoder:
+    match space:
+        case spaces.Dict():
+            return NestedEncoder(
+                {key: encoder_for(inner, convolve) for key, inner in space.items()}
+            )
+        case spaces.Tuple():
+            return NestedEncoder({i: encoder_for(inner, convolve) for i, inner in enumerate(space)})
+        case spaces.Discrete() if space.n > _MOST_ONE_HOT and convolve:
+            return EmbeddingEncoder(space)
+        case spaces.Discrete() | spaces.MultiDiscrete():
+            return OneHotEncoder(space)
+        case spaces.Box() if is_image(space) and convolve:
+            return ImageEncoder(space)
+    return VectorEncoder(space)
+
+
+def flat_encoder(space: Space) -> Encoder:
+    """An encoder with no weights: every value is a feature, or for a discrete one, is one-hot."""
+    return encoder_for(space, convolve=False)
+
+
+@part
+class VectorEncoder:
+    space: Space
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.space.shape or ())
+
+    def init(self, rng: np.random.Generator) -> Tree:
+        return None
+
+    def __call__(self, weights: Tree, observations: Tensor) -> Tensor:
+        return as_vectors(observations)
+
+
+@part
+class OneHotEncoder:
+    """A value outside the space, which stands for "none yet", gives zeros."""
+
+    space: spaces.Discrete | spaces.MultiDiscrete
+
+    @property
+    def size(self) -> int:
+        return int(self._counts().sum())
+
+    def init(self, rng: np.random.Generator) -> Tree:
+        return None
+
+    def __call__(self, weights: Tree, observations: Tensor) -> Tensor:
+        counts = self._counts()
+        values = tf.reshape(observations - self.space.start.astype(np.int32), [-1, len(counts)])
+        wanted = np.concatenate([np.arange(n, dtype=np.int32) for n in counts])
+        if len(counts) > 1:
+            values = tf.gather(values, np.repeat(np.arange(len(counts)), counts), axis=1)
+        return tf.cast(tf.equal(values, wanted), tf.float32)
+
+    def _counts(self) -> np.ndarray:
+        return np.ravel(
+            self.space.n if isinstance(self.space, spaces.Discrete) else self.space.nvec
+        )
+
+
+@part
+class EmbeddingEncoder:
+    """A learned vector for each value, where one-hot rows would be too wide."""
+
+    space: spaces.Discrete
+    size: int = 32
+
+    def init(self, rng: np.random.Generator) -> Tree:
+        return 0.3 * rng.standard_normal((int(self.space.n), self.size), np.float32)
+
+    def __call__(self, weights: Tree, observations: Tensor) -> Tensor:
+        return tf.gather(weights, observations - int(self.space.start))
+
+
+@part
+class ImageEncoder:
+    """Convolutions whose stride is their width, down to at most 6 by 6, and then a dense layer.
+
+    Each is a reshape and one matrix product, which a CPU differentiates far faster than it does
+    overlapping convolutions. The channels are the first or the last axis, whichever is shorter.
+    """
+
+    space: spaces.Box
+    channels: int = 32
+    size: int = 64
+
+    def init(self, rng: np.random.Generator) -> Tree:
+        (height, width, depth), layers = self._shape(), []
+        for patch in self._patches():
+            layers.append(init_dense(rng, patch * patch * depth, self.channels, math.sqrt(2)))
+            height, width, depth = -(-height // patch), -(-width // patch), self.channels
+        return {"patches": layers, "dense": init_dense(rng, height * width * depth, self.size)}
+
+    def __call__(self, weights: Tree, observations: Tensor) -> Tensor:
+        x = tf.transpose(observations, [0, 2, 3, 1]) if self._channels_first() else observations
+        x = tf.reshape(x, [-1, *self._shape()])
+        for patch, layer in zip(self._patches(), weights["patches"], strict=True):
+            x = tf.pad(x, [[0, 0], [0, -x.shape[1] % patch], [0, -x.shape[2] % patch], [0, 0]])
+            x = tf.nn.space_to_depth(x, patch)
+            features = tf.nn.relu(dense(layer, tf.reshape(x, [-1, x.shape[-1]])))
+            x = tf.reshape(features, [*x.shape[:-1], self.channels])
+        return tf.tanh(dense(weights["dense"], as_vectors(x)))
+
+    def _channels_first(self) -> bool:
+        return len(self.space.shape) == 3 and self.space.shape[0] < self.space.shape[2]
+
+    def _shape(self) -> tuple[int, ...]:
+        shape = self.space.shape
+        return (*shape[1:], shape[0]) if self._channels_first() else (*shape, 1)[:3]
+
+    def _patches(self) -> list[int]:
+        side = max(self._shape()[:2])
+        patches = [8 if side >= 64 else 4 if side >= 16 else 2]
+        while side / math.prod(patches) > 6:
+            patches.append(2)
+        return patches
+
+
+@part
+class NestedEncoder:
+    """The features of a `Dict`'s or a `Tuple`'s entries, side by side."""
+
+    entries: dict[str, Encoder] | dict[int, Encoder]
+
+    @property
+    def size(self) -> int:
+        return sum(encoder.size for encoder in self.entries.values())
+
+    def init(self, rng: np.random.Generator) -> Tree:
+        return {key: encoder.init(rng) for key, encoder in sorted(self.entries.items())}
+
+    def __call__(self, weights: Tree, observations: Tree) -> Tensor:
+        entries = sorted(self.entries.items())
+        return tf.concat([encoder(weights[key], observations[key]) for key, encoder in entries], 1)

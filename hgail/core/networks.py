@@ -1,0 +1,59 @@
+"""Layers as pure functions of their weights. Weights are dicts of arrays, made with NumPy."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+from hgail.core import random
+from hgail.core.backend import Tensor, tf
+from hgail.data.tree import Tree
+
+ACTIVATIONS = {"tanh": tf.tanh, "relu": tf.nn.relu}
+
+
+def init_dense(rng: np.random.Generator, n_in: int, n_out: int, gain: float = 1.0) -> Tree:
+    """Weights of variance gain² / n_in, so that a layer keeps the scale of its input."""
+    weights = rng.standard_normal((n_in, n_out), np.float32) * (gain / max(n_in, 1) ** 0.5)
+    return {"w": weights, "b": np.zeros(n_out, np.float32)}
+
+
+def dense(weights: Tree, x: Tensor) -> Tensor:
+    return tf.matmul(x, weights["w"]) + weights["b"]
+
+
+def init_layers(rng: np.random.Generator, n_in: int, sizes: Sequence[int]) -> Tree:
+    return [init_dense(rng, a, b) for a, b in itertools.pairwise([n_in, *sizes])]
+
+
+def hidden_layers(
+    weights: Tree,
+    x: Tensor,
+    activation: str = "tanh",
+    dropout: tuple[Tensor, Tensor] | None = None,
+) -> Tensor:
+    """Dense layers, each activated. `dropout` is a key and the share of units to drop."""
+    for index, layer in enumerate(weights):
+        x = ACTIVATIONS[activation](dense(layer, x))
+        if dropout is not None:
+            key, rate = dropout
+            kept = random.uniform(random.fold(key, index), x.shape) > rate
+            x *= tf.cast(kept, tf.float32) / (1 - rate)
+    return x
+
+
+def init_gru(rng: np.random.Generator, n_in: int, size: int) -> Tree:
+    entering = init_dense(rng, n_in, 3 * size)
+    entering["b"][size : 2 * size] = 1.0  # The keep gate starts mostly open.
+    return {"input": entering, "memory": init_dense(rng, size, 3 * size)}
+
+
+def gru(weights: Tree, memory: Tensor, entering: Tensor) -> Tensor:
+    """One step of a GRU (Cho et al., 2014).
+
+    `entering` is `dense(weights["input"], x)`, which a caller can compute for all steps at once.
+    """
+    reset_x, keep_x, new_x = tf.split(entering, 3, -1)
+    reset_h, keep_h, new_h = tf.split(dense(weights["memory"], memory), 3, -1)
+    keep = tf.sigmoid(keep_x + keep_h)
+    return keep * memory + (1 - keep) * tf.tanh(new_x + tf.sigmoid(reset_x + reset_h) * new_h)

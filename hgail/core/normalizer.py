@@ -1,0 +1,106 @@
+"""The units in which networks see observations and give actions. They are part of the policy."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import Space, spaces
+
+from hgail.core.backend import Tensor, tf
+from hgail.core.kernel import kernel
+from hgail.core.tensors import count, masked_moments
+from hgail.data.demonstrations import Demonstrations
+from hgail.data.spaces import is_image, map_space
+from hgail.data.spec import EnvSpec
+from hgail.data.tree import Tree
+
+CLIP = 10.0
+_UNBOUNDED = 1e6  # Environments write "no bound" as a huge number, too.
+
+
+def init_normalizer(spec: EnvSpec, demos: Demonstrations | None = None) -> Tree:
+    """Units from the demonstrations if there are any, and otherwise from the spaces' bounds."""
+    observations = [demos.observations] if demos else []
+    actions = [demos.actions] if demos and demos.actions is not None else []
+    return {
+        "observation": map_space(_observation_units, spec.observation_space, *observations),
+        "action": map_space(action_units, spec.action_space, *actions),
+        "count": np.zeros((), np.float32),
+    }
+
+
+def normalize(space: Space, units: Tree, values: Tree) -> Tree:
+    """Standardise and clip each `Box` in `values`, which may have any leading axes."""
+
+    def leaf(_: Space, units: Tree, x: Tensor) -> Tensor:
+        if units is None:
+            return x
+        z = (tf.cast(x, tf.float32) - units["mean"]) / _deviation(units)
+        return tf.minimum(tf.maximum(z, -CLIP), CLIP)
+
+    return map_space(leaf, space, units, values)
+
+
+@kernel
+def absorb(normalizer: Tree, space: Space, observations: Tree, valid: Tensor) -> Tree:
+    """Merge a batch `[T, N]` into the running moments of observations (Chan et al., 1979)."""
+    total = normalizer["count"] + count(valid)
+    share = count(valid) / tf.maximum(total, 1.0)
+
+    def leaf(space: Space, units: Tree, x: Tensor) -> Tree:
+        if units is None:
+            return None
+        mean, variance = masked_moments(tf.cast(x, tf.float32), valid)
+        if is_image(space):
+            variance = tf.reduce_mean(variance) + tf.math.reduce_variance(mean)
+            mean = tf.reduce_mean(mean)
+        shift = mean - units["mean"]
+        mixed = (1 - share) * (tf.square(units["std"]) + share * tf.square(shift))
+        return {"mean": units["mean"] + share * shift, "std": tf.sqrt(mixed + share * variance)}
+
+    merged = map_space(leaf, space, normalizer["observation"], observations)
+    return {**normalizer, "observation": merged, "count": total}
+
+
+def action_units(space: Space, actions: np.ndarray | None = None) -> Tree:
+    """The middle and half the range of a `Box`, or less where the expert uses little of it."""
+    if not isinstance(space, spaces.Box):
+        return None
+    middle, half, bounded = _extent(space)
+    if actions is not None:
+        mean, reach = actions.mean(0, np.float64), 4 * actions.std(0, np.float64)
+        varies = reach > 1e-5 * np.abs(mean)
+        narrower = np.where(bounded, varies & (reach < half), varies)
+        middle = np.where(narrower | ~bounded, mean, middle)
+        half = np.where(narrower, reach, half)
+    return _units(middle, half)
+
+
+def _observation_units(space: Space, observations: np.ndarray | None = None) -> Tree:
+    """An image has one mean and deviation for all its pixels."""
+    if not isinstance(space, spaces.Box):
+        return None
+    if observations is None:
+        middle, half, _ = _extent(space)
+        return _units(middle.mean(), half.mean()) if is_image(space) else _units(middle, half)
+    if is_image(space):
+        some = observations[:: max(1, observations.size // 10_000_000)]
+        return _units(some.mean(dtype=np.float64), some.std(dtype=np.float64))
+    return _units(observations.mean(0, np.float64), observations.std(0, np.float64))
+
+
+def _extent(space: spaces.Box) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    low, high = space.low.astype(np.float64), space.high.astype(np.float64)
+    bounded = (np.abs(low) < _UNBOUNDED) & (np.abs(high) < _UNBOUNDED) & (low < high)
+    nearest_zero = np.clip(0.0, low, high)
+    low, high = np.where(bounded, low, nearest_zero - 1), np.where(bounded, high, nearest_zero + 1)
+    return (low + high) / 2, (high - low) / 2, bounded
+
+
+def _units(mean: Any, std: Any) -> Tree:
+    return {"mean": np.asarray(mean, np.float32), "std": np.asarray(std, np.float32)}
+
+
+def _deviation(units: Tree) -> Tensor:
+    """A column that is constant up to rounding is left unscaled."""
+    constant = units["std"] <= 1e-6 * tf.abs(units["mean"]) + 1e-12
+    return tf.where(constant, 1.0, units["std"])

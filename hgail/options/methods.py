@@ -1,0 +1,28 @@
+"""The methods. Each is a shape of stack and a row of defaults."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Method:
+    imitates: bool = False  # It needs demonstrations.
+    layered: bool = False  # It has a level for each --scheduler_k, above the lowest.
+    styled: bool = False  # Its top level is given a random latent.
+    defaults: dict[str, Any] = field(default_factory=dict)
+
+
+_FROM_CRITIC = {"env_reward_scale": 0.0, "critic_scale": 1.0}
+
+METHODS = {
+    "trpo": Method(),
+    "bc": Method(imitates=True, defaults={"n_itr": 0, "env_reward_scale": 0.0}),
+    "gail": Method(imitates=True, defaults=_FROM_CRITIC),
+    "infogail": Method(
+        imitates=True, styled=True, defaults=_FROM_CRITIC | {"recognition_scale": 0.1}
+    ),
+    "hgail": Method(
+        imitates=True, layered=True, styled=True, defaults=_FROM_CRITIC | {"recognition_scale": 0.1}
+    ),
+    "hrl": Method(layered=True),
+}

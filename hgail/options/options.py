@@ -1,0 +1,309 @@
+"""Every option of a run, declared once. The parser, variant.json and the reference come from here."""
+
+import argparse
+import dataclasses
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from hgail.options.declaration import Declaration, option
+from hgail.options.methods import METHODS
+from hgail.options.references import Reference
+
+MOST_STEPS = 5_000_000
+_SIZES = {"low": 1, "high": 4096, "many": True}
+_ROWS = {"low": 1, "high": 1_000_000}
+_COUNT = {"low": 0, "high": 10_000_000}
+
+GROUPS = {
+    "task": "The task",
+    "run": "The run",
+    "demonstrations": "Demonstrations",
+    "reading": "Reading demonstrations",
+    "sampling": "Sampling",
+    "hierarchy": "The hierarchy",
+    "policy": "Policies",
+    "cloning": "The warm start",
+    "trpo": "TRPO and its baseline",
+    "rewards": "Rewards",
+    "critic": "The critic",
+    "recognition": "The recognition model",
+}
+
+
+@dataclass
+class Options:
+    """A run's settings. A per-level option is a list with one value for each level, lowest first."""
+
+    # fmt: off
+    env: str | None = option(
+        Reference, None, "task", "a Gymnasium id, module:Name-v0, file.py:factory or module:factory")
+    env_kwargs: dict[str, Any] = option(
+        dict, {}, "task", "JSON arguments for the environment; later ones are merged over earlier")
+    env_wrapper: list[str] = option(
+        Reference, [], "task", "wrappers, innermost first, as file.py:name or module:name",
+        many=True)
+    max_path_length: int | None = option(
+        int, None, "task", "the time limit of an episode, instead of the environment's own",
+        low=1, high=1_000_000_000)
+    method: str = option(
+        str, None, "task", "by default hgail with demonstrations, and hrl without",
+        choices=tuple(METHODS))
+    discount: float = option(float, 0.99, "task", "the discount for each step", low=0, high=1)
+
+    exp_dir: str = option(str, "runs", "run", "the folder that holds runs")
+    exp_name: str | None = option(
+        str, None, "run", "the run's folder; by default a new name from the environment and method")
+    seed: int = option(int, 0, "run", "the seed of every random draw", low=0, high=2**63)
+    n_itr: int = option(int, 200, "run", "iterations of training", **_COUNT)
+    target_return: float | None = option(
+        float, None, "run", "stop when the latest 20 or more episodes reach this mean return")
+    eval_every: int = option(
+        int, 0, "run", "evaluate every so many iterations, under eval/; 0 for never", **_COUNT)
+    eval_episodes: int = option(int, 20, "run", "episodes in each evaluation", **_ROWS)
+    callback: list[str] = option(
+        Reference, [], "run", "code to call after each iteration", many=True)
+    init_from: str | None = option(str, None, "run", "start from this run's policies")
+    checkpoint: str = option(
+        str, "latest", "run", "which checkpoint of --init_from: latest, warm_start or an iteration")
+    checkpoint_every: float = option(float, 30.0, "run", "seconds between checkpoints", low=0)
+    keep_checkpoints: int = option(
+        int, 3, "run", "how many of the latest checkpoints to keep, beside the warm start's", low=1)
+    resume_if_exists: bool = option(
+        bool, False, "run", "if the run exists with these settings, go on with it")
+    threads: int | None = option(
+        int, None, "run", "processor threads; by default the cores that this process may use",
+        low=1, high=1024)
+    device: str = option(
+        str, "auto", "run", "auto takes a GPU, if there is one, for images and large networks",
+        choices=("auto", "cpu", "gpu"))
+    profile: bool = option(
+        bool, False, "run", "log the time in each phase, and write trace.json for Perfetto")
+    quiet: bool = option(bool, False, "run", "print no progress")
+
+    expert_filepath: list[str] = option(
+        str, [], "demonstrations", "files of demonstrations", many=True)
+    demo_endings: str = option(
+        str, "auto", "demonstrations", "whether the episodes truly ended or were cut off",
+        choices=("auto", "terminal", "truncated"))
+    max_demos: int | None = option(
+        int, None, "demonstrations", "keep only so many episodes, the first ones", low=1)
+    demo_subsample: int = option(
+        int, 1, "demonstrations", "keep one step in so many", low=1, high=1_000_000)
+    demo_noise: float = option(
+        float, 0.0, "demonstrations",
+        "Gaussian noise on the critic's rows, the expert's and the policy's alike, in deviations",
+        low=0)
+
+    obs_keys: list[str] = option(str, [], "reading", "the named observations to load", many=True)
+    split: str | None = option(str, None, "reading", "one of the file's splits, such as train")
+    obs_columns: list[str] = option(
+        str, [], "reading", "a table's observation columns; by default obs_*", many=True)
+    action_columns: list[str] = option(
+        str, [], "reading", "a table's action columns; by default action_*", many=True)
+    reward_column: str | None = option(str, None, "reading", "a table's reward column")
+    episode_column: str | None = option(str, None, "reading", "a table's episode column")
+
+    batch_size: int = option(
+        int, 2048, "sampling", "steps in an iteration, rounded up to a multiple of --n_envs",
+        low=1, high=MOST_STEPS)
+    n_envs: int = option(int, 16, "sampling", "environments stepped together", low=1, high=65_536)
+    vectorize: str = option(
+        str, "auto", "sampling", "how environments are stepped; auto takes the fastest that fits",
+        choices=("auto", "compiled", "sync", "subprocess", "envpool"))
+
+    scheduler_k: list[int] = option(
+        int, [10], "hierarchy", "steps between decisions, for each level above the lowest",
+        low=1, high=1_000_000, many=True)
+    scheduler: list[str] = option(
+        Reference, ["interval"], "hierarchy",
+        "when upper levels decide: one scheduler for all of them, or one for each", many=True)
+    env_H: int | None = option(
+        int, None, "hierarchy", "steps between draws of the style; by default a whole episode",
+        low=1, high=1_000_000_000)
+    latent_dim: list[int] = option(
+        int, 4, "hierarchy", "values or dimensions of the latent that a level is given",
+        low=1, high=256, per_level=True)
+    latent_type: list[str] = option(
+        str, "categorical", "hierarchy", "the kind of latent that a level is given",
+        choices=("categorical", "gaussian"), per_level=True)
+    start_itr: list[int] = option(
+        int, 0, "hierarchy", "a level's first iteration of training", per_level=True, **_COUNT)
+    end_itr: list[int | None] = option(
+        int, None, "hierarchy", "the iteration before which a level stops training",
+        per_level=True, low=0)
+    freeze_levels: list[int] = option(
+        int, [], "hierarchy", "levels that keep the weights of --init_from or of the warm start",
+        low=0, many=True)
+
+    policy_hidden: list[int] = option(int, [64, 64], "policy", "hidden layers", **_SIZES)
+    memory_size: list[int] = option(
+        int, 0, "policy", "units of a level's GRU; 0 for none", low=0, high=2048, per_level=True)
+    encoder: str = option(
+        Reference, "auto", "policy", "what turns an observation into features, in every network")
+    init_log_std: float | None = option(
+        float, None, "policy",
+        "the first log deviation of continuous actions, in half-ranges; by default -1 after "
+        "cloning, and otherwise -0.5", low=-10, high=3)
+
+    bc_epochs: int | None = option(
+        int, None, "cloning",
+        "passes over the demonstrations; 0 turns the warm start off; by default 5,000 minibatches "
+        "or 10 passes, whichever is more", low=0, high=1_000_000)
+    bc_learning_rate: float = option(float, 3e-3, "cloning", "Adam's first rate", above=0)
+    bc_weight: float = option(
+        float, 0.1, "cloning", "after cloning, the weight of the expert's likelihood in TRPO", low=0)
+    warmup_itr: int | None = option(
+        int, None, "cloning",
+        "iterations that fit only critic and baselines, after cloning or --init_from; by default "
+        "10, or fewer in a short run", **_COUNT)
+
+    algo: list[str] = option(Reference, "trpo", "trpo", "how a level learns", per_level=True)
+    trpo_step_size: list[float] = option(
+        float, 0.01, "trpo", "the largest mean KL of a step", above=0, high=10, per_level=True)
+    trpo_schedule: str = option(
+        str, "linear", "trpo", "linear takes the step size to zero over a level's iterations",
+        choices=("linear", "constant"))
+    gae_lambda: list[float] = option(
+        float, 0.95, "trpo", "GAE's λ, for each decision", low=0, high=1, per_level=True)
+    entropy_bonus: list[float] = option(
+        float, 0.0, "trpo", "the weight of entropy in the surrogate", low=0, per_level=True)
+    cg_iterations: int = option(int, 10, "trpo", "conjugate-gradient steps", low=1, high=1000)
+    cg_damping: float = option(float, 0.1, "trpo", "added to the Fisher matrix's diagonal", low=0)
+    fisher_stride: int = option(
+        int, 5, "trpo", "the Fisher product takes one row in so many, and at least 256", **_ROWS)
+    baseline: str = option(
+        str, "mlp", "trpo", "the kind of value function", choices=("mlp", "linear"))
+    baseline_hidden: list[int] = option(int, [64, 64], "trpo", "its hidden layers", **_SIZES)
+    baseline_steps: int = option(int, 40, "trpo", "its Adam steps in an iteration", **_ROWS)
+    baseline_batch_size: int = option(int, 128, "trpo", "rows in each of those steps", **_ROWS)
+    baseline_learning_rate: float = option(float, 1e-3, "trpo", "its Adam rate", above=0)
+
+    env_reward_scale: list[float] = option(
+        float, 1.0, "rewards", "the weight of the environment's reward", per_level=True)
+    critic_scale: list[float] = option(
+        float, 0.0, "rewards", "the weight of the critic's reward", per_level=True)
+    recognition_scale: list[float] = option(
+        float, 0.0, "rewards", "the weight of the recognition reward", per_level=True)
+    reward_source: list[str] = option(
+        Reference, [], "rewards", "more rewards, as file.py:name or module:name", many=True)
+    reward_source_scale: list[float] = option(
+        float, 1.0, "rewards", "the weight of those rewards", per_level=True)
+    env_reward_ramp: list[int] = option(
+        int, 0, "rewards", "iterations over which that weight rises from 0", low=0, per_level=True)
+    critic_ramp: list[int] = option(
+        int, 0, "rewards", "the same for the critic's weight", low=0, per_level=True)
+    recognition_ramp: list[int] = option(
+        int, 0, "rewards", "the same for the recognition weight", low=0, per_level=True)
+    reward_clip: list[float | None] = option(
+        float, None, "rewards", "clip each reward to plus or minus this, before it is weighted",
+        above=0, per_level=True)
+
+    critic_loss: str = option(
+        str, "logistic", "critic", "how it tells the two sides apart",
+        choices=("logistic", "wasserstein"))
+    critic_input: str = option(
+        str, "actions", "critic", "beside the observation: the action, or the next observation",
+        choices=("actions", "states"))
+    critic_hidden: list[int] = option(int, [64, 64], "critic", "hidden layers", **_SIZES)
+    critic_activation: str = option(
+        str, "tanh", "critic", "their activation", choices=("tanh", "relu"))
+    critic_steps: int = option(int, 20, "critic", "Adam steps in an iteration", **_ROWS)
+    critic_batch_size: int = option(int, 128, "critic", "rows of each side in a step", **_ROWS)
+    critic_learning_rate: float = option(float, 1e-3, "critic", "Adam's rate", above=0)
+    gradient_penalty: float | None = option(
+        float, None, "critic", "its weight; by default 1 if logistic, and 10 if wasserstein", low=0)
+    critic_dropout: float = option(
+        float, 0.0, "critic", "the share of hidden units dropped", low=0, high=0.95)
+    critic_replay: int = option(
+        int, 0, "critic", "past rows of the policy to train on; 0 for the latest batch alone",
+        low=0, high=MOST_STEPS)
+
+    recognition_input: str = option(
+        str, "actions", "recognition",
+        "beside the observation: the level's action, or the next observation",
+        choices=("actions", "states"))
+    recognition_hidden: list[int] = option(int, [64, 64], "recognition", "hidden layers", **_SIZES)
+    recognition_steps: int = option(int, 10, "recognition", "Adam steps in an iteration", **_ROWS)
+    recognition_batch_size: int = option(int, 128, "recognition", "rows in a step", **_ROWS)
+    recognition_learning_rate: float = option(float, 1e-3, "recognition", "Adam's rate", above=0)
+
+    # The names of the options that the user set. All the others follow from those.
+    given: list[str] = dataclasses.field(default_factory=list)
+    # Every option as it was resolved, which shows those that were assigned to afterwards.
+    as_resolved: dict[str, Any] = dataclasses.field(default_factory=dict, repr=False, compare=False)
+    # fmt: on
+
+    @property
+    def n_levels(self) -> int:
+        return len(self.start_itr)
+
+    @property
+    def rollout_length(self) -> int:
+        """T, the steps of each environment in a batch."""
+        return -(-self.batch_size // self.n_envs)
+
+    @property
+    def clones(self) -> bool:
+        """Whether the run opens with the warm start."""
+        return METHODS[self.method].imitates and self.bc_epochs != 0 and not self.init_from
+
+
+DECLARATIONS: dict[str, Declaration] = {
+    field.name: field.metadata["declaration"]
+    for field in dataclasses.fields(Options)
+    if field.metadata
+}
+
+
+def add_options(parser: argparse.ArgumentParser, groups: Collection[str] = GROUPS) -> None:
+    """Add the flags. Only those that are typed appear in the result, and as text."""
+    sections = {group: parser.add_argument_group(GROUPS[group]) for group in groups}
+    for name, declaration in DECLARATIONS.items():
+        if declaration.group in sections:
+            sections[declaration.group].add_argument(
+                f"--{name}",
+                default=argparse.SUPPRESS,
+                help=describe(name).replace("%", "%%"),
+                **_argparse_settings(name, declaration),
+            )
+
+
+def given_options(args: argparse.Namespace) -> dict[str, Any]:
+    """The options that were typed, checked one by one."""
+    typed = {name: value for name, value in vars(args).items() if name in DECLARATIONS}
+    return {name: DECLARATIONS[name].check(name, value) for name, value in typed.items()}
+
+
+def reading_options(args: Any) -> dict[str, Any]:
+    """The arguments of `load_demonstrations` among `args`."""
+    names = (name for name, declared in DECLARATIONS.items() if declared.group == "reading")
+    return {name: getattr(args, name) for name in names if getattr(args, name, None)}
+
+
+def describe(name: str) -> str:
+    """An option's help, with its range, its default and the methods that have another."""
+    declaration = DECLARATIONS[name]
+    notes = ["for all levels or for each" * declaration.per_level, declaration.allowed]
+    if declaration.default not in (None, [], {}) and declaration.kind is not bool:
+        notes.append(f"default {_as_typed(declaration.default)}")
+    for method, row in METHODS.items():
+        if name in row.defaults:
+            notes.append(f"{method} {_as_typed(row.defaults[name])}")
+    remarks = "; ".join(filter(None, notes))
+    return declaration.help + (f" ({remarks})" if remarks else "")
+
+
+def _as_typed(value: Any) -> str:
+    return " ".join(map(str, value)) if isinstance(value, list) else str(value)
+
+
+def _argparse_settings(name: str, declaration: Declaration) -> dict[str, Any]:
+    metavar = {int: "N", float: "X", dict: "JSON"}.get(declaration.kind, "NAME")
+    if declaration.kind is bool:
+        return {"nargs": "?", "const": True, "metavar": "BOOL"}
+    if declaration.kind is dict:
+        return {"action": "append", "metavar": metavar}
+    if name in ("env_wrapper", "reward_source", "callback", "expert_filepath"):
+        return {"action": "extend", "nargs": "+", "metavar": metavar}
+    return {"nargs": "+" if declaration.is_list else None, "metavar": metavar}

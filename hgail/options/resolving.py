@@ -1,0 +1,151 @@
+"""From the options that a user gave to all of a run's options, checked against one another."""
+
+import copy
+import difflib
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from hgail.errors import InputError
+from hgail.options.methods import METHODS
+from hgail.options.options import DECLARATIONS, Options, add_options, given_options
+from hgail.options.parser import Parser
+
+MOST_LEVELS = 6
+
+
+def parse_args(argv: Sequence[str] | None = None) -> Options:
+    """The options of `hgail train`, from `argv` or else from the command line."""
+    parser = Parser(description="Train a policy, from rewards or from demonstrations.")
+    add_options(parser)
+    return resolve(given_options(parser.parse_args(sys.argv[1:] if argv is None else argv)))
+
+
+def resolve(given: Mapping[str, Any], has_demonstrations: bool = False) -> Options:
+    """Check `given`, and fill in the rest from the method's defaults and then the general ones."""
+    chosen = {name: _declaration(name).check(name, value) for name, value in given.items()}
+    demonstrated = has_demonstrations or chosen.get("expert_filepath")
+    method = chosen.get("method") or ("hgail" if demonstrated else "hrl")
+    defaults = {name: declared.default for name, declared in DECLARATIONS.items()}
+    values = copy.deepcopy(defaults | METHODS[method].defaults) | chosen | {"method": method}
+
+    n_levels = 1 + len(values["scheduler_k"]) if METHODS[method].layered else 1
+    for name, declared in DECLARATIONS.items():
+        if declared.per_level:
+            values[name] = _one_each(name, declared.check(name, values[name]), n_levels, "level")
+    if n_levels > 1:
+        values["scheduler"] = _one_each(
+            "scheduler", values["scheduler"], n_levels - 1, "upper level"
+        )
+
+    options = Options(**values, given=sorted(chosen))
+    _fill_in(options)
+    _check_together(options)
+    options.as_resolved = copy.deepcopy({name: getattr(options, name) for name in DECLARATIONS})
+    return options
+
+
+def chosen_in(options: Options) -> dict[str, Any]:
+    """What the user set: the options that were given, and any that were assigned to since."""
+    chosen = {}
+    for name, resolved in options.as_resolved.items():
+        value = getattr(options, name)
+        if name in options.given or value != resolved:
+            # One value for all levels stays so if the number of levels is then changed.
+            same = DECLARATIONS[name].per_level or name == "scheduler"
+            same = same and isinstance(value, list) and value.count(value[0]) == len(value)
+            chosen[name] = value[:1] if same else value
+    return chosen
+
+
+def _declaration(name: str) -> Any:
+    if name not in DECLARATIONS:
+        close = difflib.get_close_matches(name, DECLARATIONS, n=1)
+        raise InputError(
+            f"There is no option {name}." + "".join(f" Did you mean {c}?" for c in close)
+        )
+    return DECLARATIONS[name]
+
+
+def _one_each(name: str, values: list[Any], count: int, noun: str) -> list[Any]:
+    if len(values) not in (1, count):
+        raise InputError(
+            f"--{name} has {len(values)} values, but there {'is' if count == 1 else 'are'} "
+            f"{count} {noun}{'s' * (count > 1)}. Give one value for all, or one for each."
+        )
+    return values if len(values) == count else values * count
+
+
+def _fill_in(options: Options) -> None:
+    """Set the defaults that follow from other options."""
+    if "n_envs" not in options.given:
+        options.n_envs = min(options.n_envs, options.batch_size)
+    if "batch_size" not in options.given:  # Many environments still each need a stretch of steps.
+        options.batch_size = max(options.batch_size, 32 * options.n_envs)
+    if options.bc_epochs is None and options.critic_input == "states":
+        options.bc_epochs = 0
+    if options.init_log_std is None:
+        options.init_log_std = -1.0 if options.clones else -0.5
+    if options.gradient_penalty is None:
+        options.gradient_penalty = 1.0 if options.critic_loss == "logistic" else 10.0
+    if options.warmup_itr is None and options.init_from:
+        options.warmup_itr = min(10, -(-options.n_itr // 2))
+    if options.warmup_itr is None:
+        options.warmup_itr = min(10, options.n_itr // 5) if options.clones else 0
+    options.expert_filepath = [_absolute_if_found(path) for path in options.expert_filepath]
+    options.init_from = options.init_from and _absolute_if_found(options.init_from)
+
+
+def _absolute_if_found(name: str) -> str:
+    path = Path(name).expanduser()
+    return str(path.resolve()) if path.exists() else name
+
+
+def _check_together(options: Options) -> None:
+    for mistaken, message in _mistakes(options):
+        if mistaken:
+            raise InputError(message)
+
+
+def _mistakes(o: Options) -> list[tuple[Any, str]]:
+    windows = zip(o.start_itr, o.end_itr, strict=True)
+    name = o.exp_name
+    return [
+        (
+            METHODS[o.method].layered and not 2 <= o.n_levels <= MOST_LEVELS,
+            f"--scheduler_k makes {o.n_levels} levels, but {o.method} takes 2 to {MOST_LEVELS}.",
+        ),
+        (
+            o.n_envs > o.batch_size,
+            f"--n_envs is {o.n_envs}, more than the --batch_size of {o.batch_size}.",
+        ),
+        (
+            any(end is not None and end < start for start, end in windows),
+            f"--end_itr {o.end_itr} comes before --start_itr {o.start_itr}.",
+        ),
+        (
+            any(depth >= o.n_levels for depth in o.freeze_levels),
+            f"--freeze_levels is {o.freeze_levels}, but the levels are 0 to {o.n_levels - 1}.",
+        ),
+        (
+            o.freeze_levels and not (o.init_from or o.clones),
+            "--freeze_levels would leave a level at random weights. Load it with --init_from RUN.",
+        ),
+        (
+            o.method == "bc" and o.bc_epochs == 0,
+            "--method bc only clones actions, so it can't take --bc_epochs 0 or --critic_input states.",
+        ),
+        (
+            o.method == "bc" and o.init_from,
+            "--init_from skips the cloning that --method bc consists of. Fine-tune with gail.",
+        ),
+        (
+            "checkpoint" in o.given and not o.init_from,
+            "--checkpoint selects a checkpoint of --init_from, which was not given.",
+        ),
+        (
+            name is not None and not Path(name).name.strip("."),
+            f"--exp_name {name!r} is not a name for a folder.",
+        ),
+    ]
