@@ -174,6 +174,6 @@ def _refuse_other_binaries(start: bytes, path: Path) -> None:
         raise InputError("This is compressed with gzip. Unpack it first.")
     if b"\0" in start:
         raise InputError(
-            "This is not .npz, HDF5, Arrow or UTF-8 text. If it is a spreadsheet or UTF-16 text, "
-            "save it as CSV in UTF-8."
+            "This is not .npz, HDF5 or Arrow, and it has NUL bytes, so it is not UTF-8 text. "
+            "If it is a spreadsheet or UTF-16 text, save it as CSV in UTF-8."
         )

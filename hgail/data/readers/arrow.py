@@ -19,8 +19,7 @@ def read_tables(files: Iterable[Path], columns: list[str]) -> Iterator[Any]:
         with file.open("rb") as stream:
             magic = stream.read(4)
         if magic == b"PAR1":
-            parquet = import_extra("pyarrow.parquet", "formats", "Reading Parquet files")
-            table = parquet.ParquetFile(file).read(columns)
+            table = _read_parquet(file, columns)
         else:
             reader = arrow.ipc.open_file if magic == b"ARRO" else arrow.ipc.open_stream
             table = reader(arrow.memory_map(str(file))).read_all()
@@ -28,6 +27,14 @@ def read_tables(files: Iterable[Path], columns: list[str]) -> Iterator[Any]:
         total += table.nbytes
         check_size(total)
         yield table
+
+
+def _read_parquet(path: Path, columns: list[str]) -> Any:
+    file = import_extra("pyarrow.parquet", "formats", "Reading Parquet files").ParquetFile(path)
+    groups = [file.metadata.row_group(i) for i in range(file.num_row_groups)]
+    # Parquet packs repeated values into almost nothing, and each takes a byte or more once read.
+    check_size(sum(g.column(i).num_values for g in groups for i in range(g.num_columns)))
+    return file.read(columns)
 
 
 def to_numpy(name: str, array: Any) -> Any:

@@ -77,6 +77,7 @@ def read(path: Path, selection: Selection) -> Demonstrations:
             f"There is no column 'episode', only {listed(header.names, 60)}. "
             "Add one, or name it with --episode_column."
         )
+    _check_commas(table, header, [at for positions in columns.values() for at in positions])
     numbers = {field: _numbers(table, header, at) for field, at in columns.items()}
     finals = None
     if starts is not None and "actions" in numbers:
@@ -223,6 +224,29 @@ def _by_episode(table: pd.DataFrame, header: Header, at: int) -> tuple[pd.DataFr
     return table, np.diff(episodes, prepend=-1) != 0
 
 
+def _check_commas(table: pd.DataFrame, header: Header, positions: list[int]) -> None:
+    """Refuse commas in numbers, unless the file as a whole shows that they mark decimals."""
+    texts = {
+        at: table[at].dropna().astype(str).str.strip()
+        for at in positions
+        if not pd.api.types.is_numeric_dtype(table[at])
+    }
+    if not texts:
+        return
+    cells = pd.concat(texts)
+    commas = cells[cells.str.contains(r"\d,\d")]
+    if commas.empty:
+        return
+    fractions = (table[at].astype(float) % 1 > 0 for at in positions if at not in texts)
+    points = cells.str.contains(".", regex=False).any() or any(map(np.any, fractions))
+    if points or commas.str.fullmatch(r"[-+−]?[1-9]\d{0,2},\d{3}").all():
+        at, line = commas.index[0]
+        raise InputError(
+            f"Line {line} has {commas.iloc[0]!r} for {header.names[at]}, where the comma could "
+            "mark decimals or thousands. Save numbers with a decimal point and no grouping."
+        )
+
+
 def _numbers(table: pd.DataFrame, header: Header, positions: list[int]) -> np.ndarray:
     """`[N, len(positions)]` float64, with NaN for an empty cell."""
     values = np.empty((len(table), len(positions)))
@@ -237,17 +261,7 @@ def _parsed(column: pd.Series, name: str) -> pd.Series:
     """Numbers that were typed by hand or saved by a spreadsheet: `0,5`, `−1` and `TRUE`."""
     text = column.astype("string").str.strip().str.casefold().str.replace("−", "-")
     text = text.replace({"true": "1", "false": "0", "": None})
-    commas = text[text.str.contains(",", na=False)]
-    if len(commas):
-        thousands = commas.str.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}").all()
-        if thousands or text.str.contains(".", regex=False).any():
-            line = commas.index[0]
-            raise InputError(
-                f"Line {line} has {column[line]!r} for {name}, where the comma could mark "
-                "decimals or thousands. Save numbers with a decimal point and no grouping."
-            )
-        text = text.str.replace(",", ".")
-    numbers = pd.to_numeric(text, errors="coerce").astype(float)
+    numbers = pd.to_numeric(text.str.replace(",", "."), errors="coerce").astype(float)
     if (wrong := numbers.isna() & text.notna()).any():
         line = wrong.idxmax()
         raise InputError(f"Line {line} has {column[line]!r} for {name}, which is not a number.")

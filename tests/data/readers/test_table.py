@@ -63,6 +63,13 @@ def test_a_doubtful_file_is_refused_with_the_cause(load, text, message):
         load(text)
 
 
+def test_the_whole_file_decides_what_a_comma_means(load):
+    assert load("episode;obs_0;obs_1\n1;1,234;0,5\n").observations.tolist() == [[1.234, 0.5]]
+    for row in ("1;1,234;5", "1;1.234;0,5"):
+        with pytest.raises(InputError, match="decimals or thousands"):
+            load(f"episode;obs_0;obs_1\n{row}\n")
+
+
 def test_utf_16_is_named(load):
     with pytest.raises(InputError, match="UTF-16"):
         load(CLEAN, "utf-16")
