@@ -1,0 +1,45 @@
+"""`hgail inspect`: what a file of demonstrations holds, and whether it fits an environment."""
+
+import argparse
+import json
+import sys
+from contextlib import redirect_stdout
+
+from hgail.errors import InputError
+from hgail.options.options import add_options, given_options, reading_options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", metavar="FILE", help="files, folders or Minari ids")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    fit = parser.add_argument_group("Checking the fit", argument_default=argparse.SUPPRESS)
+    fit.add_argument("--env", metavar="NAME", help="an environment, as for train")
+    fit.add_argument("--env_kwargs", action="append", metavar="JSON", help="its arguments")
+    fit.add_argument("--env_wrapper", action="extend", nargs="+", metavar="NAME", help="wrappers")
+    fit.add_argument("--max_path_length", metavar="N", help="a time limit instead of its own")
+    add_options(parser, groups=["reading"])
+
+
+def run(args: argparse.Namespace) -> None:
+    from hgail.data.describing import as_text, describe, describe_fit
+    from hgail.data.loading import load_demonstrations
+
+    given = given_options(args)
+    demos = load_demonstrations(args.files, **reading_options(args))
+    report = describe(demos)
+    if "env" in given:
+        from hgail.envs.making import make_env
+
+        # What the environment prints must not mix with the JSON.
+        with redirect_stdout(sys.stderr):
+            env = make_env(
+                given["env"],
+                given.get("env_kwargs"),
+                given.get("env_wrapper", ()),
+                given.get("max_path_length"),
+            )
+            env.close()
+        report["fit"] = describe_fit(demos, env.env_spec, args.env)
+    print(json.dumps(report) if args.json else as_text(report))
+    if problem := report.get("fit", {}).get("problem"):
+        raise InputError(problem)
