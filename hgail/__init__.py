@@ -1,3 +1,60 @@
-"""Hierarchical reinforcement and imitation learning."""
+"""Hierarchical reinforcement and imitation learning.
+
+Names are imported when they are first used, so that `import hgail` does not load TensorFlow.
+"""
+
+import importlib
+import sys
+from typing import Any
 
 __version__ = "0.1.0"
+
+_EXPORTS = {
+    "algos.algo": "Algo View",
+    "algos.baselines": "LinearBaseline MLPBaseline",
+    "algos.trpo": "TRPO",
+    "core.batch": "Batch Iteration",
+    "core.encoders": "Encoder",
+    "core.kernel": "kernel part",
+    "data.demonstrations": "Demonstrations",
+    "data.loading": "load_demonstrations",
+    "data.saving": "save_demonstrations",
+    "data.spec": "EnvSpec",
+    "envs.making": "make_env",
+    "envs.protocol": "CompiledEnv Outcome",
+    "envs.spec_wrapper": "SpecWrapperEnv",
+    "errors": "InputError RunError",
+    "hierarchy.build": "build_hierarchy",
+    "hierarchy.level": "Level",
+    "options.resolving": "parse_args",
+    "policies.latents": "CategoricalLatentSampler GaussianLatentSampler UniformlyRandomLatentSampler",
+    "policies.policy": "Policy",
+    "policies.schedulers": "ConstantIntervalScheduler Scheduler",
+    "rewards.critic": "Critic",
+    "rewards.handler": "RewardHandler Term",
+    "rewards.recognition": "RecognitionModel",
+    "rewards.source": "Reward RewardSource",
+    "runs.agent": "Agent load",
+    "runs.callbacks": "Callback Report",
+    "runs.evaluation": "collect evaluate",
+    "runs.folder": "Run",
+    "runs.training": "resume train",
+    "suite.results": "load_results",
+}
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'hgail' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"hgail.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
+
+
+# For `gymnasium.make("hgail:hgail/Goals-v0")`. Otherwise `make_env` does it, when it is needed.
+if "gymnasium" in sys.modules:
+    importlib.import_module("hgail.envs.registry").register()

@@ -48,6 +48,7 @@ class Expert(NamedTuple):
     has_next: Tensor  # [S, 1], whether `next_observations` is known.
     absorbing_share: float  # Of all steps, once the episodes that ended are padded to the horizon.
     endings_are_certain: bool  # The user said so. Otherwise the environment must be seen to end.
+    cloned: bool = False  # The policies began as its clones, and are kept near it.
 
 
 class Iteration(NamedTuple):

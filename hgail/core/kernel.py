@@ -29,11 +29,17 @@ _NAMESPACE = "hgail.kernel"
 _MOST_PROGRAMS = 64  # For each kernel.
 
 
-@dataclass_transform(eq_default=False)
+def unseen() -> Any:
+    """A field of a part that kernels neither see nor depend on."""
+    return dataclasses.field(metadata={"unseen": True})
+
+
+@dataclass_transform(eq_default=False, field_specifiers=(dataclasses.field, unseen))
 def part(cls: type[T]) -> type[T]:
     """Make a dataclass whose fields a kernel treats as it does its other arguments."""
     cls = dataclasses.dataclass(eq=False)(cls)
-    names = [field.name for field in dataclasses.fields(cls)]  # type: ignore[arg-type]
+    fields = dataclasses.fields(cls)  # type: ignore[arg-type]
+    names = [field.name for field in fields if not field.metadata.get("unseen")]
     # Nothing tracks the source of a user's class, so it joins the signature as an opaque object.
     origin = cls.__module__ if cls.__module__.startswith("hgail.") else cls
 
@@ -73,6 +79,10 @@ def kernel(function: F) -> F:
     return cast(F, call)
 
 
+def is_kernel(function: Callable[..., Any]) -> bool:
+    return hasattr(function, "run")
+
+
 def bind(compiled: Callable[..., T], *leading: Any) -> Callable[..., T]:
     """`functools.partial` for a kernel that is called very often: `leading` is read only once."""
     fixed = _Arguments(leading)
@@ -95,7 +105,7 @@ def _setting(leaf: Any) -> Hashable:
     if isinstance(leaf, np.ndarray):
         return leaf.tobytes()
     fixed = leaf if isinstance(leaf, float) else _fixed(leaf)
-    return type(leaf) if isinstance(fixed, _Opaque) else fixed
+    return (type(leaf), repr(getattr(leaf, "__dict__", leaf))) if type(fixed) is _Opaque else fixed
 
 
 class _Arguments:

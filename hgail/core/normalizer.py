@@ -11,16 +11,17 @@ from hgail.core.tensors import count, masked_moments
 from hgail.data.demonstrations import Demonstrations
 from hgail.data.spaces import is_image, map_space
 from hgail.data.spec import EnvSpec
-from hgail.data.tree import Tree
+from hgail.data.tree import Tree, take
 
 CLIP = 10.0
 _UNBOUNDED = 1e6  # Environments write "no bound" as a huge number, too.
 
 
-def init_normalizer(spec: EnvSpec, demos: Demonstrations | None = None) -> Tree:
+def init_normalizer(spec: EnvSpec, demos: Demonstrations | None = None, subsample: int = 1) -> Tree:
     """Units from the demonstrations if there are any, and otherwise from the spaces' bounds."""
-    observations = [demos.observations] if demos else []
-    actions = [demos.actions] if demos and demos.actions is not None else []
+    rows = demos.one_step_in(subsample) if demos else None
+    observations = [take(demos.observations, rows)] if demos else []
+    actions = [take(demos.actions, rows)] if demos and demos.actions is not None else []
     return {
         "observation": map_space(_observation_units, spec.observation_space, *observations),
         "action": map_space(action_units, spec.action_space, *actions),

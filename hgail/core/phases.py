@@ -30,7 +30,7 @@ def recorded_phases() -> Iterator[list[Span]]:
 @contextmanager
 def phase(name: str) -> Iterator[None]:
     recording = _recording.get()
-    if recording is None:
+    if recording is None or not name:
         yield
         return
     spans, outer = recording

@@ -28,9 +28,9 @@ def generator(seed: int, *path: str | int) -> np.random.Generator:
 
 
 def fold(key: Tensor, index: Tensor | int) -> Tensor:
-    """A new key for each `index`."""
-    index = tf.cast(index, tf.uint32)
-    return _mix(_mix(key + index * _word(0x9E3779B9)) ^ tf.reverse(key, [0]) + _word([1, 2]))
+    """A new key for each `index`: `[*index.shape, 2]`."""
+    index = tf.cast(index, tf.uint32)[..., None]
+    return _mix(_mix(key + index * _word(0x9E3779B9)) ^ (tf.reverse(key, [0]) + _word([1, 2])))
 
 
 def uniform(key: Tensor, shape: Sequence[int], low: Tensor = 0.0, high: Tensor = 1.0) -> Tensor:

@@ -110,6 +110,15 @@ class Demonstrations:
         return np.diff(self.first_steps, append=self.n_steps)
 
     @property
+    def steps(self) -> np.ndarray:
+        """`[N]`, each row's index in its episode."""
+        return np.arange(self.n_steps) - np.repeat(self.first_steps, self.lengths)
+
+    def one_step_in(self, k: int) -> np.ndarray | slice:
+        """An index of every k-th row of each episode, from its first on."""
+        return slice(None) if k == 1 else self.steps % k == 0
+
+    @property
     def returns(self) -> np.ndarray | None:
         """`[E]`, undiscounted, or None without rewards."""
         if self.rewards is None:

@@ -16,7 +16,8 @@ _FROM_CRITIC = {"env_reward_scale": 0.0, "critic_scale": 1.0}
 
 METHODS = {
     "trpo": Method(),
-    "bc": Method(imitates=True, defaults={"n_itr": 0, "env_reward_scale": 0.0}),
+    # With nothing to pay it, the clone's iterations only measure its return.
+    "bc": Method(imitates=True, defaults={"n_itr": 10, "env_reward_scale": 0.0}),
     "gail": Method(imitates=True, defaults=_FROM_CRITIC),
     "infogail": Method(
         imitates=True, styled=True, defaults=_FROM_CRITIC | {"recognition_scale": 0.1}

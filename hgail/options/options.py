@@ -261,12 +261,14 @@ def add_options(parser: argparse.ArgumentParser, groups: Collection[str] = GROUP
     sections = {group: parser.add_argument_group(GROUPS[group]) for group in groups}
     for name, declaration in DECLARATIONS.items():
         if declaration.group in sections:
-            sections[declaration.group].add_argument(
-                f"--{name}",
-                default=argparse.SUPPRESS,
-                help=describe(name).replace("%", "%%"),
-                **_argparse_settings(name, declaration),
-            )
+            add_option(sections[declaration.group], name)
+
+
+def add_option(parser: Any, name: str, help: str | None = None) -> None:
+    """Add one flag, with other words of help if a command gives it another sense."""
+    words = (help or describe(name)).replace("%", "%%")
+    settings = _argparse_settings(name, DECLARATIONS[name])
+    parser.add_argument(f"--{name}", default=argparse.SUPPRESS, help=words, **settings)
 
 
 def given_options(args: argparse.Namespace) -> dict[str, Any]:

@@ -59,6 +59,21 @@ def chosen_in(options: Options) -> dict[str, Any]:
     return chosen
 
 
+def refreshed(options: Options) -> Options:
+    """`options`, resolved again if any were assigned to."""
+    if all(getattr(options, name) == value for name, value in options.as_resolved.items()):
+        return options
+    return resolve(chosen_in(options), METHODS[options.as_resolved["method"]].imitates)
+
+
+def restored(variant: Mapping[str, Any], **changes: Any) -> Options:
+    """A stored run's options, each as it was, whatever the defaults have since become."""
+    values = {name: variant[name] for name in DECLARATIONS if name in variant} | changes
+    options = resolve(values)
+    options.given = sorted({*variant["given"], *changes})
+    return options
+
+
 def _declaration(name: str) -> Any:
     if name not in DECLARATIONS:
         close = difflib.get_close_matches(name, DECLARATIONS, n=1)
@@ -141,7 +156,7 @@ def _mistakes(o: Options) -> list[tuple[Any, str]]:
             "--init_from skips the cloning that --method bc consists of. Fine-tune with gail.",
         ),
         (
-            "checkpoint" in o.given and not o.init_from,
+            o.checkpoint != "latest" and not o.init_from,
             "--checkpoint selects a checkpoint of --init_from, which was not given.",
         ),
         (

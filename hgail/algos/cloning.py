@@ -1,0 +1,71 @@
+"""Behavioural cloning: maximum likelihood of examples under one policy."""
+
+import math
+from collections.abc import Callable
+
+from hgail.core import random
+from hgail.core.adam import init_adam, minimize
+from hgail.core.backend import Tensor, tf
+from hgail.core.kernel import kernel
+from hgail.core.tensors import as_rows, gather, masked_mean, positions_of
+from hgail.data.tree import Tree
+from hgail.policies.context import Examples
+from hgail.policies.heads import with_deviations_of
+from hgail.policies.policy import Policy
+
+MINIBATCH = 128
+_WINDOW, _BURN_IN = 32, 8  # For a recurrent policy, in its decisions.
+
+
+def log_likelihood(policy: Policy, weights: Tree, examples: Examples) -> Tensor:
+    """The mean of log π(action | context) over the valid examples."""
+    log_prob = policy.replay(weights, examples.context).log_prob(as_rows(examples.actions))
+    return masked_mean(log_prob, as_rows(examples.valid))
+
+
+def minibatches(policy: Policy, valid: Tensor) -> Callable[[Callable, Tensor, int], Examples]:
+    """For demonstrations with decisions at `valid` [S, 1], a function `(examples_at, key, size)`.
+
+    It draws about `size` decisions, and calls `examples_at` with their rows, `[T, N]`. A recurrent
+    policy gets windows of consecutive decisions, and starts each with an empty memory. So a row
+    counts once its episode has started inside the window, or once the memory has had time to fill.
+    """
+    positions, total = positions_of(as_rows(valid))
+
+    def draw(examples_at: Callable[[Tensor], Examples], key: Tensor, size: int) -> Examples:
+        if not policy.memory_size:
+            return examples_at(tf.gather(positions, random.integers(key, [1, size], total)))
+        offsets, windows = tf.range(_WINDOW)[:, None], -(-2 * size // _WINDOW)
+        order = (random.integers(key, [1, windows], total) + offsets) % total
+        examples = examples_at(tf.gather(positions, order))
+        started = tf.cumsum(tf.cast(examples.context.starts, tf.int32)) > 0
+        memory = tf.zeros([_WINDOW, windows, policy.memory_size])
+        context = examples.context._replace(memory=memory)
+        return Examples(context, examples.actions, started | (offsets >= _BURN_IN))
+
+    return draw
+
+
+@kernel
+def clone(
+    policy: Policy, weights: Tree, examples: Examples, steps: Tensor, rate: Tensor, key: Tensor
+) -> tuple[Tree, Tensor]:
+    """Adam with cosine decay, on examples `[S, 1]`. Returns the weights and the log-likelihood.
+
+    Deviations stay as they are: they set how far the policy explores afterwards.
+    """
+    draw, rows = minibatches(policy, examples.valid), as_rows(examples)
+
+    def sample(index: Tensor, size: int) -> Examples:
+        return draw(lambda chosen: gather(rows, chosen), random.fold(key, index), size)
+
+    def loss(trained: Tree, index: Tensor) -> Tensor:
+        return -log_likelihood(
+            policy, with_deviations_of(trained, weights), sample(index, MINIBATCH)
+        )
+
+    def decayed(index: Tensor) -> Tensor:
+        return rate * (1 + tf.cos(math.pi * tf.cast(index / steps, tf.float32))) / 2
+
+    weights, _, _ = minimize(loss, weights, init_adam(weights), steps, decayed)
+    return weights, log_likelihood(policy, weights, sample(steps, 1024))

@@ -1,0 +1,27 @@
+"""`hgail evaluate`."""
+
+import argparse
+import json
+import sys
+from contextlib import redirect_stdout
+
+from hgail.cli.playing import add_playing_arguments, playing_options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_playing_arguments(parser)
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+
+
+def run(args: argparse.Namespace) -> None:
+    options = playing_options(args)
+    from hgail.runs.evaluation import evaluate
+
+    with redirect_stdout(sys.stderr):  # Environments print.
+        scores = evaluate(**options)
+    actions = "stochastic" if args.stochastic else "deterministic"
+    if args.json:
+        print(json.dumps(scores | {"actions": actions}))
+    else:
+        print(f"{args.run}, with {actions} actions")
+        print("\n".join(f"  {name:<14} {value:.6g}" for name, value in scores.items()))

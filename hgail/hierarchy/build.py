@@ -1,0 +1,46 @@
+"""`build_hierarchy`: from options to levels."""
+
+from typing import Any
+
+from hgail.data.spec import EnvSpec
+from hgail.envs.making import make_env
+from hgail.envs.spec_wrapper import SpecWrapperEnv
+from hgail.hierarchy import parts
+from hgail.hierarchy.level import Level
+from hgail.options.options import Options
+from hgail.options.resolving import refreshed
+from hgail.policies.latents import latent_space
+
+
+def build_hierarchy(args: Options, env: Any, writer: Any = None) -> list[Level]:
+    """The levels that `args` describe, lowest first.
+
+    They are built from the top down, because each policy takes the latent sampler above it.
+    `env` is anything that `make_env` takes, or an `EnvSpec`. `writer` is a `tf.summary` writer.
+    """
+    args = refreshed(args)
+    env = SpecWrapperEnv(env) if isinstance(env, EnvSpec) else make_env(env)
+    sources = parts.reward_sources(args, env.env_spec)
+    latent_sampler: Any = parts.style_sampler(args, env.env_spec)
+
+    levels: list[Level] = []
+    for depth in reversed(range(args.n_levels)):
+        level_env = env
+        if depth > 0:
+            choices = latent_space(args.latent_type[depth - 1], args.latent_dim[depth - 1])
+            level_env = SpecWrapperEnv(env, action_space=choices)
+        policy = parts.policy(args, depth, level_env.env_spec, latent_sampler)
+        level = Level(
+            depth=depth,
+            algo=parts.algo(args, depth, level_env, policy),
+            reward_handler=parts.reward_handler(args, depth, sources, policy),
+            recognition_model=parts.recognition_model(args, depth, policy),
+            start_itr=args.start_itr[depth],
+            end_itr=0 if depth in args.freeze_levels else args.end_itr[depth],
+            discount=args.discount,
+            writer=writer,
+            built_from=args,
+        )
+        levels.insert(0, level)
+        latent_sampler = policy
+    return levels

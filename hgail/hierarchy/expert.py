@@ -1,0 +1,53 @@
+"""Demonstrations in the form of a batch, so that every part reads them as it reads a rollout."""
+
+import numpy as np
+from gymnasium import Space, spaces
+
+from hgail.core.batch import Batch, Expert
+from hgail.core.program import to_tensors
+from hgail.data.demonstrations import Demonstrations
+from hgail.data.spaces import map_space
+from hgail.data.spec import EnvSpec
+from hgail.data.tree import map_tree
+from hgail.policies.heads import from_recording
+from hgail.rewards.critic import HORIZON_IF_NONE
+
+
+def as_expert(
+    demos: Demonstrations, spec: EnvSpec, subsample: int = 1, endings_are_certain: bool = False
+) -> Expert:
+    """`demos` must fit `spec`. One step in `subsample` is kept, from each episode's first on.
+
+    The batch's `steps` are those of the whole episodes, so they show the gaps.
+    """
+    steps = demos.steps
+    last = np.roll(demos.episode_starts, -1)
+    terminated = np.zeros_like(last) if demos.terminals is None else demos.terminals
+    next_observations, has_next = demos.following()
+    recorded, space = demos.actions is not None, spec.action_space
+    batch = Batch(
+        observations=demos.observations,
+        actions=from_recording(space, demos.actions) if recorded else None,
+        applied_actions=map_space(_clipped, space, demos.actions) if recorded else None,
+        rewards=None,
+        next_observations=next_observations,
+        terminated=terminated,
+        truncated=last & ~terminated,
+        valid=np.ones_like(last),
+        steps=steps,
+    )
+    kept = demos.one_step_in(subsample)
+    batch, has_next = to_tensors(map_tree(lambda x: x[kept][:, None], (batch, has_next)))
+
+    lengths = steps[terminated] + 1
+    padding = (
+        np.maximum(spec.horizon - lengths, 0) if spec.horizon else HORIZON_IF_NONE + 0 * lengths
+    )
+    share = float(padding.sum() / (padding.sum() + demos.n_steps))
+    return Expert(batch, has_next, share, endings_are_certain)
+
+
+def _clipped(space: Space, actions: np.ndarray) -> np.ndarray:
+    if not isinstance(space, spaces.Box):
+        return actions
+    return np.clip(actions, space.low, space.high).astype(actions.dtype)

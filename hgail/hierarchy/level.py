@@ -1,0 +1,88 @@
+"""One level of a hierarchy."""
+
+from collections.abc import Mapping
+from dataclasses import field
+from typing import Any
+
+import numpy as np
+
+from hgail.algos.algo import Algo
+from hgail.core import random
+from hgail.core.backend import Tensor
+from hgail.core.batch import Batch, Iteration
+from hgail.core.kernel import part
+from hgail.core.normalizer import action_units
+from hgail.core.phases import phase
+from hgail.data.tree import Tree
+from hgail.errors import RunError
+from hgail.hierarchy.view import capacity, level_view
+from hgail.options.options import Options
+from hgail.policies.stack import Stack
+from hgail.rewards.handler import RewardHandler
+from hgail.rewards.source import Reward, RewardSource, pay
+
+
+@part
+class Level:
+    """An algo with its policy, and what pays it. It trains while `start_itr <= itr < end_itr`."""
+
+    depth: int
+    algo: Algo
+    reward_handler: RewardHandler
+    recognition_model: RewardSource | None = None
+    start_itr: int = 0
+    end_itr: int | None = None
+    discount: float = 0.99
+    writer: Any = field(default=None, metadata={"unseen": True})  # A `tf.summary` writer.
+    built_from: Options | None = field(default=None, repr=False, metadata={"unseen": True})
+
+    @property
+    def prefix(self) -> str:
+        """What its columns in the log start with."""
+        return f"level_{self.depth}/" if self.depth else ""
+
+    def trains_at(self, itr: int) -> bool:
+        return (
+            bool(self.reward_handler.terms) and self.start_itr <= itr and not self.is_done_by(itr)
+        )
+
+    def is_done_by(self, itr: int) -> bool:
+        return self.end_itr is not None and itr >= self.end_itr
+
+    def init(self, rng: np.random.Generator, normalizer: Tree) -> Tree:
+        policy, recognition = self.algo.policy, self.recognition_model
+        units = action_units(policy.spec.action_space) if self.depth else normalizer["action"]
+        return {
+            "algo": self.algo.init(policy.init(rng, units), rng),
+            "recognition": recognition.init(rng) if recognition else None,
+        }
+
+    def update(
+        self,
+        state: Tree,
+        stack: Stack,
+        batch: Batch,
+        shared_rewards: Mapping[str, Reward],
+        iteration: Iteration,
+        progress: float,
+        warming_up: bool,
+    ) -> tuple[Tree, dict[str, Tensor]]:
+        """Work out this level's rewards, and let its algo learn from them."""
+        rewards, recognition, metrics = dict(shared_rewards), state["recognition"], {}
+        if self.recognition_model:
+            with phase("recognition"):
+                recognition, rewards["recognition"], metrics = pay(
+                    "recognition", self.recognition_model, recognition, batch, iteration
+                )
+        with phase("rewards"):
+            mix = self.reward_handler.mix(rewards, int(iteration.number))
+            rows, discount = capacity(self.depth, batch), float(self.discount)
+            own = iteration._replace(key=random.make_key(*iteration.key))
+            view, means = level_view(stack, self.depth, rows, batch, mix, discount, own)
+        for name, mean in means.items():
+            metrics[f"reward/{name}"] = mean = float(mean)
+            if not np.isfinite(mean):
+                raise RunError(f"The reward {name!r} of level {self.depth} is not finite.")
+        view = view._replace(progress=progress, warming_up=warming_up)
+        algo, learned = self.algo.update(state["algo"], view)
+        return {"algo": algo, "recognition": recognition}, {**learned, **metrics}

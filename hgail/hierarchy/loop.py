@@ -1,0 +1,78 @@
+"""The one loop. Every method is a list of levels that it trains."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hgail.core import random
+from hgail.core.batch import Batch, Expert, Iteration
+from hgail.core.normalizer import absorb
+from hgail.core.phases import phase
+from hgail.data.tree import Tree
+from hgail.hierarchy.level import Level
+from hgail.hierarchy.state import shared_sources, stack_of, weights_of
+from hgail.rewards.source import pay
+from hgail.sampling.sampler import Sampler
+
+
+@dataclass
+class Loop:
+    levels: Sequence[Level]
+    sampler: Sampler
+    expert: Expert | None
+    seed: int
+    n_itr: int
+    warmup_itr: int = 0
+    adapts_normalizer: bool = False
+
+    def iterate(self, state: Tree) -> tuple[Tree, Batch, dict[str, Any]]:
+        """One iteration: the next state, the batch that it learned from, and numbers for the log."""
+        itr, stack, metrics = state["itr"], stack_of(self.levels), {}
+        training = [level for level in self.levels if level.trains_at(itr)]
+
+        with phase("sampling"):
+            key = random.make_key(self.seed, "rollout", itr)
+            sampler, batch = self.sampler.sample(weights_of(state), state["sampler"], key)
+
+        sources, rewards = dict(state["sources"]), {}
+        for name, source in shared_sources(training).items():
+            with phase(name):
+                circumstances = self._iteration(state, name)
+                sources[name], rewards[name], paid = pay(
+                    name, source, sources[name], batch, circumstances
+                )
+            metrics |= paid
+
+        levels = list(state["levels"])
+        for level in training:
+            with phase(level.prefix.rstrip("/")):
+                levels[level.depth], learned = level.update(
+                    levels[level.depth],
+                    stack,
+                    batch,
+                    rewards,
+                    self._iteration(state, "level", level.depth),
+                    self._progress(level, state),
+                    itr < self.warmup_itr,
+                )
+            metrics |= {level.prefix + name: value for name, value in learned.items()}
+
+        # Last, so that the update saw what the rollout saw, and never under a level that is done.
+        normalizer = state["normalizer"]
+        if self.adapts_normalizer and not any(level.is_done_by(itr + 1) for level in self.levels):
+            space = stack.spec.observation_space
+            normalizer = absorb(normalizer, space, batch.observations, batch.valid)
+
+        moved = {"sampler": sampler, "sources": sources, "levels": levels, "normalizer": normalizer}
+        return state | moved | {"itr": itr + 1}, batch, metrics
+
+    def _iteration(self, state: Tree, *stream: str | int) -> Iteration:
+        key = random.make_key(self.seed, *stream, state["itr"])
+        return Iteration(np.int32(state["itr"]), key, state["normalizer"], self.expert)
+
+    def _progress(self, level: Level, state: Tree) -> float:
+        first = max(level.start_itr, self.warmup_itr, state["schedule_start"])
+        last = min(self.n_itr, level.end_itr or self.n_itr)
+        return max(0, state["itr"] - first) / max(1, last - first)

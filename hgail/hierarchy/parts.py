@@ -1,0 +1,166 @@
+"""Each part of a level, from the options that it needs. Built-in and users' parts come one way."""
+
+import inspect
+import math
+from typing import Any
+
+from hgail.algos.algo import ALGOS, Algo
+from hgail.algos.baselines import Baseline, LinearBaseline, MLPBaseline
+from hgail.core.encoders import ENCODERS, Encoder
+from hgail.data.spec import EnvSpec
+from hgail.errors import InputError
+from hgail.options.methods import METHODS
+from hgail.options.options import Options
+from hgail.options.references import Reference
+from hgail.policies.latents import (
+    CategoricalLatentSampler,
+    GaussianLatentSampler,
+    LatentPolicy,
+    LatentSampler,
+    UniformlyRandomLatentSampler,
+)
+from hgail.policies.policy import Policy
+from hgail.policies.schedulers import SCHEDULERS, ConstantIntervalScheduler, Scheduler
+from hgail.rewards.handler import RewardHandler, Term
+from hgail.rewards.recognition import RecognitionModel
+from hgail.rewards.source import REWARD_SOURCES, RewardSource
+
+_BUILT_IN_REWARDS = ("environment", "critic", "recognition")
+
+
+def style_sampler(args: Options, spec: EnvSpec) -> UniformlyRandomLatentSampler | None:
+    if not METHODS[args.method].styled:
+        return None
+    lasts_the_episode = args.env_H is None or args.env_H >= (spec.horizon or math.inf)
+    scheduler = ConstantIntervalScheduler(None if lasts_the_episode else args.env_H)
+    return UniformlyRandomLatentSampler(args.latent_dim[-1], scheduler, args.latent_type[-1])
+
+
+def policy(args: Options, depth: int, spec: EnvSpec, above: LatentSampler | None) -> Policy:
+    network = (
+        spec,
+        above,
+        _encoder(args, spec),
+        tuple(args.policy_hidden),
+        args.memory_size[depth],
+    )
+    if depth == 0:
+        return Policy(*network, init_log_std=float(args.init_log_std or 0.0))
+    k = args.scheduler_k[depth - 1]
+    scheduler = build_part(Scheduler, args.scheduler[depth - 1], SCHEDULERS, k=k)
+    gaussian = args.latent_type[depth - 1] == "gaussian"
+    kind = GaussianLatentSampler if gaussian else CategoricalLatentSampler
+    return kind(*network, scheduler=scheduler)
+
+
+def algo(args: Options, depth: int, env: Any, policy: Policy) -> Algo:
+    return build_part(
+        Algo,
+        args.algo[depth],
+        ALGOS,
+        env=env,
+        policy=policy,
+        baseline=_baseline(args, policy),
+        step_size=args.trpo_step_size[depth],
+        decays=args.trpo_schedule == "linear",
+        gae_lambda=args.gae_lambda[depth],
+        entropy_bonus=args.entropy_bonus[depth],
+        bc_weight=args.bc_weight,
+        cg_iterations=args.cg_iterations,
+        cg_damping=args.cg_damping,
+        fisher_stride=args.fisher_stride,
+    )
+
+
+def recognition_model(args: Options, depth: int, policy: Policy) -> RecognitionModel | None:
+    if policy.latent_sampler is None:
+        return None
+    return RecognitionModel(
+        policy.spec,
+        policy.latent_sampler,
+        depth,
+        policy.encoder,
+        args.recognition_input,
+        tuple(args.recognition_hidden),
+        _steps_for(policy, args.recognition_steps),
+        args.recognition_batch_size,
+        args.recognition_learning_rate,
+    )
+
+
+def reward_sources(args: Options, spec: EnvSpec) -> dict[str, RewardSource]:
+    """The sources that levels share, by name."""
+    sources = {"environment": build_part(RewardSource, "environment", REWARD_SOURCES)}
+    sources["critic"] = build_part(
+        RewardSource,
+        "critic",
+        REWARD_SOURCES,
+        spec=spec,
+        encoder=_encoder(args, spec),
+        sees=args.critic_input,
+        loss=args.critic_loss,
+        hidden=tuple(args.critic_hidden),
+        activation=args.critic_activation,
+        steps=args.critic_steps,
+        batch_size=args.critic_batch_size,
+        learning_rate=args.critic_learning_rate,
+        gradient_penalty=args.gradient_penalty or None,
+        dropout=args.critic_dropout or None,
+        noise=args.demo_noise or None,
+        replay_size=args.critic_replay,
+    )
+    for text in args.reward_source:
+        name = Reference.parse(text).name.rpartition(":")[2]
+        if name in sources or name in _BUILT_IN_REWARDS:
+            name = f"{name}_{len(sources)}"
+        sources[name] = build_part(RewardSource, text, REWARD_SOURCES, spec=spec)
+    return sources
+
+
+def reward_handler(
+    args: Options, depth: int, sources: dict[str, RewardSource], policy: Policy
+) -> RewardHandler:
+    """A reward of weight 0 is left out, so that it can't reach the level by any way."""
+    terms = {name: Term(args.reward_source_scale[depth]) for name in sources}
+    terms["environment"] = Term(args.env_reward_scale[depth], args.env_reward_ramp[depth])
+    terms["critic"] = Term(args.critic_scale[depth], args.critic_ramp[depth])
+    if policy.latent_sampler is not None:
+        terms["recognition"] = Term(args.recognition_scale[depth], args.recognition_ramp[depth])
+    terms = {name: term for name, term in terms.items() if term.scale}
+    return RewardHandler(terms, dict(sources), args.reward_clip[depth])
+
+
+def build_part(
+    protocol: Any, text: str, built_in: dict[str, str], *given: Any, **named: Any
+) -> Any:
+    """Make what `text` refers to, and check that it has what `protocol` asks for."""
+    made = Reference.parse(text).build(built_in, *given, **named)
+    members = [*inspect.get_annotations(protocol), *vars(protocol)]
+    wanted = [name for name in members if name == "__call__" or not name.startswith("_")]
+    if missing := [name for name in wanted if not hasattr(made, name)]:
+        raise InputError(
+            f"{text} is not a hgail.{protocol.__name__}: it has no {' and no '.join(missing)}."
+        )
+    return made
+
+
+def _encoder(args: Options, spec: EnvSpec) -> Encoder:
+    return build_part(Encoder, args.encoder, ENCODERS, spec.observation_space)
+
+
+def _baseline(args: Options, policy: Policy) -> Baseline:
+    if args.baseline == "linear":
+        return LinearBaseline(policy)
+    return MLPBaseline(
+        policy,
+        tuple(args.baseline_hidden),
+        _steps_for(policy, args.baseline_steps),
+        args.baseline_batch_size,
+        args.baseline_learning_rate,
+    )
+
+
+def _steps_for(policy: Policy, steps: int) -> int:
+    """A level that decides less often has fewer rows to fit, and takes down to a quarter the steps."""
+    interval = policy.scheduler.k if isinstance(policy, LatentPolicy) else 1
+    return math.ceil(steps / min(interval or 4, 4))

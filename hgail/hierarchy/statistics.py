@@ -1,0 +1,60 @@
+"""What the log says of a batch, whatever was learned from it."""
+
+import numpy as np
+from gymnasium import spaces
+
+from hgail.core.batch import Batch
+from hgail.core.program import to_numpy
+from hgail.policies.stack import Stack
+from hgail.sampling.episodes import Endings
+
+_MOST_USAGE_COLUMNS = 16
+
+
+def episode_statistics(endings: Endings) -> dict[str, float]:
+    """rllab's columns. They are NaN, an empty cell, when no episode ended."""
+    returns = endings.returns if len(endings.returns) else np.full(1, np.nan)
+    return {
+        "AverageReturn": returns.mean(),
+        "StdReturn": returns.std(),
+        "MaxReturn": returns.max(),
+        "MinReturn": returns.min(),
+        "NumTrajs": len(endings.returns),
+        "AverageLength": endings.lengths.mean() if len(endings.lengths) else np.nan,
+    } | info_statistics(endings)
+
+
+def info_statistics(endings: Endings) -> dict[str, float]:
+    """The mean over episodes of what the environment reported. An episode that never said that it
+    succeeded, where others did, failed."""
+    means = {}
+    for name, values in endings.info.items():
+        if (reported := ~np.isnan(values)).any():
+            if name == "is_success":
+                means["success_rate"] = float(np.nan_to_num(values).mean())
+            else:
+                means[name] = float(values[reported].mean())
+    return means
+
+
+def latent_statistics(stack: Stack, batch: Batch) -> dict[str, float]:
+    """Each latent's share of steps by value, and how many values that amounts to (its perplexity).
+
+    `switch_rate` is the share of steps at which it changes inside an episode.
+    """
+    valid, steps, latents = to_numpy((batch.valid, batch.steps, batch.latents))
+    statistics = {}
+    for j, (sampler, latent) in enumerate(zip(stack.samplers, latents, strict=True)):
+        if not valid.any():
+            break
+        values = latent.value[valid]
+        if not isinstance(sampler.space, spaces.Discrete):
+            statistics[f"latent_{j}/spread"] = values.std(0).mean()
+            continue
+        usage = np.bincount(values, minlength=sampler.space.n) / len(values)
+        switched = (latent.value != latent.previous) & (steps > 0)
+        statistics[f"latent_{j}/values_in_use"] = np.prod(usage**-usage)
+        statistics[f"latent_{j}/switch_rate"] = switched[valid].mean()
+        if len(usage) <= _MOST_USAGE_COLUMNS:
+            statistics |= {f"latent_{j}/usage_{z}": share for z, share in enumerate(usage)}
+    return statistics

@@ -1,0 +1,117 @@
+"""A batch as one level lived it. For an upper level that is a semi-Markov process."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hgail.algos.algo import View
+from hgail.algos.cloning import minibatches
+from hgail.core import random
+from hgail.core.backend import Tensor, tf
+from hgail.core.batch import Batch, Expert, Iteration
+from hgail.core.kernel import kernel
+from hgail.core.program import to_numpy
+from hgail.core.returns import until_next_decision
+from hgail.core.tensors import as_rows, gather, masked_mean
+from hgail.data.tree import Tree
+from hgail.policies.context import Examples
+from hgail.policies.stack import Stack, follows_on
+from hgail.rewards.handler import Mix
+
+_EXPERT_ROWS = 512
+_UNDISCOUNTED_AFTERLIFE = 1000  # Steps after an ending, with neither a discount nor a time limit.
+
+
+class _Spans(NamedTuple):
+    """From each decision to the level's next one, `[M, N]`."""
+
+    first: Tensor  # Indices into the batch's T × N rows.
+    last: Tensor
+    valid: Tensor
+    rewards: Tensor
+    durations: Tensor
+
+
+def capacity(depth: int, batch: Batch) -> int:
+    """The rows that hold a level's decisions: T halved as often as they fit, so few sizes occur."""
+    rows = batch.valid.shape[0]
+    if depth:
+        decided, valid = to_numpy((batch.latents[depth - 1].decided, batch.valid))
+        most = max(1, np.count_nonzero(decided & valid, axis=0).max())
+        while rows > 1 and -(-rows // 2) >= most:
+            rows = -(-rows // 2)
+    return int(rows)
+
+
+@kernel
+def level_view(
+    stack: Stack,
+    depth: int,
+    rows: int,
+    batch: Batch,
+    mix: Mix,
+    discount: Tensor,
+    iteration: Iteration,
+) -> tuple[View, dict[str, Tensor]]:
+    """The level's view, with its decisions in `rows` rows, and the mean of each of its rewards."""
+    normalizer = iteration.normalizer
+    rewards = _step_rewards(batch, mix, discount, stack.spec.horizon)
+    examples, goes_on = stack.examples(depth, normalizer, batch), follows_on(batch)
+    outcomes = stack.next_context(depth, normalizer, batch), batch.terminated, goes_on
+    if depth:
+        spans = _spans(examples.valid, goes_on, rewards, discount, rows)
+        examples = gather(as_rows(examples), spans.first)._replace(valid=spans.valid)
+        outcomes = gather(as_rows(outcomes), spans.last)
+        rewards, discount = spans.rewards, discount ** tf.cast(spans.durations, tf.float32)
+    next_context, terminated, goes_on = outcomes
+    expert = iteration.expert if iteration.expert and iteration.expert.cloned else None
+    view = View(
+        *examples,
+        rewards=tf.where(examples.valid, rewards, 0.0),
+        discounts=tf.where(terminated | ~examples.valid, 0.0, discount),
+        next_context=next_context,
+        continues=goes_on & examples.valid,
+        expert=expert and _sample(stack, depth, normalizer, expert, random.fold(iteration.key, 0)),
+        key=random.fold(iteration.key, 1),
+    )
+    means = {name: masked_mean(reward.steps, batch.valid) for name, reward in mix.rewards.items()}
+    return view, means
+
+
+def _step_rewards(batch: Batch, mix: Mix, discount: Tensor, horizon: int | None) -> Tensor:
+    """The mixed reward, with all that follows a true ending, γ r / (1 - γ), paid at that ending."""
+    reward = mix.total()
+    afterlife = tf.where(
+        discount < 1, discount / (1 - discount), float(horizon or _UNDISCOUNTED_AFTERLIFE)
+    )
+    ending = tf.where(batch.terminated, afterlife * reward.after_ending, 0.0)
+    return tf.where(batch.valid, reward.steps + ending, 0.0)
+
+
+def _spans(
+    decided: Tensor, goes_on: Tensor, rewards: Tensor, discount: Tensor, rows: int
+) -> _Spans:
+    """Steps before a slot's first decision belong to one in the batch before, and are left out."""
+    length, n = decided.shape
+    last = ~goes_on | tf.concat([decided[1:], decided[:1]], 0)
+    sums, durations = until_next_decision(rewards, last, discount)
+
+    ones = tf.cast(decided, tf.int32)
+    slots, index = tf.range(n)[None], tf.reshape(tf.range(length * n), [length, n])
+    places = tf.where(decided, tf.cumsum(ones, exclusive=True), rows) * n + slots
+    first = tf.scatter_nd(tf.reshape(places, [-1, 1]), as_rows(index), [(rows + 1) * n])
+    first = tf.reshape(first[: rows * n], [rows, n])
+    sums, durations = gather(as_rows((sums, durations)), first)
+    valid = tf.range(rows)[:, None] < tf.reduce_sum(ones, 0)
+    return _Spans(first, first + (durations - 1) * n, valid, sums, durations)
+
+
+def _sample(stack: Stack, depth: int, normalizer: Tree, expert: Expert, key: Tensor) -> Examples:
+    batch = expert.batch
+    decided = batch.latents[depth - 1].decided if depth else batch.valid
+    draw = minibatches(stack.policies[depth], decided)
+
+    def examples_at(chosen: Tensor) -> Examples:
+        return stack.examples(depth, normalizer, gather(as_rows(batch), chosen))
+
+    return draw(examples_at, key, _EXPERT_ROWS // (4 if depth else 1))

@@ -1,0 +1,55 @@
+"""What a level knows when it acts, and how that becomes a network's input."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hgail.core.backend import Tensor, tf
+from hgail.core.encoders import Encoder
+from hgail.core.kernel import part
+from hgail.data.tree import Tree
+
+
+class Context(NamedTuple):
+    """A field that a level does not have is None."""
+
+    observations: Tree  # Normalised.
+    starts: Tensor  # True at an episode's first step.
+    latent: Tensor = None  # From the level above.
+    previous: Tensor = None  # An upper level's own previous choice.
+    memory: Tensor = None  # The GRU's state before this step.
+    clock: Tensor = None  # The share of the latent's time that is left. Demonstrations have none.
+
+
+class Examples(NamedTuple):
+    """A level's actions with their contexts, `[T, N, ...]`."""
+
+    context: Context
+    actions: Tree
+    valid: Tensor
+
+
+@part
+class ContextEncoder:
+    """The features of the observation, the latent and the previous choice, side by side."""
+
+    observation: Encoder
+    latent: Encoder | None
+    previous: Encoder | None
+
+    @property
+    def size(self) -> int:
+        encoders = (self.observation, self.latent, self.previous)
+        return sum(encoder.size for encoder in encoders if encoder is not None)
+
+    def init(self, rng: np.random.Generator) -> Tree:
+        return self.observation.init(rng)
+
+    def __call__(self, weights: Tree, context: Context) -> Tensor:
+        """[B, size], for a context of B rows."""
+        features = [self.observation(weights, context.observations)]
+        if self.latent is not None:
+            features.append(self.latent(None, context.latent))
+        if self.previous is not None:
+            features.append(self.previous(None, context.previous))
+        return tf.concat(features, 1)

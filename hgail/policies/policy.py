@@ -1,0 +1,86 @@
+"""A policy: an encoder, hidden layers, an optional GRU, and a head."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from hgail.core.backend import Tensor, tf
+from hgail.core.distributions import Distribution
+from hgail.core.encoders import Encoder, encoder_for, flat_encoder
+from hgail.core.kernel import part
+from hgail.core.networks import dense, gru, hidden_layers, init_gru, init_layers
+from hgail.core.tensors import as_grid, as_rows, scan, where
+from hgail.data.spec import EnvSpec
+from hgail.data.tree import Tree
+from hgail.policies.context import Context, ContextEncoder
+from hgail.policies.heads import Head, head_for
+
+
+@part
+class Policy:
+    """π(action | observation, latent). It describes a network, and its weights live in the state.
+
+    `latent_sampler` is the policy or the random sampler above, if there is one.
+    """
+
+    spec: EnvSpec
+    latent_sampler: Any = None
+    encoder: Encoder | None = None
+    hidden: Sequence[int] = (64, 64)
+    memory_size: int = 0
+    init_log_std: float = -0.5
+
+    @property
+    def inputs(self) -> ContextEncoder:
+        above = self.latent_sampler
+        return ContextEncoder(
+            self.encoder or encoder_for(self.spec.observation_space),
+            flat_encoder(above.space) if above else None,
+            None,
+        )
+
+    @property
+    def head(self) -> Head:
+        return head_for(self.spec.action_space, self.init_log_std)
+
+    def init(self, rng: np.random.Generator, action_units: Tree) -> Tree:
+        width = (self.inputs.size, *self.hidden)[-1]
+        return {
+            "encoder": self.inputs.init(rng),
+            "layers": init_layers(rng, self.inputs.size, self.hidden),
+            "gru": init_gru(rng, width, self.memory_size) if self.memory_size else None,
+            "head": self.head.init(rng, width + self.memory_size, action_units),
+        }
+
+    def step(self, weights: Tree, context: Context) -> tuple[Distribution, Tensor]:
+        """For B independent rows: the distribution, and the memory after the step."""
+        hidden, memory = self._hidden(weights, context), None
+        if self.memory_size:
+            memory = gru(weights["gru"], context.memory, dense(weights["gru"]["input"], hidden))
+        return self._output(weights, hidden, memory, context), memory
+
+    def replay(self, weights: Tree, context: Context) -> Distribution:
+        """The distributions, as T × N rows, along a context `[T, N]`, from its first memory on."""
+        rows = as_rows(context)
+        hidden, memories = self._hidden(weights, rows), None
+        if self.memory_size:
+
+            def remember(memory: Tensor, inputs: Tree) -> tuple[Tensor, Tensor]:
+                entering, starts = inputs
+                memory = gru(weights["gru"], where(starts, tf.zeros_like(memory), memory), entering)
+                return memory, memory
+
+            entering = as_grid(dense(weights["gru"]["input"], hidden), context.starts.shape)
+            memories = as_rows(scan(remember, context.memory[0], (entering, context.starts))[1])
+        return self._output(weights, hidden, memories, rows)
+
+    def _hidden(self, weights: Tree, context: Context) -> Tensor:
+        return hidden_layers(weights["layers"], self.inputs(weights["encoder"], context))
+
+    def _output(
+        self, weights: Tree, hidden: Tensor, memory: Tensor, context: Context
+    ) -> Distribution:
+        # The GRU is added beside the last layer, so that memory never slows learning without it.
+        features = hidden if memory is None else tf.concat([hidden, memory], 1)
+        return self.head(weights["head"], features, context.observations)

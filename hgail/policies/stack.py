@@ -1,0 +1,173 @@
+"""The policies of all levels, acting as one. Both samplers and `predict` act through this."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from hgail.core import random
+from hgail.core.backend import Tensor, tf
+from hgail.core.batch import Batch, Latent
+from hgail.core.kernel import kernel, part
+from hgail.core.normalizer import normalize
+from hgail.core.tensors import as_grid, as_rows, where
+from hgail.data.spec import EnvSpec
+from hgail.data.tree import Tree, map_tree
+from hgail.policies.context import Context, Examples
+from hgail.policies.heads import to_environment
+from hgail.policies.latents import LatentSampler, no_latent
+from hgail.policies.policy import Policy
+
+
+class Manner(NamedTuple):
+    """How to act. The default is that of training."""
+
+    deterministic: bool = False  # Each policy takes its likeliest action. The style is still drawn.
+    held: dict[int, Tensor] | None = None  # Latents that are fixed, by their number.
+
+
+class Act(NamedTuple):
+    """One step of the stack in N environments."""
+
+    actions: Tree
+    applied_actions: Tree
+    latents: tuple[Latent, ...]
+    memories: tuple[Tensor, ...]  # Before the step.
+    state: Tree  # After it.
+
+
+@part
+class Stack:
+    """Policies, lowest first. Its `weights` are `{"normalizer": ..., "policies": [...]}`."""
+
+    policies: Sequence[Policy]
+
+    @property
+    def spec(self) -> EnvSpec:
+        return self.policies[0].spec
+
+    @property
+    def samplers(self) -> list[LatentSampler]:
+        """What chooses each latent: the next policy up, and for the last perhaps chance."""
+        return [policy.latent_sampler for policy in self.policies if policy.latent_sampler]
+
+    def initial_state(self, n: int) -> Tree:
+        sizes = [policy.memory_size for policy in self.policies]
+        return {
+            "latents": [no_latent(sampler.space, n) for sampler in self.samplers],
+            "schedulers": [sampler.scheduler.init(n) for sampler in self.samplers],
+            "memories": [np.zeros((n, size), np.float32) if size else None for size in sizes],
+        }
+
+    @kernel
+    def act(
+        self,
+        weights: Tree,
+        manner: Manner,
+        state: Tree,
+        observations: Tree,
+        starts: Tensor,
+        key: Tensor,
+    ) -> Act:
+        """Choose the latents that are due, from the top down, and then the action."""
+        n = starts.shape[0]
+        fresh = self.initial_state(n)
+        state = state | {k: where(starts, fresh[k], state[k]) for k in ("latents", "memories")}
+        seen = self._normalized(weights["normalizer"], observations)
+        latents, after = self._choose(weights, manner, state, observations, seen, starts, key)
+
+        latent = latents[0].value if latents else None
+        context = Context(seen, starts, latent, memory=state["memories"][0])
+        distribution, after["memories"][0] = self.policies[0].step(weights["policies"][0], context)
+        actions = distribution.mode() if manner.deterministic else distribution.sample(key)
+        applied = to_environment(self.spec.action_space, actions)
+        return Act(actions, applied, latents, tuple(state["memories"]), after)
+
+    @kernel
+    def look_ahead(
+        self, weights: Tree, batch: Batch, states: Tree, key: Tensor
+    ) -> tuple[Latent, ...]:
+        """The latents of the step after each step of `batch`, given the state after each.
+
+        Where the episode or the batch stops, they are chosen as if it had gone on.
+        """
+        length, n = batch.valid.shape
+        observations, starts = as_rows(batch.next_observations), tf.zeros([length * n], tf.bool)
+        seen = self._normalized(weights["normalizer"], observations)
+        imagined, _ = self._choose(
+            weights, Manner(), as_rows(states), observations, seen, starts, key
+        )
+        actual = map_tree(lambda x: tf.concat([x[1:], x[:1]], 0), batch.latents)
+        return where(follows_on(batch), actual, as_grid(imagined, (length, n)))
+
+    def examples(self, depth: int, normalizer: Tree, batch: Batch) -> Examples:
+        """What a level saw and did at each step. Only its decisions are valid."""
+        seen = self._normalized(normalizer, batch.observations)
+        context = _context(depth, seen, tf.equal(batch.steps, 0), batch.latents, batch.memories)
+        if depth == 0:
+            return Examples(context, batch.actions, batch.valid)
+        own = batch.latents[depth - 1]
+        return Examples(context, own.value, batch.valid & own.decided)
+
+    def next_context(self, depth: int, normalizer: Tree, batch: Batch) -> Context:
+        """What a level will see after each step, for bootstrapping."""
+        seen = self._normalized(normalizer, batch.next_observations)
+        never = tf.zeros_like(batch.valid)
+        return _context(depth, seen, never, batch.next_latents, batch.next_memories)
+
+    def _choose(
+        self,
+        weights: Tree,
+        manner: Manner,
+        state: Tree,
+        observations: Tree,
+        seen: Tree,
+        starts: Tensor,
+        key: Tensor,
+    ) -> tuple[tuple[Latent, ...], Tree]:
+        after = {name: list(entries) for name, entries in state.items()}
+        latents: list[Latent] = []
+        for j, sampler in reversed(list(enumerate(self.samplers))):
+            timing_key, choice_key = random.fold(key, 2 * j), random.fold(key, 2 * j + 1)
+            after["schedulers"][j], fires, clock = sampler.scheduler.step(
+                state["schedulers"][j], observations, starts, timing_key
+            )
+            decided, previous = fires | starts, state["latents"][j]
+            if isinstance(sampler, Policy):
+                above, memory = latents[0].value if latents else None, state["memories"][j + 1]
+                context = Context(seen, starts, above, previous, memory)
+                distribution, moved = sampler.step(weights["policies"][j + 1], context)
+                after["memories"][j + 1] = where(decided, moved, memory)
+                likeliest = manner.deterministic
+            else:
+                distribution, likeliest = sampler.prior(starts.shape[0]), False
+            choice = distribution.mode() if likeliest else distribution.sample(choice_key)
+            value = where(decided, choice, previous)
+            if manner.held and j in manner.held:
+                value = tf.broadcast_to(manner.held[j], value.shape)
+            after["latents"][j] = value
+            latents.insert(0, Latent(value, previous, decided, clock))
+        return tuple(latents), after
+
+    def _normalized(self, normalizer: Tree, observations: Tree) -> Tree:
+        return normalize(self.spec.observation_space, normalizer["observation"], observations)
+
+
+def follows_on(batch: Batch) -> Tensor:
+    """[T, N]: whether the next row is the next step of the same episode."""
+    next_is_valid = tf.concat([batch.valid[1:], tf.zeros_like(batch.valid[:1])], 0)
+    return next_is_valid & ~batch.ended
+
+
+def _context(
+    depth: int, seen: Tree, starts: Tensor, latents: Sequence[Latent], memories: Sequence[Tensor]
+) -> Context:
+    above = latents[depth] if depth < len(latents) else None
+    return Context(
+        seen,
+        starts,
+        latent=above.value if above else None,
+        previous=latents[depth - 1].previous if depth else None,
+        memory=memories[depth] if memories else None,
+        clock=above.clock if above else None,
+    )

@@ -1,0 +1,119 @@
+"""InfoGAIL's recognition model (Li, Song and Ermon, 2017), for any level."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from gymnasium import spaces
+
+from hgail.core import random
+from hgail.core.adam import init_adam, minimize
+from hgail.core.backend import Tensor, tf
+from hgail.core.batch import Batch, Iteration
+from hgail.core.distributions import Categorical, Distribution, Gaussian
+from hgail.core.encoders import Encoder
+from hgail.core.kernel import kernel, part
+from hgail.core.networks import hidden_layers, init_layers
+from hgail.core.normalizer import action_units
+from hgail.core.tensors import as_rows, gather, masked_mean, masked_moments, row_sampler
+from hgail.data.spec import EnvSpec
+from hgail.data.tree import Tree, map_tree
+from hgail.policies.heads import Head, head_for
+from hgail.policies.latents import LatentSampler, UniformlyRandomLatentSampler
+from hgail.rewards.source import Reward
+from hgail.rewards.steps import StepEncoder, Steps
+
+
+@part
+class RecognitionModel:
+    """q(z | step), where z is the latent that level `depth` was given and `spec` is that level's.
+
+    Each of the level's decisions earns log q(z | step) - log p(z). Steps after an ending earn the
+    batch's mean, so the bonus pays neither for staying alive nor for ending. Where the warm start
+    has labelled the demonstrations, half of the rows come from them, which ties each latent to
+    the skill that it was found for.
+    """
+
+    spec: EnvSpec
+    latent_sampler: LatentSampler
+    depth: int = 0
+    encoder: Encoder | None = None
+    sees: str = "actions"
+    hidden: Sequence[int] = (64, 64)
+    steps: int = 10
+    batch_size: int = 128
+    learning_rate: float = 1e-3
+
+    @property
+    def inputs(self) -> StepEncoder:
+        return StepEncoder(self.spec, self.encoder, self.sees)
+
+    @property
+    def head(self) -> Head:
+        return head_for(self.latent_sampler.space, 0.0)
+
+    def init(self, rng: np.random.Generator) -> Tree:
+        width = (self.inputs.size, *self.hidden)[-1]
+        weights = {
+            "encoder": self.inputs.init(rng),
+            "layers": init_layers(rng, self.inputs.size, self.hidden),
+            "head": self.head.init(rng, width, action_units(self.latent_sampler.space)),
+        }
+        return {"weights": weights, "adam": init_adam(weights)}
+
+    @kernel
+    def update(
+        self, state: Tree, batch: Batch, iteration: Iteration
+    ) -> tuple[Tree, Reward, dict[str, Tensor]]:
+        normalizer = iteration.normalizer | ({"action": None} if self.depth else {})
+        steps, latents, decided = self._rows(batch)
+        scale = self.inputs.change_scale(state["weights"]["encoder"], normalizer, steps, decided)
+        pools = [((steps, latents), row_sampler(decided))]
+        if (expert := iteration.expert) is not None and expert.batch.latents:
+            *labelled, usable = self._rows(expert.batch)
+            usable &= as_rows(expert.has_next) | (self.sees != "states")
+            pools.append((tuple(labelled), row_sampler(usable)))
+
+        def posterior(weights: Tree, steps: Steps) -> Distribution:
+            features = self.inputs(weights["encoder"], normalizer, steps, scale)
+            return self.head(weights["head"], hidden_layers(weights["layers"], features), None)
+
+        def loss(weights: Tree, index: Tensor) -> Tensor:
+            key, size = random.fold(iteration.key, index), -(-self.batch_size // len(pools))
+            drawn = [gather(rows, draw(key, size)) for rows, draw in pools]
+            steps, latents = map_tree(lambda *parts: tf.concat(parts, 0), *drawn)
+            return -tf.reduce_mean(posterior(weights, steps).log_prob(latents))
+
+        weights, adam, _ = minimize(
+            loss, state["weights"], state["adam"], self.steps, self.learning_rate
+        )
+        q = posterior(weights, steps)
+        log_q = q.log_prob(latents)
+        bonus = tf.where(decided, log_q - self._prior(latents, decided).log_prob(latents), 0.0)
+        reward = Reward(
+            tf.reshape(bonus, batch.valid.shape), masked_mean(bonus, as_rows(batch.valid))
+        )
+        metrics = {"Loss": -masked_mean(log_q, decided), "Information": masked_mean(bonus, decided)}
+        if isinstance(q, Categorical):
+            right = tf.cast(tf.equal(q.mode(), latents), tf.float32)
+            metrics["Accuracy"] = masked_mean(right, decided)
+        return {"weights": weights, "adam": adam}, reward, metrics
+
+    def _rows(self, batch: Batch) -> tuple[Steps, Tensor, Tensor]:
+        """The level's steps, the latents that it was given, and where it decided."""
+        actions, decided = batch.applied_actions, batch.valid
+        if self.depth:
+            own = batch.latents[self.depth - 1]
+            actions, decided = own.value, decided & own.decided
+        steps = self.inputs.pick(batch.observations, actions, batch.next_observations)
+        return as_rows((steps, batch.latents[self.depth].value, decided))
+
+    def _prior(self, latents: Tensor, decided: Tensor) -> Distribution:
+        """p(z): known for a random latent, and for a chosen one, its spread over this batch."""
+        sampler, space = self.latent_sampler, self.latent_sampler.space
+        if isinstance(sampler, UniformlyRandomLatentSampler):
+            return sampler.prior(latents.shape[0])
+        if isinstance(space, spaces.Discrete):
+            usage = masked_mean(tf.one_hot(latents, int(space.n)), decided)
+            return Categorical(tf.math.log(usage + 1e-8)[None])
+        mean, variance = masked_moments(latents, decided)
+        return Gaussian(mean[None], 0.5 * tf.math.log(variance + 1e-8)[None])

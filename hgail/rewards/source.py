@@ -1,0 +1,66 @@
+"""The door for anything that pays a level."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from hgail.core.backend import Tensor
+from hgail.core.batch import Batch, Iteration
+from hgail.core.kernel import is_kernel, part
+from hgail.core.program import to_numpy
+from hgail.data.tree import Tree
+from hgail.errors import RunError
+
+REWARD_SOURCES = {
+    "environment": "hgail.rewards.source:EnvironmentReward",
+    "critic": "hgail.rewards.critic:Critic",
+}
+
+
+class Reward(NamedTuple):
+    steps: Tensor  # [T, N]
+    after_ending: Tensor = 0.0  # What each step after a true ending would pay, for ever.
+
+
+class RewardSource(Protocol):
+    """Made as `factory(spec=..., **arguments)`, and updated once an iteration, for all levels."""
+
+    def init(self, rng: np.random.Generator) -> Tree:
+        """The first state: arrays and numbers in dicts, lists and tuples, or None."""
+
+    def update(
+        self, state: Tree, batch: Batch, iteration: Iteration
+    ) -> tuple[Tree, Reward | Tensor, dict[str, Tensor]]:
+        """The next state, the rewards `[T, N]`, and numbers for the log.
+
+        The batch holds read-only NumPy arrays, unless this method is a `kernel`.
+        """
+
+
+@part
+class EnvironmentReward:
+    def init(self, rng: np.random.Generator) -> Tree:
+        return None
+
+    def update(
+        self, state: Tree, batch: Batch, iteration: Iteration
+    ) -> tuple[Tree, Reward, dict[str, Tensor]]:
+        return state, Reward(batch.rewards), {}
+
+
+def pay(
+    name: str, source: RewardSource, state: Tree, batch: Batch, iteration: Iteration
+) -> tuple[Tree, Reward, dict[str, Tensor]]:
+    """Update a source, and check what it returns. Its metrics come back under its name."""
+    if not is_kernel(source.update):
+        batch, iteration = to_numpy((batch, iteration))
+    state, reward, metrics = source.update(state, batch, iteration)
+    steps, after_ending = reward if isinstance(reward, Reward) else (reward, 0.0)
+    steps = steps if getattr(steps, "dtype", None) == "float32" else np.asarray(steps, np.float32)
+    if tuple(steps.shape) != tuple(batch.valid.shape):
+        raise RunError(
+            f"The reward source {name!r} returned the shape {tuple(steps.shape)}, but the batch "
+            f"has {tuple(batch.valid.shape)}: one reward for each step of each environment."
+        )
+    named = {f"{name}/{metric}": value for metric, value in metrics.items()}
+    return state, Reward(steps, float(after_ending)), named

@@ -1,0 +1,74 @@
+"""A step as the critic and the recognition models see it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hgail.core.backend import Tensor, tf
+from hgail.core.encoders import Encoder, encoder_for, flat_encoder
+from hgail.core.kernel import part
+from hgail.core.normalizer import normalize
+from hgail.core.tensors import masked_mean
+from hgail.data.spaces import zeros
+from hgail.data.spec import EnvSpec
+from hgail.data.tree import Tree
+
+
+class Steps(NamedTuple):
+    """Raw rows `[B, ...]`."""
+
+    observations: Tree
+    outcomes: Tree  # The actions, or the next observations.
+
+
+@part
+class StepEncoder:
+    """The observation's features, beside the action's or, if it `sees` "states", their change."""
+
+    spec: EnvSpec
+    encoder: Encoder | None
+    sees: str
+
+    @property
+    def size(self) -> int:
+        second = (
+            self._observation if self.sees == "states" else flat_encoder(self.spec.action_space)
+        )
+        return self._observation.size + second.size
+
+    def init(self, rng: np.random.Generator) -> Tree:
+        return self._observation.init(rng)
+
+    def blank(self, n: int) -> Steps:
+        spec = self.spec
+        outcome_space = spec.observation_space if self.sees == "states" else spec.action_space
+        return Steps(zeros(spec.observation_space, n), zeros(outcome_space, n))
+
+    def pick(self, observations: Tree, actions: Tree, next_observations: Tree) -> Steps:
+        return Steps(observations, next_observations if self.sees == "states" else actions)
+
+    def change_scale(self, weights: Tree, normalizer: Tree, steps: Steps, valid: Tensor) -> Tensor:
+        """The usual size of each feature's change, which in one step is far below its range."""
+        if self.sees != "states":
+            return None
+        before, after = (self._encode(weights, normalizer, x) for x in steps)
+        return tf.stop_gradient(tf.sqrt(masked_mean(tf.square(after - before), valid)) + 1e-3)
+
+    def __call__(
+        self, weights: Tree, normalizer: Tree, steps: Steps, change_scale: Tensor
+    ) -> Tensor:
+        """[B, size]. With no `normalizer["action"]`, actions are taken as they are."""
+        first = self._encode(weights, normalizer, steps.observations)
+        if self.sees == "states":
+            change = (self._encode(weights, normalizer, steps.outcomes) - first) / change_scale
+            return tf.concat([first, tf.clip_by_value(change, -10.0, 10.0)], 1)
+        actions = normalize(self.spec.action_space, normalizer["action"], steps.outcomes)
+        return tf.concat([first, flat_encoder(self.spec.action_space)(None, actions)], 1)
+
+    @property
+    def _observation(self) -> Encoder:
+        return self.encoder or encoder_for(self.spec.observation_space)
+
+    def _encode(self, weights: Tree, normalizer: Tree, observations: Tree) -> Tensor:
+        space = self.spec.observation_space
+        return self._observation(weights, normalize(space, normalizer["observation"], observations))

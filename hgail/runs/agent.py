@@ -1,0 +1,188 @@
+"""A trained stack, ready to act: `hgail.load(run).predict(observation)`."""
+
+import os
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium import Space, spaces
+
+from hgail.core import random
+from hgail.core.backend import Tensor, tf
+from hgail.core.kernel import bind, kernel
+from hgail.core.program import to_numpy, to_tensors
+from hgail.data.spaces import as_arrays, map_space
+from hgail.data.tree import Tree, leaves
+from hgail.errors import InputError
+from hgail.hierarchy.build import build_hierarchy
+from hgail.hierarchy.level import Level
+from hgail.hierarchy.state import stack_of, weights_of
+from hgail.options.resolving import restored
+from hgail.policies.latents import UniformlyRandomLatentSampler
+from hgail.policies.stack import Manner, Stack
+from hgail.runs.checkpoints import Checkpoints
+from hgail.runs.folder import Run
+
+
+class AgentState(NamedTuple):
+    """What `predict` carries from one step to the next."""
+
+    stack: Tree
+    n: int
+
+    @property
+    def latents(self) -> list[np.ndarray]:
+        """The active latents, lowest first, each with a row for each environment."""
+        return to_numpy(self.stack["latents"])
+
+
+class Agent:
+    def __init__(self, stack: Stack, weights: Tree, seed: int = 0) -> None:
+        self.stack, self.weights, self.seed = stack, weights, seed
+        self.observation_space = stack.spec.observation_space
+        self.action_space = stack.spec.action_space
+        self._acting: dict[Any, Any] = {}
+        self._rng: np.random.Generator | None = None
+
+    def predict(
+        self,
+        observation: Any,
+        state: AgentState | None = None,
+        episode_start: Any = None,
+        deterministic: bool = True,
+        *,
+        latent: Any = None,
+        style: Any = None,
+    ) -> tuple[Any, AgentState]:
+        """The action for one raw observation, or the actions for a batch, and the next `state`.
+
+        With no `state`, or where `episode_start` is true, an episode starts. `latent` holds level 0
+        to one skill, and `style` fixes the random latent: one value, or one for each row. If
+        `deterministic`, nothing is random, and the style is 0 unless it is given.
+        """
+        rows, n, single = self._as_rows(observation)
+        if state is None:
+            memory, starts = self.stack.initial_state(n), np.ones(n, bool)
+        elif state.n != n:
+            raise InputError(f"The state is for {state.n} observations, but {n} were given.")
+        else:
+            memory, starts = state.stack, np.zeros(n, bool)
+            starts |= np.asarray(False if episode_start is None else episode_start, bool)
+        held = self._held(latent, style, deterministic) if self.stack.samplers else None
+        if held is None and (latent is not None or style is not None):
+            raise InputError("This agent has no latent, so latent= and style= mean nothing to it.")
+        key = None if deterministic else self._next_key()
+        if deterministic not in self._acting:
+            weights = to_tensors(self.weights)
+            self._acting[deterministic] = bind(_predict, self.stack, weights, bool(deterministic))
+        stateful = bool(leaves(memory))
+        actions, memory = self._acting[deterministic](
+            held, memory, rows, starts if stateful else None, key
+        )
+
+        def finished(space: Space, action: Tensor) -> Any:
+            return action._numpy().astype(space.dtype)[0 if single else slice(None)]
+
+        return map_space(finished, self.action_space, actions), AgentState(memory, n)
+
+    def _as_rows(self, observation: Any) -> tuple[Tree, int, bool]:
+        """The observations with a leading axis, its length, and whether it was added."""
+        space, leading = self.observation_space, set()
+
+        def check(space: Any, array: np.ndarray) -> np.ndarray:
+            extra = array.ndim - len(space.shape)
+            if extra not in (0, 1) or array.shape[extra:] != space.shape:
+                raise ValueError(f"it has the shape {array.shape}")
+            leading.add(array.shape[:extra])
+            return array if extra else array[None]
+
+        try:
+            rows = map_space(check, space, as_arrays(space, observation))
+            (shape,) = leading
+        except (ValueError, TypeError, KeyError, IndexError) as error:
+            raise InputError(
+                f"The observation is neither one of {space} nor a batch of them: {error}."
+            ) from error
+        return rows, shape[0] if shape else 1, not shape
+
+    def _held(self, latent: Any, style: Any, deterministic: bool) -> dict[int, Any]:
+        samplers = self.stack.samplers
+        top = len(samplers) - 1
+        held: dict[int, Any] = {}
+        if isinstance(samplers[top], UniformlyRandomLatentSampler):
+            if style is not None:
+                held[top] = _as_latent("style", style, samplers[top].space)
+            elif deterministic:
+                held[top] = None
+        elif style is not None:
+            raise InputError("This agent has no random latent, so style= means nothing to it.")
+        if latent is not None:
+            held[0] = _as_latent("latent", latent, samplers[0].space)
+        return held
+
+    def _next_key(self) -> np.ndarray:
+        self._rng = self._rng or random.generator(self.seed, "predict")
+        return self._rng.integers(2**32, size=2, dtype=np.uint32)
+
+
+@kernel
+def _predict(
+    stack: Stack,
+    weights: Tree,
+    deterministic: bool,
+    held: dict[int, Tensor] | None,
+    state: Tree,
+    observations: Tree,
+    starts: Tensor,
+    key: Tensor,
+) -> tuple[Tree, Tree]:
+    """Whatever is None takes its plain value here, since each input costs time at every call."""
+    starts = tf.zeros([leaves(observations)[0].shape[0]], tf.bool) if starts is None else starts
+    key = tf.zeros([2], tf.uint32) if key is None else key
+    held = held and {
+        j: tf.zeros_like(state["latents"][j]) if z is None else z for j, z in held.items()
+    }
+    act = stack.act(weights, Manner(deterministic, held), state, observations, starts, key)
+    return act.applied_actions, act.state
+
+
+def _as_latent(name: str, value: Any, space: Space) -> np.ndarray:
+    array = np.asarray(value)
+    if isinstance(space, spaces.Discrete):
+        if (
+            array.dtype.kind in "iu"
+            and array.ndim <= 1
+            and 0 <= array.min() <= array.max() < space.n
+        ):
+            return array.astype(np.int32)
+        raise InputError(
+            f"{name}={value!r}, but it must be a whole number from 0 to {space.n - 1}."
+        )
+    if array.shape[-1:] != space.shape:
+        raise InputError(f"{name} has the shape {array.shape}, but it must be {space.shape}.")
+    return array.astype(np.float32)
+
+
+def load(
+    run: str | os.PathLike[str],
+    seed: int = 0,
+    checkpoint: str | int = "latest",
+    levels: Sequence[Level] | None = None,
+) -> Agent:
+    """A run's policies. It needs neither the environment nor the demonstrations.
+
+    A user's encoder or scheduler that the run names is imported. Policies that were built by hand
+    can't be rebuilt from the run, so they must be passed again, in `levels`.
+    """
+    opened = Run.open(run)
+    variant = opened.variant
+    if levels is None and variant["meta_by_hand"] == "policies":
+        raise InputError(
+            f"The policies of {opened} were built by hand, so its options can't rebuild them. "
+            "Pass the same levels: hgail.load(run, levels=levels)."
+        )
+    if levels is None:
+        only_acting = restored(variant, algo="trpo", reward_source=[], baseline="mlp")
+        levels = build_hierarchy(only_acting, opened.spec)
+    weights = weights_of(Checkpoints(opened.path).read(checkpoint))
+    return Agent(stack_of(levels), weights, seed)

@@ -1,0 +1,102 @@
+"""The state of training on disk: one .npz of arrays, with their nesting as JSON. No pickle."""
+
+import json
+import warnings
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hgail.data.skeleton import from_skeleton, to_skeleton
+from hgail.data.tree import Tree
+from hgail.errors import InputError, RunError
+from hgail.runs.files import replacing
+
+
+class Checkpoints:
+    """The files `checkpoints/itr_N.npz`, each the state after N iterations."""
+
+    def __init__(self, run: Path) -> None:
+        self.folder = run / "checkpoints"
+
+    @property
+    def iterations(self) -> list[int]:
+        numbers = (path.stem.removeprefix("itr_") for path in self.folder.glob("itr_*.npz"))
+        return sorted(int(number) for number in numbers if number.isdigit())
+
+    def path(self, which: str | int = "latest") -> Path:
+        """`which` is `latest`, `warm_start` (the state before the first iteration) or a number."""
+        kept = self.iterations
+        if not kept:
+            raise InputError(f"{self.folder.parent} has no checkpoint yet. Resume it first.")
+        name = str(which).removesuffix(".npz").rpartition("itr_")[2].replace("-", "_")
+        number = int(name) if name.isdigit() else {"latest": kept[-1], "warm_start": 0}.get(name)
+        if number not in kept:
+            raise InputError(
+                f"{self.folder.parent} has no checkpoint {which}. It has latest, warm_start and "
+                f"the iterations {', '.join(map(str, kept))}."
+            )
+        return self._path(number)
+
+    def read(self, which: str | int = "latest") -> Tree:
+        """The state, with NumPy arrays, and dicts in the place of named tuples."""
+        path = self.path(which)
+        try:
+            with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
+                nesting = json.loads(arrays["nesting"].tobytes())
+                return from_skeleton(
+                    nesting, fetch=lambda x: arrays[x["array"]] if type(x) is dict else x
+                )
+        except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+            raise InputError(f"The checkpoint {path} is damaged: {error}") from error
+
+    def read_last_whole(self) -> Tree:
+        """The latest state that can be read, or None if there is no checkpoint."""
+        for number in reversed(self.iterations):
+            try:
+                return self.read(number)
+            except InputError as error:
+                if number == self.iterations[0]:
+                    raise
+                warnings.warn(f"{error}. Going on from the one before.", stacklevel=2)
+                self._path(number).rename(self._path(number).with_suffix(".damaged"))
+        return None
+
+    def write(self, state: Tree, keep: int) -> None:
+        """Add a checkpoint, and then drop all but the warm start's and the `keep` latest."""
+        arrays: dict[str, Any] = {}
+
+        def store(leaf: Any) -> Any:
+            if type(leaf) in (bool, int, float, str):
+                return leaf
+            array = np.asarray(leaf)
+            if array.dtype == object:
+                raise RunError(
+                    f"A part's state holds a {type(leaf).__name__}, which can't be stored. Use "
+                    "arrays, numbers and text, in dicts, lists and tuples."
+                )
+            arrays[name := str(len(arrays))] = array
+            return {"array": name}
+
+        nesting = json.dumps(to_skeleton(state, store), default=lambda key: key.item()).encode()
+        self.folder.mkdir(exist_ok=True)
+        with replacing(self._path(state["itr"])) as file:
+            np.savez(file, nesting=np.frombuffer(nesting, np.uint8), **arrays)
+        for number in self.iterations[1:][:-keep]:
+            self._path(number).unlink()
+
+    def _path(self, number: int | None) -> Path:
+        return self.folder / f"itr_{number:06d}.npz"
+
+
+def like(template: Tree, stored: Tree) -> Tree:
+    """`stored`, with its dicts made named tuples again wherever `template` has those."""
+    if hasattr(template, "_fields") and isinstance(stored, dict):
+        return type(template)(**like(template._asdict(), stored))
+    if isinstance(template, dict) and isinstance(stored, dict):
+        return {key: like(template.get(key), value) for key, value in stored.items()}
+    sequences = isinstance(template, list | tuple) and isinstance(stored, list | tuple)
+    if sequences and len(template) == len(stored):
+        return type(stored)(map(like, template, stored))
+    return stored

@@ -1,0 +1,53 @@
+"""What training shows: a bar on a terminal or in a notebook, and plain lines elsewhere."""
+
+import math
+import sys
+import time
+from collections.abc import Mapping
+
+from tqdm import tqdm
+
+_SECONDS_BETWEEN_LINES = 5.0
+
+
+def say(text: str, quiet: bool = False) -> None:
+    if not quiet:
+        tqdm.write(text, file=sys.stderr)
+
+
+class Display:
+    def __init__(self, done: int, total: int, quiet: bool) -> None:
+        self.total, self.quiet = total, quiet
+        live = sys.stderr.isatty() or "ipykernel" in sys.modules
+        layout = "{percentage:3.0f}%|{bar}| {n}/{total}{postfix}, {remaining} left"
+        self._bar = None
+        if live and not quiet and done < total:
+            self._bar = tqdm(total=total, initial=done, bar_format=layout, dynamic_ncols=True)
+        self._return, self._last_line, self._unsaid = math.nan, -math.inf, ""
+
+    def show(self, metrics: Mapping[str, float]) -> None:
+        if not math.isnan(metrics["AverageReturn"]):
+            self._return = metrics["AverageReturn"]
+        score = "no episode has ended" if math.isnan(self._return) else f"return {self._return:.5g}"
+        news = f"{metrics['EnvSteps']:,.0f} steps, {score}"
+        done = int(metrics["Iteration"]) + 1
+        for name in (
+            name for name, value in metrics.items() if name.endswith("NotFinite") and value
+        ):
+            say(f"iteration {done}: the step was not finite and was not taken ({name})", self.quiet)
+        if self._bar is not None:
+            self._bar.set_postfix_str(news, refresh=False)
+            self._bar.update()
+            return
+        self._unsaid = f"iteration {done}/{self.total}, {news}"
+        if time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES:
+            left = tqdm.format_interval((self.total - done) * metrics["ItrTime"])
+            # The first iteration compiles, so it says nothing of the time left.
+            say(self._unsaid + f", {left} left" * math.isfinite(self._last_line), self.quiet)
+            self._last_line, self._unsaid = time.monotonic(), ""
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+        elif self._unsaid:
+            say(self._unsaid, self.quiet)

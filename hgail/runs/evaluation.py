@@ -1,0 +1,128 @@
+"""Playing a trained agent: to measure its return, or to record its episodes."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from hgail.core.batch import Batch
+from hgail.core.program import to_tensors
+from hgail.data.demonstrations import Demonstrations
+from hgail.data.tree import concatenate, take
+from hgail.envs.making import Environment, make_env
+from hgail.errors import InputError
+from hgail.hierarchy.statistics import info_statistics
+from hgail.options.resolving import restored
+from hgail.policies.stack import Manner, Stack
+from hgail.runs.agent import Agent, load
+from hgail.runs.folder import Run
+from hgail.runs.task import environment_of, require_same_spaces
+from hgail.sampling.choosing import make_sampler
+from hgail.sampling.episodes import endless_batches, first_endings, quotas, whole_episodes
+
+MOST_EPISODES = 10_000_000
+HORIZON_IF_NONE = 10_000  # Where an episode with no time limit is cut off.
+
+
+def evaluate(
+    run: str | os.PathLike[str],
+    n_traj: int = 20,
+    seed: int = 0,
+    *,
+    stochastic: bool = False,
+    env: Any = None,
+    env_kwargs: Mapping[str, Any] | None = None,
+    checkpoint: str | int = "latest",
+) -> dict[str, float]:
+    """`episodes`, `mean_return`, `std_return`, `mean_length`, and what the environment reports."""
+    environment = environment_for(run, env, env_kwargs)
+    return measure(load(run, seed, checkpoint), environment, n_traj, seed, Manner(not stochastic))
+
+
+def collect(
+    run: str | os.PathLike[str],
+    n_traj: int = 20,
+    seed: int = 0,
+    *,
+    stochastic: bool = False,
+    env: Any = None,
+    env_kwargs: Mapping[str, Any] | None = None,
+    checkpoint: str | int = "latest",
+) -> Demonstrations:
+    """A run's episodes, with the actions as the environment got them."""
+    environment, agent = environment_for(run, env, env_kwargs), load(run, seed, checkpoint)
+    return Demonstrations.from_episodes(
+        {
+            "observations": concatenate(
+                [e.observations, take(e.next_observations, slice(-1, None))]
+            ),
+            "actions": e.applied_actions,
+            "rewards": e.rewards,
+            "terminal": e.terminated[-1],
+        }
+        for e in play(agent, environment, n_traj, seed, Manner(not stochastic))
+    )
+
+
+def measure(
+    agent: Agent, env: Environment, episodes: int, seed: int, manner: Manner | None = None
+) -> dict[str, float]:
+    with _batches(agent, env, episodes, seed, manner) as (batches, wanted):
+        endings = first_endings(batches, wanted)
+    return {
+        "episodes": len(endings.returns),
+        "mean_return": float(endings.returns.mean()),
+        "std_return": float(endings.returns.std()),
+        "mean_length": float(endings.lengths.mean()),
+    } | info_statistics(endings)
+
+
+def play(
+    agent: Agent, env: Environment, episodes: int, seed: int, manner: Manner | None = None
+) -> list[Batch]:
+    """Whole episodes, each as NumPy arrays `[steps, ...]`. By default the agent is deterministic."""
+    with _batches(agent, env, episodes, seed, manner) as (batches, wanted):
+        return list(whole_episodes(batches, wanted))
+
+
+def environment_for(
+    run: str | os.PathLike[str], env: Any = None, env_kwargs: Mapping[str, Any] | None = None
+) -> Environment:
+    """The run's environment with `env_kwargs` merged over its own, or another that fits the run."""
+    opened = Run.open(run)
+    stored = opened.variant
+    changes: dict[str, Any] = {"env_kwargs": {**stored["env_kwargs"], **(env_kwargs or {})}}
+    if env is not None and env != stored["env"]:
+        changes = {"env_kwargs": dict(env_kwargs or {})}
+    if env is not None or env_kwargs:
+        changes["vectorize"] = "auto"
+    environment = environment_of(restored(stored, **changes), env)
+    if environment is None:
+        raise InputError(
+            f"{opened} does not name an environment that can be made again. Give --env."
+        )
+    require_same_spaces(environment.env_spec, environment.name, opened.spec, str(opened))
+    return environment
+
+
+@contextmanager
+def _batches(
+    agent: Agent, env: Environment, episodes: int, seed: int, manner: Manner | None
+) -> Iterator[tuple[Iterator[Batch], np.ndarray]]:
+    if not 1 <= episodes <= MOST_EPISODES:
+        raise InputError(f"--n_traj must be from 1 to {MOST_EPISODES:,}, not {episodes}.")
+    if seed < 0:
+        raise InputError(f"--seed must be at least 0, not {seed}.")
+    horizon = env.env_spec.horizon or HORIZON_IF_NONE
+    env = env if env.env_spec.horizon else make_env(env, max_path_length=horizon)
+    most_slots, longest = (512, 100) if env.compiled else (20, 25)
+    slots = -(-episodes // -(-episodes // most_slots))  # As even a share for each as can be.
+    lowest, *upper = agent.stack.policies  # Actions are kept inside this environment's bounds.
+    stack = Stack((replace(lowest, spec=env.env_spec), *upper))
+    sampler = make_sampler(env, stack, slots, min(horizon, longest), manner or Manner(True))
+    with closing(sampler):
+        weights = to_tensors(agent.weights)
+        yield endless_batches(sampler, weights, seed, "evaluation"), quotas(episodes, slots)

@@ -1,0 +1,151 @@
+"""A run's folder: its settings, its status, and who may write to it. No TensorFlow."""
+
+import itertools
+import json
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import filelock
+
+from hgail.data.spec import EnvSpec
+from hgail.errors import InputError
+from hgail.options.options import Options
+from hgail.options.resolving import restored
+from hgail.runs.files import replacing
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Run(os.PathLike[str]):
+    """A run on disk. It can be passed wherever a path can."""
+
+    path: Path
+
+    @classmethod
+    def open(cls, path: str | os.PathLike[str]) -> "Run":
+        run = cls(Path(path).expanduser())
+        if not (run.path / "variant.json").is_file():
+            found = "has no variant.json" if run.path.exists() else "does not exist"
+            raise InputError(f"{run.path} is not a run's folder: it {found}.")
+        version = run.variant.get("format_version")
+        if not isinstance(version, int):
+            raise InputError(f"{run.path} was not made by hgail: it has no format_version.")
+        if version > FORMAT_VERSION:
+            raise InputError(
+                f"{run.path} has format version {version}, but this hgail reads up to "
+                f"{FORMAT_VERSION}. Upgrade hgail."
+            )
+        return run
+
+    @classmethod
+    def create(cls, options: Options, stem: str, fill: Callable[["Run"], None]) -> "Run":
+        """Make the folder, whole or not at all. With no `exp_name` it takes a free one from `stem`."""
+        stem = re.sub(r"[^\w.-]+", "_", stem).strip("._")
+        numbered = (f"{stem}-{index}" for index in itertools.count(1))
+        for name in [options.exp_name] if options.exp_name else numbered:
+            target = Path(options.exp_dir, name).expanduser()
+            if not is_taken(target):
+                options.exp_name = name
+                if _filled_and_placed(target, fill):
+                    return cls(target)
+        raise already_exists(target)
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+    @property
+    def variant(self) -> dict[str, Any]:
+        return self._read("variant.json")
+
+    @property
+    def options(self) -> Options:
+        return restored(self.variant)
+
+    @property
+    def spec(self) -> EnvSpec:
+        return EnvSpec.from_json(self.variant["meta_spec"])
+
+    @property
+    def status(self) -> dict[str, str]:
+        """`state` is running, finished, interrupted or failed, and `reason` says why."""
+        return self._read("status.json")
+
+    @property
+    def progress(self) -> "pd.DataFrame":
+        """progress.csv."""
+        import pandas as pd
+
+        return pd.read_csv(self.path / "progress.csv")
+
+    def write_variant(self, variant: dict[str, Any]) -> None:
+        self._write("variant.json", variant)
+
+    def write_status(self, state: str, reason: str = "") -> None:
+        self._write("status.json", {"state": state, "reason": reason})
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """The right to write. The system holds the lock, and frees it however the process ends."""
+        lock = filelock.FileLock(self.path / ".lock", blocking=False)
+        try:
+            lock.acquire()
+        except filelock.Timeout:
+            raise InputError(f"Another process is training {self.path}. Stop it first.") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def _read(self, name: str) -> dict[str, Any]:
+        try:
+            return dict(json.loads((self.path / name).read_bytes()))
+        except (OSError, ValueError, TypeError) as error:
+            raise InputError(f"Can't read {self.path / name}: {error}") from error
+
+    def _write(self, name: str, data: dict[str, Any]) -> None:
+        with replacing(self.path / name) as file:
+            file.write(json.dumps(data, indent=1).encode())
+
+
+def is_taken(path: Path) -> bool:
+    return path.exists() and (not path.is_dir() or any(path.iterdir()))
+
+
+def already_exists(path: Path) -> InputError:
+    return InputError(
+        f"{path} already exists, and a run never overwrites another. Choose another --exp_name, "
+        f"or go on with it: hgail resume {path}"
+    )
+
+
+def _filled_and_placed(target: Path, fill: Callable[[Run], None]) -> bool:
+    """False if another process took the name first."""
+    draft = target.with_name(f".{uuid.uuid4().hex}")
+    try:
+        draft.mkdir(parents=True)
+    except OSError as error:
+        raise InputError(f"Can't make a run in {target.parent}: {error.strerror}.") from error
+    try:
+        fill(Run(draft))
+        draft.rename(target)
+    except OSError:
+        if not is_taken(target):
+            raise
+        return False
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+    return True

@@ -1,0 +1,70 @@
+"""The arguments of `hgail.train`, sorted into options and the objects that no option can name."""
+
+import inspect
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from hgail.data.demonstrations import Demonstrations
+from hgail.errors import InputError
+from hgail.options.options import Options
+from hgail.options.references import Reference
+from hgail.options.resolving import chosen_in, resolve
+from hgail.runs.transfer import with_inherited
+
+
+class Request(NamedTuple):
+    options: Options
+    env: Any
+    demonstrations: Demonstrations | None
+    levels: Sequence[Any] | None
+
+
+def request_of(
+    args: Options | None,
+    env: Any,
+    demonstrations: Any,
+    levels: Sequence[Any] | None,
+    overrides: Mapping[str, Any],
+) -> Request:
+    if args is not None and not isinstance(args, Options):
+        raise InputError(f"Pass {args!r} by name, as in train(env=...), or use hgail.parse_args.")
+    args = args or (levels[0].built_from if levels else None)
+    given = (chosen_in(args) if args else {}) | dict(overrides)
+    if levels and env is None and not given.get("env") and hasattr(levels[0].algo.env, "step"):
+        env = levels[0].algo.env
+
+    if isinstance(env, str):
+        given["env"], env = env, None
+    elif env is not None and not (given.get("env") and _was_made_from(env, given["env"])):
+        given["env"] = _name_of(env)
+    if isinstance(demonstrations, Demonstrations):
+        given["expert_filepath"] = []
+    elif isinstance(demonstrations, str | os.PathLike | list | tuple):
+        given["expert_filepath"], demonstrations = demonstrations, None
+    elif demonstrations is not None:
+        raise InputError("demonstrations must be paths, or a hgail.Demonstrations.")
+
+    demonstrated = demonstrations is not None or bool(given.get("expert_filepath"))
+    if levels and "method" not in given:
+        flat, layered = ("gail", "hgail") if demonstrated else ("trpo", "hrl")
+        given["method"] = args.method if args else layered if len(levels) > 1 else flat
+    if given.get("method") == "bc" and env is None and not given.get("env"):
+        given.setdefault("n_itr", 0)
+    options = resolve(with_inherited(given, demonstrated), demonstrated)
+    if options.resume_if_exists and not options.exp_name:
+        raise InputError("--resume_if_exists needs --exp_name, to know which run is meant.")
+    return Request(options, env, demonstrations, levels)
+
+
+def _was_made_from(env: Any, name: str) -> bool:
+    return getattr(env, "name", None) == name
+
+
+def _name_of(env: Any) -> str | None:
+    """A reference by which another process can make `env` again, if there is one."""
+    if (inspect.isfunction(env) or inspect.isclass(env)) and env.__module__ != "__main__":
+        with suppress(InputError, KeyError):
+            return str(Reference.to(env))
+    return None

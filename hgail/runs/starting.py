@@ -1,0 +1,85 @@
+"""The state that a run starts from: new, inherited, warm-started or read from a checkpoint."""
+
+import time
+from collections.abc import Sequence
+
+from hgail.core import random
+from hgail.core.batch import Expert, Latent
+from hgail.core.normalizer import init_normalizer
+from hgail.core.program import to_tensors
+from hgail.data.tree import Tree
+from hgail.hierarchy.expert import as_expert
+from hgail.hierarchy.level import Level
+from hgail.hierarchy.state import initial_state, weights_of, with_policies
+from hgail.hierarchy.warm_start import warm_start
+from hgail.options.options import Options
+from hgail.policies.stack import Stack
+from hgail.runs.checkpoints import like
+from hgail.runs.display import say
+from hgail.runs.folder import Run
+from hgail.runs.task import Task, learns_from_demonstrations
+from hgail.runs.transfer import inherited_weights
+from hgail.sampling.sampler import Sampler
+
+
+def fresh_state(options: Options, task: Task, levels: Sequence[Level]) -> Tree:
+    """Random weights, and the counters that the logs need."""
+    demos = task.demonstrations if learns_from_demonstrations(options) else None
+    normalizer = init_normalizer(task.spec, demos, options.demo_subsample)
+    counters = {"env_steps": 0, "seconds": 0.0, "episodes": None, "stopped": None}
+    return initial_state(levels, normalizer, options.seed) | counters | {"n_itr": options.n_itr}
+
+
+def expert_of(options: Options, task: Task) -> Expert | None:
+    if task.demonstrations is None:
+        return None
+    certain = options.demo_endings == "terminal"
+    return as_expert(task.demonstrations, task.spec, options.demo_subsample, certain)
+
+
+def warm_started(
+    options: Options, stack: Stack, state: Tree, expert: Expert | None, run: Run
+) -> Tree:
+    """The state before the first iteration: with `--init_from`'s policies, or the cloned ones."""
+    if options.init_from:
+        weights = inherited_weights(options, weights_of(state))
+        return with_policies(state, weights["policies"]) | {"normalizer": weights["normalizer"]}
+    if expert is None or not options.clones:
+        return state
+    say(f"warm start on {expert.has_next.shape[0]:,} demonstrated steps", options.quiet)
+    started = time.perf_counter()
+    policies, labels, findings = warm_start(stack, weights_of(state), expert, options)
+    for name, value in findings.items():
+        say(f"  {name}: {value:.4g}", options.quiet)
+    run.write_variant(run.variant | {"meta_warm_start": findings})
+    seconds = time.perf_counter() - started
+    return with_policies(state, policies) | {
+        "labels": [x._asdict() for x in labels],
+        "seconds": seconds,
+    }
+
+
+def lasting(state: Tree, n_itr: int) -> Tree:
+    """The state of a run of `n_itr` iterations. Schedules that had run out start again."""
+    if n_itr == state["n_itr"]:
+        return state
+    restart = state["itr"] if state["itr"] >= state["n_itr"] else state["schedule_start"]
+    return state | {"n_itr": n_itr, "stopped": None, "schedule_start": restart}
+
+
+def labelled(expert: Expert | None, state: Tree) -> Expert | None:
+    """The expert, with the latents that the warm start gave its steps."""
+    if expert is None or state["labels"] is None:
+        return expert
+    latents = tuple(Latent(**to_tensors(label)) for label in state["labels"])
+    return expert._replace(batch=expert.batch._replace(latents=latents), cloned=True)
+
+
+def with_episodes(state: Tree, sampler: Sampler, seed: int) -> Tree:
+    """Episodes go on where the checkpoint holds them, and otherwise start, from unused seeds."""
+    fresh = sampler.start(random.stream(seed, "episodes", state["itr"]))
+    weights = to_tensors(weights_of(state))
+    state = with_policies(state, weights["policies"]) | {"normalizer": weights["normalizer"]}
+    if state["sampler"] is None:
+        return state | {"sampler": fresh, "episodes": None}
+    return state | {"sampler": like(fresh, state["sampler"])}

@@ -1,0 +1,127 @@
+"""A run's environment and demonstrations, made and checked before any long work. No TensorFlow."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+from gymnasium import Space, spaces
+
+from hgail.data.demonstrations import Demonstrations
+from hgail.data.fitting import fit_to_spec, infer_spec
+from hgail.data.loading import load_demonstrations
+from hgail.data.spaces import map_space, zeros
+from hgail.data.spec import EnvSpec
+from hgail.data.tree import leaves
+from hgail.envs.making import Environment, make_env
+from hgail.errors import InputError
+from hgail.options.methods import METHODS
+from hgail.options.options import Options, reading_options
+
+MOST_BATCH_BYTES = 2 * 2**30
+
+
+@dataclass(frozen=True)
+class Task:
+    env: Environment | None
+    spec: EnvSpec
+    demonstrations: Demonstrations | None  # Fitted to the spec, and cut to `max_demos`.
+    digest: str | None  # Of the demonstrations as they were read.
+
+
+def prepare_task(
+    options: Options, env: Any = None, demonstrations: Demonstrations | None = None
+) -> Task:
+    """`env` and `demonstrations` are objects that stand in for the options that name them."""
+    if demonstrations is None and options.expert_filepath:
+        demonstrations = load_demonstrations(options.expert_filepath, **reading_options(options))
+    if demonstrations is None and learns_from_demonstrations(options):
+        needs = f"--method {options.method}" if METHODS[options.method].imitates else "The critic"
+        raise InputError(f"{needs} learns from demonstrations. Give --expert_filepath.")
+
+    environment = environment_of(options, env)
+    if environment is not None:
+        spec = environment.env_spec
+        _check_size(options, spec)
+    elif demonstrations is None or not options.clones or options.n_itr:
+        advice = ", or --n_itr 0 to learn from the demonstrations alone" * options.clones
+        raise InputError(f"No environment was given. Give --env{advice}.")
+    else:
+        spec = infer_spec(demonstrations)
+    if demonstrations is None:
+        return Task(environment, spec, None, None)
+
+    _check_content(options, demonstrations)
+    kept = demonstrations.first(options.max_demos) if options.max_demos else demonstrations
+    fitted = fit_demonstrations(kept, spec, options.demo_endings, environment)
+    return Task(environment, spec, fitted, demonstrations.digest)
+
+
+def environment_of(options: Options, env: Any = None) -> Environment | None:
+    """The options' environment, or `env` with the options' arguments, wrappers and time limit."""
+    if env is None:
+        return make_env(options) if options.env else None
+    if isinstance(env, Environment):  # It has its arguments and wrappers already.
+        return make_env(env, max_path_length=options.max_path_length, vectorize=options.vectorize)
+    settings = options.env_kwargs, options.env_wrapper, options.max_path_length, options.vectorize
+    return make_env(env, *settings)
+
+
+def fit_demonstrations(
+    demos: Demonstrations, spec: EnvSpec, endings: str, env: Environment | None
+) -> Demonstrations:
+    """An episode as long as either time limit, the run's or the environment's own, was cut off."""
+    if env is None:
+        return fit_to_spec(demos, spec, endings)
+    fitted = fit_to_spec(demos, spec, endings, env_name=env.name)
+    if env.own_horizon in (None, spec.horizon):
+        return fitted
+    by_own_limit = fit_to_spec(demos, replace(spec, horizon=env.own_horizon), endings).terminals
+    assert fitted.terminals is not None and by_own_limit is not None
+    return replace(fitted, terminals=fitted.terminals & by_own_limit)
+
+
+def require_same_spaces(found: EnvSpec, found_in: str, wanted: EnvSpec, wanted_by: str) -> None:
+    """A policy works wherever the spaces have its shapes and choices. Bounds may differ."""
+    for name in ("observation_space", "action_space"):
+        has, needs = getattr(found, name), getattr(wanted, name)
+        if map_space(_form, has) != map_space(_form, needs):
+            raise InputError(
+                f"{found_in} has the {name.replace('_', ' ')} {has}, but {wanted_by} has {needs}."
+            )
+
+
+def _form(space: Space) -> Any:
+    return space.shape if isinstance(space, spaces.Box) else space
+
+
+def learns_from_demonstrations(options: Options) -> bool:
+    return METHODS[options.method].imitates or any(options.critic_scale)
+
+
+def _check_content(options: Options, demos: Demonstrations) -> None:
+    if not learns_from_demonstrations(options):
+        return
+    if demos.actions is None and (options.critic_input != "states" or options.clones):
+        raise InputError(
+            f"{demos.source} has no actions. To imitate its observations alone, give "
+            "--critic_input states, with no --bc_epochs."
+        )
+    no_pairs = demos.final_observations is None and demos.n_steps == demos.n_episodes
+    if options.critic_input == "states" and no_pairs:
+        raise InputError(
+            f"--critic_input states needs pairs of observations, but each episode of "
+            f"{demos.source} has only one."
+        )
+
+
+def _check_size(options: Options, spec: EnvSpec) -> None:
+    observation = sum(array.size for array in leaves(zeros(spec.observation_space)))
+    widest = max(observation, sum(options.policy_hidden) + 4 * max(options.memory_size))
+    rows = max(options.batch_size, options.critic_replay)
+    if 4 * rows * max(observation, widest // 2) > MOST_BATCH_BYTES:
+        most = math.floor(MOST_BATCH_BYTES / 4 / max(observation, widest // 2))
+        flag = "--batch_size" if rows == options.batch_size else "--critic_replay"
+        raise InputError(
+            f"{flag} is {rows:,}, but with observations of {observation:,} values and these "
+            f"networks it can be at most {most:,}, which takes {MOST_BATCH_BYTES >> 30} GiB."
+        )

@@ -1,0 +1,118 @@
+"""Takes a run from its last checkpoint to its end: the loop, with its logs and checkpoints."""
+
+import time
+from collections.abc import Sequence
+from contextlib import closing
+
+import numpy as np
+
+from hgail.core.backend import on_device
+from hgail.core.phases import recorded_phases
+from hgail.core.program import to_numpy
+from hgail.data.spaces import zeros
+from hgail.data.tree import Tree, leaves
+from hgail.hierarchy.level import Level
+from hgail.hierarchy.loop import Loop
+from hgail.hierarchy.state import stack_of, weights_of
+from hgail.hierarchy.statistics import episode_statistics, latent_statistics
+from hgail.options.options import Options
+from hgail.runs import starting
+from hgail.runs.agent import Agent
+from hgail.runs.callbacks import Report, build_callbacks
+from hgail.runs.checkpoints import Checkpoints, like
+from hgail.runs.folder import Run
+from hgail.runs.logbook import Logbook
+from hgail.runs.stopping import deferred_signals
+from hgail.runs.task import Task, learns_from_demonstrations
+from hgail.sampling.choosing import make_sampler
+from hgail.sampling.episodes import tally
+
+# A GPU is taken for observations this large, or this many multiplications in a pass over a batch.
+_LARGE_OBSERVATION, _LARGE_PASS = 4096, 1e10
+
+
+class Trainer:
+    """Making one builds every part and touches no file, so it also checks a run's settings."""
+
+    def __init__(self, options: Options, task: Task, levels: Sequence[Level]) -> None:
+        self.options, self.task, self.levels = options, task, levels
+        self.stack = stack_of(levels)
+        self.callbacks = build_callbacks(options, task.env)
+        self.fresh = starting.fresh_state(options, task, levels)
+        self.fresh["callbacks"] = {name: part.init() for name, part in self.callbacks.items()}
+        work = options.batch_size * sum(map(np.size, leaves(weights_of(self.fresh))))
+        observation = sum(map(np.size, leaves(zeros(task.spec.observation_space))))
+        self.device = on_device(
+            options.device, observation > _LARGE_OBSERVATION or work > _LARGE_PASS
+        )
+
+    def train(self, run: Run) -> str:
+        """Train until the run is finished, and return why it is."""
+        options, checkpoints = self.options, Checkpoints(run.path)
+        with self.device:
+            expert = starting.expert_of(options, self.task)
+            state = like(self.fresh, checkpoints.read_last_whole())
+            if state is None:
+                state = starting.warm_started(options, self.stack, self.fresh, expert, run)
+                checkpoints.write(state, options.keep_checkpoints)
+            state = starting.lasting(state, options.n_itr)
+            with closing(Logbook(run, options, self.levels, state["itr"])) as log:
+                if self.task.env is not None and not _is_over(state):
+                    shape = options.n_envs, options.rollout_length
+                    with closing(make_sampler(self.task.env, self.stack, *shape)) as sampler:
+                        own_units = learns_from_demonstrations(options) or options.init_from
+                        loop = Loop(
+                            self.levels,
+                            sampler,
+                            starting.labelled(expert, state),
+                            options.seed,
+                            options.n_itr,
+                            options.warmup_itr or 0,
+                            adapts_normalizer=not own_units,
+                        )
+                        state = starting.with_episodes(state, sampler, options.seed)
+                        state = self._to_the_end(run, loop, state, log)
+        return state["stopped"] or f"{state['itr']} iterations are done"
+
+    def _to_the_end(self, run: Run, loop: Loop, state: Tree, log: Logbook) -> Tree:
+        checkpoints, saved_at = Checkpoints(run.path), time.monotonic()
+        with deferred_signals() as signalled:
+            while not _is_over(state):
+                state = self._iterate(run, loop, state, log)
+                stop, due = (
+                    signalled(),
+                    time.monotonic() - saved_at >= self.options.checkpoint_every,
+                )
+                if stop or due or _is_over(state):
+                    log.sync()
+                    kept = state if loop.sampler.holds_all_state else state | {"sampler": None}
+                    checkpoints.write(kept, self.options.keep_checkpoints)
+                    saved_at = time.monotonic()
+                if stop and not _is_over(state):
+                    raise stop
+        return state
+
+    def _iterate(self, run: Run, loop: Loop, before: Tree, log: Logbook) -> Tree:
+        started = time.perf_counter()
+        with recorded_phases() as spans:
+            state, batch, learned = loop.iterate(before)
+        state["episodes"], endings = tally(state["episodes"], batch)
+        state["env_steps"] += int(np.count_nonzero(to_numpy(batch.valid)))
+        metrics = {"Iteration": before["itr"], "EnvSteps": state["env_steps"]}
+        metrics |= episode_statistics(endings) | learned | latent_statistics(self.stack, batch)
+        metrics = {name: float(value) for name, value in metrics.items()}
+
+        agent = Agent(self.stack, weights_of(state), self.options.seed)
+        report = Report(before["itr"], metrics, batch, endings, agent, run)
+        state["callbacks"] = {
+            name: callback.update(state["callbacks"].get(name), report)
+            for name, callback in self.callbacks.items()
+        }
+        seconds = time.perf_counter() - started
+        state |= {"seconds": state["seconds"] + seconds, "stopped": report.stop}
+        log.append(report.metrics | {"ItrTime": seconds, "Time": state["seconds"]}, spans)
+        return state
+
+
+def _is_over(state: Tree) -> bool:
+    return bool(state["stopped"]) or state["itr"] >= state["n_itr"]

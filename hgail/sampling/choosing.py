@@ -1,0 +1,18 @@
+"""The faster sampler that an environment allows."""
+
+from hgail.core.backend import threads_in_force
+from hgail.envs.making import Environment
+from hgail.policies.stack import Manner, Stack
+from hgail.sampling.compiled import CompiledSampler
+from hgail.sampling.sampler import Sampler
+from hgail.sampling.vector import VectorSampler
+
+
+def make_sampler(
+    env: Environment, stack: Stack, n: int, length: int, manner: Manner | None = None
+) -> Sampler:
+    """A sampler of batches `[length, n]`. Close it after use."""
+    manner = manner or Manner()
+    if env.compiled is not None:
+        return CompiledSampler(env.compiled, env.name, stack, manner, n, length)
+    return VectorSampler(env.vector(n, threads_in_force()), env.name, stack, manner, n, length)

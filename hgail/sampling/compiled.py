@@ -1,0 +1,81 @@
+"""Whole rollouts as one XLA program, for environments that are tensor functions."""
+
+import numpy as np
+
+from hgail.core import random
+from hgail.core.backend import Tensor, tf
+from hgail.core.batch import Batch
+from hgail.core.kernel import kernel, part
+from hgail.core.program import to_numpy
+from hgail.core.tensors import scan, where
+from hgail.data.tree import Tree, map_tree
+from hgail.envs.protocol import CompiledEnv
+from hgail.policies.stack import Act, Manner, Stack
+from hgail.sampling.sampler import Result, as_batch, require_finite
+
+
+@part
+class CompiledSampler:
+    env: CompiledEnv
+    env_name: str
+    stack: Stack
+    manner: Manner
+    n: int
+    length: int
+
+    holds_all_state = True
+
+    def start(self, seeds: np.random.SeedSequence) -> Tree:
+        return {
+            "env": self._reset(seeds.generate_state(2)),
+            "steps": np.zeros(self.n, np.int32),
+            "stack": self.stack.initial_state(self.n),
+        }
+
+    def sample(self, weights: Tree, state: Tree, key: Tensor) -> tuple[Tree, Batch]:
+        state, batch = self._rollout(weights, state, key)
+        require_finite(self.env_name, *to_numpy((batch.rewards, batch.next_observations)))
+        return state, batch
+
+    def close(self) -> None:
+        """There is nothing to release."""
+
+    @kernel
+    def _reset(self, key: Tensor) -> Tree:
+        return self.env.reset(key, self.n)
+
+    @kernel
+    def _rollout(self, weights: Tree, state: Tree, key: Tensor) -> tuple[Tree, Batch]:
+        times = tf.range(self.length)
+        keys = random.fold(key, 3 * times[:, None] + tf.range(3))
+        state, (acts, results) = scan(lambda s, k: self._step(weights, s, k), state, keys)
+        return state, as_batch(self.stack, weights, acts, results, key)
+
+    def _step(self, weights: Tree, state: Tree, keys: Tensor) -> tuple[Tree, tuple[Act, Result]]:
+        act_key, step_key, reset_key = tf.unstack(keys)
+        steps, observations = state["steps"], self.env.observe(state["env"])
+        starts = tf.equal(steps, 0)
+        act = self.stack.act(weights, self.manner, state["stack"], observations, starts, act_key)
+        outcome = self.env.step(state["env"], act.applied_actions, step_key)
+
+        never, horizon = tf.zeros([self.n], tf.bool), self.env.spec.horizon
+        terminated = never | outcome.terminated
+        cut = never if outcome.truncated is None else outcome.truncated
+        cut = cut | (steps + 1 >= horizon) if horizon else cut
+        result = Result(
+            observations,
+            steps,
+            tf.cast(outcome.reward, tf.float32),
+            self.env.observe(outcome.state),
+            terminated,
+            cut & ~terminated,
+            ~never if outcome.valid is None else outcome.valid,
+            outcome.info and map_tree(lambda x: tf.cast(x, tf.float32), outcome.info),
+        )
+        ended = terminated | cut
+        state = {
+            "env": where(ended, self.env.reset(reset_key, self.n), outcome.state),
+            "steps": tf.where(ended, 0, steps + 1),
+            "stack": act.state,
+        }
+        return state, (act, result)

@@ -1,0 +1,69 @@
+"""Rollouts in Gymnasium environments, with one compiled call for each step."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hgail.core.backend import Tensor
+from hgail.core.batch import Batch
+from hgail.core.kernel import bind
+from hgail.core.program import to_numpy, to_tensors
+from hgail.data.tree import Tree, stack
+from hgail.envs.vector import VectorEnv
+from hgail.policies.stack import Manner, Stack
+from hgail.sampling.sampler import Result, as_batch, require_finite
+
+
+@dataclass
+class VectorSampler:
+    envs: VectorEnv
+    env_name: str
+    stack: Stack
+    manner: Manner
+    n: int
+    length: int
+
+    holds_all_state = False
+
+    def start(self, seeds: np.random.SeedSequence) -> Tree:
+        observations = self.envs.reset((seeds.generate_state(self.n) >> 1).tolist())
+        require_finite(self.env_name, np.zeros(0), observations)
+        return {
+            "observations": observations,
+            "steps": np.zeros(self.n, np.int32),
+            "stack": self.stack.initial_state(self.n),
+        }
+
+    def sample(self, weights: Tree, state: Tree, key: Tensor) -> tuple[Tree, Batch]:
+        act_on = bind(Stack.act, self.stack, weights, self.manner)
+        keys = np.random.SeedSequence(key.tolist()).generate_state(2 * self.length).reshape(-1, 2)
+        observations, steps, memory = state["observations"], state["steps"], state["stack"]
+        everywhere = np.ones(self.n, bool)
+        acts, results = [], []
+        for step_key in keys:
+            act = act_on(memory, observations, steps == 0, step_key)
+            moved = self.envs.step(to_numpy(act.applied_actions))
+            acts.append(act)
+            results.append(
+                Result(
+                    observations,
+                    steps,
+                    moved.rewards,
+                    moved.next_observations,
+                    moved.terminated,
+                    moved.truncated & ~moved.terminated,
+                    everywhere,
+                    moved.info,
+                )
+            )
+            # At once, since the environment would next be sent actions of NaN, and blame those.
+            require_finite(self.env_name, moved.rewards, moved.observations)
+            observations, memory = moved.observations, act.state
+            steps = (steps + 1) * ~(moved.terminated | moved.truncated)
+        joined = stack(results)
+        require_finite(self.env_name, joined.rewards, joined.next_observations)
+        batch = as_batch(self.stack, weights, *to_tensors((stack(to_numpy(acts)), joined)), key)
+        return {"observations": observations, "steps": steps, "stack": memory}, batch
+
+    def close(self) -> None:
+        self.envs.close()
