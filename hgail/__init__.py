@@ -38,6 +38,7 @@ _EXPORTS = {
     "runs.callbacks": "Callback Report",
     "runs.evaluation": "collect evaluate",
     "runs.folder": "Run",
+    "runs.segmenting": "segment",
     "runs.training": "resume train",
     "suite.results": "load_results",
 }

@@ -48,11 +48,18 @@ def minibatches(policy: Policy, valid: Tensor) -> Callable[[Callable, Tensor, in
 
 @kernel
 def clone(
-    policy: Policy, weights: Tree, examples: Examples, steps: Tensor, rate: Tensor, key: Tensor
+    policy: Policy,
+    weights: Tree,
+    examples: Examples,
+    steps: Tensor,
+    rate: Tensor,
+    key: Tensor,
+    vary: Callable[[Examples, Tensor], Examples] | None = None,
 ) -> tuple[Tree, Tensor]:
     """Adam with cosine decay, on examples `[S, 1]`. Returns the weights and the log-likelihood.
 
     Deviations stay as they are: they set how far the policy explores afterwards.
+    `vary(examples, key)` alters each minibatch.
     """
     draw, rows = minibatches(policy, examples.valid), as_rows(examples)
 
@@ -60,9 +67,9 @@ def clone(
         return draw(lambda chosen: gather(rows, chosen), random.fold(key, index), size)
 
     def loss(trained: Tree, index: Tensor) -> Tensor:
-        return -log_likelihood(
-            policy, with_deviations_of(trained, weights), sample(index, MINIBATCH)
-        )
+        some = sample(index, MINIBATCH)
+        some = vary(some, random.fold(random.fold(key, index), 1)) if vary else some
+        return -log_likelihood(policy, with_deviations_of(trained, weights), some)
 
     def decayed(index: Tensor) -> Tensor:
         return rate * (1 + tf.cos(math.pi * tf.cast(index / steps, tf.float32))) / 2

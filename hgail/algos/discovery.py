@@ -43,6 +43,10 @@ class Discovery(NamedTuple):
     agreement: float | None  # The share of these labels that the next best starts found too.
     starts: int
 
+    @classmethod
+    def of_one_skill(cls, n_rows: int) -> "Discovery":
+        return cls(np.zeros(n_rows, np.int32), 0.0, None, 0)
+
     @property
     def is_slight(self) -> bool:
         return self.gain < _SLIGHT
@@ -63,7 +67,7 @@ def discover(
     best starts agree.
     """
     if n_skills == 1 or not targets.values.size + targets.choices.size:
-        return Discovery(np.zeros(len(starts), np.int32), 0.0, None, 0)
+        return Discovery.of_one_skill(len(starts))
     order = _shuffled(starts, switching, rng)
     rows = Rows(features[order], targets.values[order], targets.choices[order], starts[order])
     rows.starts[:] = np.diff(starts.cumsum()[order], prepend=0) != 0
@@ -91,7 +95,7 @@ def discover(
 
 
 def explained_share(labels: np.ndarray, others: np.ndarray) -> float:
-    """The share of `labels` that `others` get right, if each of their values takes its best name."""
+    """The share of `labels` that `others` get right, if each of their values is best named."""
     counts = np.zeros((labels.max() + 1, others.max() + 1))
     np.add.at(counts, (labels, others), 1)
     return float(counts.max(0).sum() / len(labels))

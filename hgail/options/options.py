@@ -150,6 +150,9 @@ class Options:
         int, None, "cloning",
         "passes over the demonstrations; 0 turns the warm start off; by default 5,000 minibatches "
         "or 10 passes, whichever is more", low=0, high=1_000_000)
+    skill_starts: int = option(
+        int, 24, "cloning", "the most starts of the search for skills; it ends sooner if they agree",
+        low=1, high=10_000)
     bc_learning_rate: float = option(float, 3e-3, "cloning", "Adam's first rate", above=0)
     bc_weight: float = option(
         float, 0.1, "cloning", "after cloning, the weight of the expert's likelihood in TRPO", low=0)

@@ -9,6 +9,7 @@ from hgail.core.normalizer import init_normalizer
 from hgail.core.program import to_tensors
 from hgail.data.tree import Tree
 from hgail.hierarchy.expert import as_expert
+from hgail.hierarchy.labelling import describe
 from hgail.hierarchy.level import Level
 from hgail.hierarchy.state import initial_state, weights_of, with_policies
 from hgail.hierarchy.warm_start import warm_start
@@ -49,8 +50,8 @@ def warm_started(
     say(f"warm start on {expert.has_next.shape[0]:,} demonstrated steps", options.quiet)
     started = time.perf_counter()
     policies, labels, findings = warm_start(stack, weights_of(state), expert, options)
-    for name, value in findings.items():
-        say(f"  {name}: {value:.4g}", options.quiet)
+    for j, summary in enumerate(findings["latents"]):
+        say(f"  latent_{j}: {describe(summary)}", options.quiet)
     run.write_variant(run.variant | {"meta_warm_start": findings})
     seconds = time.perf_counter() - started
     return with_policies(state, policies) | {

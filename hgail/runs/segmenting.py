@@ -1,0 +1,104 @@
+"""Cutting demonstrations into a run's skills."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hgail.data.demonstrations import Demonstrations
+from hgail.data.fitting import fit_to_spec
+from hgail.data.loading import load_demonstrations
+from hgail.errors import InputError
+from hgail.hierarchy.labelling import describe_starts
+from hgail.hierarchy.segmentation import latent_posteriors
+from hgail.hierarchy.skills import median_length, skill_values
+from hgail.options.options import reading_options
+from hgail.runs.agent import Agent, load
+from hgail.runs.folder import Run
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Segmentation:
+    """Each list has an entry for each latent, lowest first."""
+
+    demonstrations: Demonstrations
+    posteriors: list[np.ndarray]  # [steps, skills]
+    searches: list[dict[str, Any]]  # What the warm start found, if the run had one.
+
+    @property
+    def labels(self) -> list[np.ndarray]:
+        """The likeliest skill at each step."""
+        return [posterior.argmax(1) for posterior in self.posteriors]
+
+    def table(self) -> "pd.DataFrame":
+        """`episode`, `step`, `latent_0`, `probability_0`, `latent_1`, ..., in the file's order."""
+        import pandas as pd
+
+        demos = self.demonstrations
+        episodes = demos.episode_starts.cumsum() - 1
+        columns = {
+            "episode": episodes,
+            "step": np.arange(len(episodes)) - demos.first_steps[episodes],
+        }
+        for j, posterior in enumerate(self.posteriors):
+            columns[f"latent_{j}"] = posterior.argmax(1)
+            columns[f"probability_{j}"] = posterior.max(1).clip(max=1)
+        return pd.DataFrame(columns)
+
+    def summary(self) -> str:
+        """A line for each latent."""
+        lines = []
+        for j, labels in enumerate(self.labels):
+            shares = enumerate(np.bincount(labels) / len(labels))
+            usage = ", ".join(f"{skill} ({share:.0%})" for skill, share in shares if share)
+            length = median_length(labels, self.demonstrations.episode_starts)
+            line = f"latent_{j}: skills {usage}; median segment length {length:g} steps"
+            searched = j < len(self.searches) and self.searches[j]["starts"]
+            lines.append(f"{line}; {describe_starts(self.searches[j])}" if searched else line)
+        return "\n".join(lines)
+
+
+def segment(
+    run: str | os.PathLike[str],
+    expert_filepath: Demonstrations | str | os.PathLike[str] | Sequence[str] | None = None,
+    checkpoint: str | int = "latest",
+    **reading: Any,
+) -> Segmentation:
+    """Label every step of some demonstrations, by default the run's own, with the run's skills.
+
+    `reading` is passed to `load_demonstrations`, over the run's own reading options.
+    """
+    opened = Run.open(run)
+    agent = with_skills(opened, checkpoint=checkpoint)
+    options, demos = opened.options, expert_filepath or opened.options.expert_filepath
+    if not demos:
+        raise InputError(f"{opened} names no file of demonstrations. Give --expert_filepath.")
+    if not isinstance(demos, Demonstrations):
+        demos = load_demonstrations(demos, **reading_options(options) | reading)
+    if demos.actions is None:
+        raise InputError(f"{demos.source} has no actions, and skills are told apart by those.")
+    demos = fit_to_spec(demos, opened.spec, env_name=f"the run {opened}")
+
+    # A spare value is a copy of a skill that was found, and would only split its probability.
+    searches = opened.variant.get("meta_warm_start", {}).get("latents", [])
+    counts = [search["skills"] for search in searches]
+    counts = counts or [len(skill_values(sampler.space)) for sampler in agent.stack.samplers]
+    return Segmentation(
+        demos, latent_posteriors(agent.stack, agent.weights, demos, counts), searches
+    )
+
+
+def with_skills(run: Run, seed: int = 0, checkpoint: str | int = "latest") -> Agent:
+    """The run's agent, which must have a latent."""
+    agent = load(run, seed, checkpoint)
+    if not agent.stack.samplers:
+        raise InputError(
+            f"{run} was trained with --method {run.variant['method']}, which has no skills. "
+            "Use a run of hgail, infogail or hrl."
+        )
+    return agent
