@@ -50,6 +50,10 @@ def _private_executable_folder() -> Path:
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # So that processes can share a GPU.
+if "xla_backend_extra_options" not in os.environ.get("XLA_FLAGS", ""):
+    # XLA's older code generator takes two thirds of the time, and its code runs as fast.
+    _FLAG = "--xla_backend_extra_options=xla_cpu_disable_new_fusion_emitters=true"
+    os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} {_FLAG}".strip()
 EXECUTABLE_FOLDER = _private_executable_folder()
 with _lean_import():
     import tensorflow as tf

@@ -10,7 +10,8 @@ from hgail.core.distributions import Distribution
 from hgail.core.encoders import Encoder, encoder_for, flat_encoder
 from hgail.core.kernel import part
 from hgail.core.networks import dense, gru, hidden_layers, init_gru, init_layers
-from hgail.core.tensors import as_grid, as_rows, scan, where
+from hgail.core.recurrence import unroll
+from hgail.core.tensors import as_grid, as_rows, where
 from hgail.data.spec import EnvSpec
 from hgail.data.tree import Tree
 from hgail.policies.context import Context, ContextEncoder
@@ -65,14 +66,9 @@ class Policy:
         rows = as_rows(context)
         hidden, memories = self._hidden(weights, rows), None
         if self.memory_size:
-
-            def remember(memory: Tensor, inputs: Tree) -> tuple[Tensor, Tensor]:
-                entering, starts = inputs
-                memory = gru(weights["gru"], where(starts, tf.zeros_like(memory), memory), entering)
-                return memory, memory
-
             entering = as_grid(dense(weights["gru"]["input"], hidden), context.starts.shape)
-            memories = as_rows(scan(remember, context.memory[0], (entering, context.starts))[1])
+            inputs = entering, context.starts
+            memories = as_rows(unroll(_remember, weights["gru"], context.memory[0], inputs))
         return self._output(weights, hidden, memories, rows)
 
     def _hidden(self, weights: Tree, context: Context) -> Tensor:
@@ -84,3 +80,8 @@ class Policy:
         # The GRU is added beside the last layer, so that memory never slows learning without it.
         features = hidden if memory is None else tf.concat([hidden, memory], 1)
         return self.head(weights["head"], features, context.observations)
+
+
+def _remember(weights: Tree, memory: Tensor, inputs: tuple[Tensor, Tensor]) -> Tensor:
+    entering, starts = inputs
+    return gru(weights, where(starts, tf.zeros_like(memory), memory), entering)
