@@ -15,3 +15,11 @@ def data():
     if not folder:
         pytest.skip("set HGAIL_TEST_DATA to the folder of public data sets to run this test")
     return Path(folder).resolve()
+
+
+def pytest_configure(config):
+    """Keep compiled kernels out of the user's own cache, and give each worker one thread."""
+    os.environ.setdefault("HGAIL_CACHE", str(config.rootpath / ".pytest_cache" / "kernels"))
+    from hgail.core.backend import use_threads
+
+    use_threads(1)
