@@ -17,10 +17,12 @@ from hgail.core.backend import Tensor, tf
 from hgail.core.distributions import IMPOSSIBLE, Categorical, Gaussian
 from hgail.core.kernel import kernel
 from hgail.core.networks import dense, hidden_layers, init_dense, init_layers
+from hgail.core.program import to_numpy
 from hgail.core.tensors import as_grid, as_rows, count, gather, repeat, where
-from hgail.data.tree import Tree
+from hgail.data.tree import Tree, concatenate, take
 
-WINDOW, _WINDOWS = 40, 32  # A round reads this many runs of consecutive rows.
+BLOCK = 16_384  # Rows that go through the network at once.
+_WINDOW, _WINDOWS = 40, 32  # A round reads this many runs of consecutive rows.
 _MINIBATCH, _HIDDEN = 128, 32
 _LOGIT_GAIN = 3.0  # A sure choice needs larger outputs than a standardised value does.
 
@@ -88,15 +90,15 @@ def fit(
         model, totals = carry
         round_key, progress = random.fold(key, index), tf.cast(index / course.rounds, tf.float32)
         trust, rate = (pair[0] + progress * (pair[1] - pair[0]) for pair in course[2:4])
-        offsets = tf.range(WINDOW)[:, None]
+        offsets = tf.range(_WINDOW)[:, None]
         order = (random.integers(round_key, [_WINDOWS], span[1]) + offsets) % span[1]
         grid = gather(rows, span[0] + order)
         some, starts = as_rows(grid), grid.starts | tf.equal(offsets, 0) | tf.equal(order, 0)
 
         outputs = _outputs(model, some.features)
         evidence = trust * _log_likelihoods(model, outputs, some)
-        terms = as_grid((evidence, _redraws(model, some.features)), (WINDOW, _WINDOWS))
-        beliefs, log_likelihood = posterior(model, *terms, starts)
+        terms = as_grid((evidence, _redraws(model, some.features)), (_WINDOW, _WINDOWS))
+        beliefs, log_likelihood = _posterior(model, *terms, starts)
         likeliest = tf.argmax(beliefs, -1)
         switched = tf.not_equal(likeliest[1:], likeliest[:-1]) & ~starts[1:]
         found = [tf.reduce_mean(log_likelihood), tf.reduce_mean(tf.cast(switched, tf.float32))]
@@ -114,15 +116,25 @@ def fit(
     return model, score, switches
 
 
+def likeliest_skills(model: Mixture, rows: Rows) -> np.ndarray:
+    """`[S]`, given all of each episode."""
+    n = len(rows.starts)
+    size = min(BLOCK, n)  # The last block wraps around, so that all have one shape.
+    blocks = (take(rows, np.arange(first, first + size) % n) for first in range(0, n, size))
+    terms = concatenate([to_numpy(_chain_terms(model, block)) for block in blocks])
+    beliefs, _ = _posterior(model, *take((*terms, rows.starts), np.s_[:n, None]))
+    return to_numpy(beliefs)[:, 0].argmax(-1)
+
+
 @kernel
-def chain_terms(model: Mixture, rows: Rows) -> tuple[Tensor, Tensor]:
+def _chain_terms(model: Mixture, rows: Rows) -> tuple[Tensor, Tensor]:
     """log p(action | features, skill), and the chance that each skill is redrawn. Both `[S, K]`."""
     evidence = _log_likelihoods(model, _outputs(model, rows.features), rows)
     return evidence, _redraws(model, rows.features)
 
 
 @kernel
-def posterior(
+def _posterior(
     model: Mixture, evidence: Tensor, redraws: Tensor, starts: Tensor
 ) -> tuple[Tensor, Tensor]:
     """`forward_backward` for the chain's terms, `[T, B, K]`, and `starts` `[T, B]`."""

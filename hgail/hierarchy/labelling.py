@@ -5,17 +5,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from hgail.algos.columns import as_features, as_targets
+from hgail.algos.columns import as_features, as_targets, by_frequency
 from hgail.algos.discovery import Discovery, discover
 from hgail.core import random
-from hgail.core.batch import Latent
-from hgail.data.tree import Tree
+from hgail.core.batch import Expert, Latent
+from hgail.core.program import to_numpy
+from hgail.data.tree import Tree, take
 from hgail.hierarchy.skills import median_length, segment_starts, skill_values
 from hgail.policies.latents import LatentSampler, UniformlyRandomLatentSampler, no_latent
 from hgail.policies.stack import Stack
 
 # A higher latent is judged on few rows, one for each segment below, so it must clear more.
-_FEWEST_SEGMENTS, _LEAST_AGREEMENT = 100, 0.9
+_LEAST_AGREEMENT = 0.9
+_SIGNIFICANT, _MOST_MOVES = 3.5, 32  # Standard errors, and the commonest moves that are tested.
 
 
 class Demonstrated(NamedTuple):
@@ -24,6 +26,11 @@ class Demonstrated(NamedTuple):
     observations: Tree
     actions: Tree
     steps: np.ndarray
+
+    @classmethod
+    def of(cls, expert: Expert) -> "Demonstrated":
+        batch = expert.batch
+        return take(to_numpy(cls(batch.observations, batch.actions, batch.steps)), np.s_[:, 0])
 
 
 def find_skills(stack: Stack, shown: Demonstrated, n_starts: int, seed: int) -> list[Discovery]:
@@ -45,20 +52,26 @@ def find_skills(stack: Stack, shown: Demonstrated, n_starts: int, seed: int) -> 
 
 
 def as_latent(
-    sampler: LatentSampler, labels: np.ndarray, steps: np.ndarray, rng: np.random.Generator
+    sampler: LatentSampler, found: Discovery, steps: np.ndarray, rng: np.random.Generator
 ) -> Latent:
     """The labels as a rollout would have recorded them, `[S, 1]`."""
-    values, starts = skill_values(sampler.space), steps == 0
-    decided = _decisions(labels, steps, sampler.scheduler.k, rng)
+    values, labels = skill_values(sampler.space), found.labels
+    k = 1 if follows_state(sampler, found) else sampler.scheduler.k
+    decided = _decisions(labels, steps, k, rng)
     if isinstance(sampler, UniformlyRandomLatentSampler):  # Chance draws the spare values too.
-        found = labels.max() + 1
-        labels = labels + found * rng.integers(-((labels - len(values)) // found))
+        n = labels.max() + 1
+        labels = labels + n * rng.integers((len(values) - 1 - labels) // n + 1)
     previous = np.roll(values[labels], 1, 0)
-    previous[starts] = no_latent(sampler.space, 1)
+    previous[steps == 0] = no_latent(sampler.space, 1)
     return Latent(values[labels][:, None], previous[:, None], decided[:, None], None)
 
 
-def summarize(found: Discovery, steps: np.ndarray) -> dict[str, float | None]:
+def follows_state(sampler: LatentSampler, found: Discovery) -> bool:
+    """Whether the level above can name the skill from the state, whenever it is asked."""
+    return found.phases and not isinstance(sampler, UniformlyRandomLatentSampler)
+
+
+def summarize(sampler: LatentSampler, found: Discovery, steps: np.ndarray) -> dict[str, Any]:
     stride = np.median(np.diff(steps)[steps[1:] > 0]) if steps.any() else 1
     return {
         "skills": int(found.labels.max()) + 1,
@@ -66,6 +79,7 @@ def summarize(found: Discovery, steps: np.ndarray) -> dict[str, float | None]:
         "gain": found.gain,
         "starts": found.starts,
         "agreement": found.agreement,
+        "phases": follows_state(sampler, found),
     }
 
 
@@ -73,9 +87,10 @@ def describe(summary: dict[str, Any]) -> str:
     """What `summarize` returned, as a sentence."""
     if summary["skills"] == 1:
         return "1 skill, since more explain the demonstrations no better"
+    worth = f"{summary['gain']:.2f} nats a step better than one"
     return (
-        f"{summary['skills']} skills, median segment {summary['median_length']:g} steps, "
-        f"{summary['gain']:.2f} nats better than one skill; {describe_starts(summary)}"
+        f"{summary['skills']} skills ({'phases of the state' if summary['phases'] else worth}), "
+        f"median segment {summary['median_length']:g} steps; {describe_starts(summary)}"
     )
 
 
@@ -90,17 +105,29 @@ def _explain_choices(
 ) -> Discovery:
     """The same search, with a row for each segment of the latent below."""
     chosen, n_below = segment_starts(below, starts), below.max() + 1
-    nothing = Discovery.of_one_skill(len(below))
-    if n_below == 1 or chosen.sum() < max(_FEWEST_SEGMENTS, 2 * starts.sum()):
-        return nothing
-    previous = np.where(starts, -1, np.roll(below, 1))[chosen, None] == np.arange(n_below)
-    seen = np.concatenate([features[chosen], previous], 1)
-    found = discover(
-        seen, as_targets(spaces.Discrete(n_below), below[chosen]), starts[chosen], *settings
-    )
-    if found.is_slight or (found.agreement or 0) < _LEAST_AGREEMENT:
-        return nothing
+    before, choices = np.where(starts, -1, np.roll(below, 1))[chosen], below[chosen]
+    if not has_patterns(before, choices, starts[chosen]):
+        return Discovery.of_one_skill(len(below))
+    seen = np.concatenate([features[chosen], before[:, None] == np.arange(n_below)], 1)
+    found = discover(seen, as_targets(spaces.Discrete(n_below), choices), starts[chosen], *settings)
+    if found.phases or (found.agreement or 0) < _LEAST_AGREEMENT:
+        return Discovery.of_one_skill(len(below))
     return found._replace(labels=found.labels[chosen.cumsum() - 1])
+
+
+def has_patterns(before: np.ndarray, choices: np.ndarray, starts: np.ndarray) -> bool:
+    """Whether choices near one another go together more than a Markov chain's would.
+
+    If not, no higher latent can explain them, and the search is spared. Under a Markov chain the
+    surprises of two different choices are uncorrelated, so each sum below is near 0.
+    """
+    moves = by_frequency((before + 1) * (choices.max() + 1) + choices)
+    made = moves[:, None] == np.arange(min(moves.max() + 1, _MOST_MOVES))
+    same = before[:, None] == before[made.argmax(0)]
+    surprises = made - same * (made.sum(0) / same.sum(0))
+    nearby = np.add.reduceat(surprises, np.flatnonzero(starts | (np.arange(len(starts)) % 8 == 0)))
+    together, spread = nearby.T @ nearby - surprises.T @ surprises, (nearby**2).T @ nearby**2
+    return bool((together > _SIGNIFICANT * np.sqrt(spread + 1)).any())
 
 
 def _decisions(

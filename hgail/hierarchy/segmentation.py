@@ -21,12 +21,11 @@ from hgail.core.kernel import kernel
 from hgail.core.normalizer import normalize
 from hgail.core.program import to_numpy, to_tensors
 from hgail.core.tensors import as_vectors, scan
-from hgail.data.demonstrations import Demonstrations
 from hgail.data.spaces import map_space
 from hgail.data.tree import Tree, concatenate, leaves, map_tree, take
+from hgail.hierarchy.labelling import Demonstrated
 from hgail.hierarchy.skills import skill_values
 from hgail.policies.context import Context
-from hgail.policies.heads import from_recording
 from hgail.policies.latents import no_latent
 from hgail.policies.policy import Policy
 from hgail.policies.stack import Stack
@@ -37,27 +36,28 @@ _DOUBT = 1e-3  # The share of an upper level's choices that are taken to be at r
 
 
 def latent_posteriors(
-    stack: Stack, weights: Tree, demos: Demonstrations, counts: Sequence[int] | None = None
+    stack: Stack, weights: Tree, shown: Demonstrated, searches: Sequence[dict[str, Any]] = ()
 ) -> list[np.ndarray]:
     """For each latent, lowest first, the probability `[S, K]` of each skill at each step.
 
-    `counts` limits each latent to its first skills. A Gaussian policy's deviation is that of its
-    exploration, so the demonstrator's own noise is estimated here, by expectation-maximisation.
+    `searches` holds the warm start's summary of each latent. A Gaussian policy's deviation is that
+    of its exploration, so the demonstrator's own noise is estimated here, by EM.
     """
-    values = [skill_values(sampler.space) for sampler in stack.samplers]
-    values = [own[:n] for own, n in zip(values, counts or map(len, values), strict=True)]
-    space = stack.spec.action_space
-    actions = from_recording(space, demos.actions)
+    values, redraws, gaps = [], [], np.diff(shown.steps, prepend=0).clip(min=1)
+    for sampler, search in zip(stack.samplers, searches or itertools.repeat({}), strict=False):
+        # A spare value is a copy of a skill that was found, and would only split its probability.
+        values.append(skill_values(sampler.space)[: search.get("skills")])
+        k = 1 if search.get("phases") else sampler.scheduler.k or np.inf
+        redraws.append(1 - (1 - 1 / k) ** gaps)
+    space, actions, starts = stack.spec.action_space, shown.actions, shown.steps == 0
     boxes = leaves(map_space(lambda s, x: x if isinstance(s, spaces.Box) else None, space, actions))
-    columns = np.column_stack(
-        [np.zeros((demos.n_steps, 0)), *(x.reshape(len(x), -1) for x in boxes)]
-    )
+    columns = np.column_stack([np.zeros((len(starts), 0)), *(x.reshape(len(x), -1) for x in boxes)])
     limits, variance = (columns.min(0), columns.max(0)), columns.var(0)
     floor, varies = noise_floors(columns) ** 2 * variance, np.ptp(columns, 0) > 0
 
-    rows, weights = (demos.observations, actions, demos.episode_starts), to_tensors(weights)
+    rows, weights = (shown.observations, actions, starts, redraws), to_tensors(weights)
     width = sum(x[0].size for x in leaves(rows)) + math.prod(map(len, values)) * len(values[0])
-    blocks = list(_blocks(demos, _FLOATS_IN_A_BLOCK // max(width, 128)))
+    blocks = list(_blocks(starts, _FLOATS_IN_A_BLOCK // max(width, 128)))
     residual = variance / 4
     for _ in range(1 + _NOISE_PASSES * varies.any()):
         precision = varies / np.where(varies, residual + floor, 1)
@@ -73,11 +73,11 @@ def latent_posteriors(
     return posteriors
 
 
-def _blocks(demos: Demonstrations, wanted: int) -> Iterator[tuple[np.ndarray, int]]:
+def _blocks(starts: np.ndarray, wanted: int) -> Iterator[tuple[np.ndarray, int]]:
     """Rows of whole episodes, padded to one length, and how many of them count."""
-    size = min(max(wanted, demos.lengths.max()), demos.n_steps)
-    ends, first = demos.last_steps + 1, 0
-    while first < demos.n_steps:
+    ends, first = np.flatnonzero(np.roll(starts, -1)) + 1, 0
+    size = min(max(wanted, np.diff(ends, prepend=0).max()), len(starts))
+    while first < len(starts):
         end = ends[np.searchsorted(ends, first + size, "right") - 1]
         yield np.where(np.arange(size) < end - first, first + np.arange(size), 0), end - first
         first = end
@@ -93,7 +93,7 @@ def _infer(
     precision: Tensor,
 ) -> tuple[list[Tensor], Tensor]:
     """Each latent's posterior `[S, K]`, and the expected squared error of each action `[S, D]`."""
-    observations, actions, starts = rows
+    observations, actions, starts, redraws = rows
     seen = normalize(
         stack.spec.observation_space, weights["normalizer"]["observation"], observations
     )
@@ -107,7 +107,7 @@ def _infer(
     log_probs, errors = scan(fit, (), values[0])[1]  # [K, S] and [K, S, D]
     evidence = tf.transpose(log_probs - 0.5 * tf.reduce_sum(errors * precision, -1))
     evidence = tf.reshape(evidence, [-1, 1, sizes[0], *[1] * (len(sizes) - 1)]) + tf.zeros(sizes)
-    moves = [_transitions(stack, weights, values, context, j) for j in range(len(sizes))]
+    moves = [_transitions(stack, weights, values, context, j, x) for j, x in enumerate(redraws)]
     joint = forward_backward(evidence, _advance, moves)[0][:, 0]
     axes = set(range(1, len(sizes) + 1))
     posteriors = [tf.reduce_sum(joint, sorted(axes - {axis})) for axis in sorted(axes)]
@@ -124,7 +124,7 @@ def _advance(belief: Tensor, moves: Sequence[Tensor]) -> Tensor:
 
 
 def _transitions(
-    stack: Stack, weights: Tree, values: Sequence[Tensor], context: Context, j: int
+    stack: Stack, weights: Tree, values: Sequence[Tensor], context: Context, j: int, redraw: Tensor
 ) -> Tensor:
     """p(latent j | its value before, the latent above), as `[S, before, now, above]`."""
     sampler, own, size = stack.samplers[j], values[j], context.starts.shape[0]
@@ -146,7 +146,7 @@ def _transitions(
         pairs = np.array(list(itertools.product(range(n + 1), range(n_above))), np.int32)
         learned = tf.reshape(scan(choose, (), tf.constant(pairs))[1], [n + 1, n_above, size, n])
         chosen = _DOUBT * chosen + (1 - _DOUBT) * tf.transpose(learned, [2, 0, 3, 1])
-    redraw = 1 / sampler.scheduler.k if sampler.scheduler.k else 0.0
+    redraw = redraw[:, None, None, None]
     going_on = (1 - redraw) * tf.eye(n)[..., None] + redraw * chosen[:, 1:]
     return tf.where(context.starts[..., None, None], chosen[:, :1], going_on)
 

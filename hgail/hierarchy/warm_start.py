@@ -11,15 +11,14 @@ from hgail.core import random
 from hgail.core.backend import Tensor, tf
 from hgail.core.batch import Expert, Latent
 from hgail.core.kernel import kernel, part
-from hgail.core.program import to_numpy
 from hgail.core.tensors import as_grid, as_rows, where
-from hgail.data.tree import Tree, take
-from hgail.hierarchy.labelling import Demonstrated, as_latent, find_skills, summarize
+from hgail.data.tree import Tree
+from hgail.hierarchy.labelling import Demonstrated, as_latent, find_skills, follows_state, summarize
+from hgail.hierarchy.segmentation import latent_posteriors
 from hgail.hierarchy.skills import skill_values
 from hgail.options.options import Options
 from hgail.policies.context import Examples
 from hgail.policies.latents import LatentSampler
-from hgail.policies.policy import Policy
 from hgail.policies.stack import Stack
 
 _DEFAULT_STEPS, _DEFAULT_EPOCHS = 5000, 10
@@ -34,16 +33,13 @@ class WarmStart(NamedTuple):
 
 
 def warm_start(stack: Stack, weights: Tree, expert: Expert, args: Options) -> WarmStart:
-    batch = expert.batch
-    shown = take(
-        to_numpy(Demonstrated(batch.observations, batch.actions, batch.steps)), np.s_[:, 0]
-    )
+    batch, shown = expert.batch, Demonstrated.of(expert)
     found = find_skills(stack, shown, args.skill_starts, args.seed)
     pairs, rng = (
         list(zip(stack.samplers, found, strict=True)),
         random.generator(args.seed, "labels"),
     )
-    labels = tuple(as_latent(sampler, one.labels, shown.steps, rng) for sampler, one in pairs)
+    labels = tuple(as_latent(sampler, one, shown.steps, rng) for sampler, one in pairs)
     blurs = [None, *(_Blur.of(sampler, one) for sampler, one in pairs), None]
 
     steps = -(-(args.bc_epochs or _DEFAULT_EPOCHS) * len(shown.steps) // MINIBATCH)
@@ -65,8 +61,18 @@ def warm_start(stack: Stack, weights: Tree, expert: Expert, args: Options) -> Wa
         )
         policies.append(cloned)
         fits.append(float(fit))
-    latents = [summarize(one, shown.steps) for one in found]
+    latents = [summarize(sampler, one, shown.steps) for sampler, one in pairs]
     return WarmStart(policies, labels, {"latents": latents, "log_likelihoods": fits})
+
+
+def labels_under(stack: Stack, weights: Tree, expert: Expert, seed: int) -> tuple[Latent, ...]:
+    """The labels that trained policies give the demonstrations, in place of a search."""
+    shown, rng = Demonstrated.of(expert), random.generator(seed, "labels")
+    posteriors = latent_posteriors(stack, weights, shown) if stack.samplers else []
+    return tuple(
+        as_latent(sampler, Discovery(posterior.argmax(1)), shown.steps, rng)
+        for sampler, posterior in zip(stack.samplers, posteriors, strict=True)
+    )
 
 
 _examples = kernel(Stack.examples)
@@ -88,8 +94,8 @@ class _Blur:
 
     @classmethod
     def of(cls, sampler: LatentSampler, found: Discovery) -> "_Blur":
-        restates = found.is_slight and isinstance(sampler, Policy)
-        return cls(sampler.space, found.labels.max() + np.int32(1), _OFTEN if restates else _SELDOM)
+        wrong = _OFTEN if follows_state(sampler, found) else _SELDOM
+        return cls(sampler.space, found.labels.max() + np.int32(1), wrong)
 
     def __call__(self, latents: Tensor, key: Tensor, or_none: bool = False) -> Tensor:
         """For B rows. With `or_none`, a row may also lose its latent, as at an episode's start."""

@@ -11,9 +11,10 @@ from hgail.data.demonstrations import Demonstrations
 from hgail.data.fitting import fit_to_spec
 from hgail.data.loading import load_demonstrations
 from hgail.errors import InputError
-from hgail.hierarchy.labelling import describe_starts
+from hgail.hierarchy.expert import as_expert
+from hgail.hierarchy.labelling import Demonstrated, describe_starts
 from hgail.hierarchy.segmentation import latent_posteriors
-from hgail.hierarchy.skills import median_length, skill_values
+from hgail.hierarchy.skills import median_length
 from hgail.options.options import reading_options
 from hgail.runs.agent import Agent, load
 from hgail.runs.folder import Run
@@ -84,13 +85,10 @@ def segment(
         raise InputError(f"{demos.source} has no actions, and skills are told apart by those.")
     demos = fit_to_spec(demos, opened.spec, env_name=f"the run {opened}")
 
-    # A spare value is a copy of a skill that was found, and would only split its probability.
     searches = opened.variant.get("meta_warm_start", {}).get("latents", [])
-    counts = [search["skills"] for search in searches]
-    counts = counts or [len(skill_values(sampler.space)) for sampler in agent.stack.samplers]
-    return Segmentation(
-        demos, latent_posteriors(agent.stack, agent.weights, demos, counts), searches
-    )
+    shown = Demonstrated.of(as_expert(demos, opened.spec))
+    posteriors = latent_posteriors(agent.stack, agent.weights, shown, searches)
+    return Segmentation(demos, posteriors, searches)
 
 
 def with_skills(run: Run, seed: int = 0, checkpoint: str | int = "latest") -> Agent:

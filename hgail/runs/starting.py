@@ -12,7 +12,7 @@ from hgail.hierarchy.expert import as_expert
 from hgail.hierarchy.labelling import describe
 from hgail.hierarchy.level import Level
 from hgail.hierarchy.state import initial_state, weights_of, with_policies
-from hgail.hierarchy.warm_start import warm_start
+from hgail.hierarchy.warm_start import labels_under, warm_start
 from hgail.options.options import Options
 from hgail.policies.stack import Stack
 from hgail.runs.checkpoints import like
@@ -44,7 +44,11 @@ def warm_started(
     """The state before the first iteration: with `--init_from`'s policies, or the cloned ones."""
     if options.init_from:
         weights = inherited_weights(options, weights_of(state))
-        return with_policies(state, weights["policies"]) | {"normalizer": weights["normalizer"]}
+        state = with_policies(state, weights["policies"]) | {"normalizer": weights["normalizer"]}
+        if expert and expert.batch.actions is not None and options.bc_epochs != 0:
+            inferred = labels_under(stack, weights, expert, options.seed)
+            state["labels"] = [x._asdict() for x in inferred]
+        return state
     if expert is None or not options.clones:
         return state
     say(f"warm start on {expert.has_next.shape[0]:,} demonstrated steps", options.quiet)
