@@ -9,7 +9,7 @@ from hgail.cli.playing import add_playing_arguments, playing_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_playing_arguments(parser)
+    add_playing_arguments(parser, n_traj=None)
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
@@ -24,4 +24,5 @@ def run(args: argparse.Namespace) -> None:
         print(json.dumps(scores | {"actions": actions}))
     else:
         print(f"{args.run}, with {actions} actions")
-        print("\n".join(f"  {name:<14} {value:.6g}" for name, value in scores.items()))
+        width = max(map(len, scores))
+        print("\n".join(f"  {name:<{width}} {value:.6g}" for name, value in scores.items()))

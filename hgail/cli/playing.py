@@ -6,10 +6,11 @@ from typing import Any
 from hgail.options.options import add_option, given_options
 
 
-def add_playing_arguments(parser: argparse.ArgumentParser, n_traj: int = 20) -> None:
+def add_playing_arguments(parser: argparse.ArgumentParser, n_traj: int | None = 20) -> None:
     parser.add_argument("run", metavar="RUN", help="the run's folder")
+    usual = n_traj or "20, unless the environment asks for more"
     parser.add_argument(
-        "--n_traj", type=int, default=n_traj, metavar="N", help=f"episodes (default {n_traj})"
+        "--n_traj", type=int, default=n_traj, metavar="N", help=f"episodes (default {usual})"
     )
     parser.add_argument(
         "--stochastic", action="store_true", help="sample actions, not the likeliest"

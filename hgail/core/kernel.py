@@ -95,6 +95,15 @@ def bind(compiled: Callable[..., T], *leading: Any) -> Callable[..., T]:
     return call
 
 
+def resident(value: T) -> T:
+    """Parts with their arrays as tensors, which are not copied at each call. For kernels only."""
+    return optree.tree_map(
+        lambda leaf: to_tensor(leaf) if isinstance(leaf, np.ndarray) else leaf,
+        value,  # type: ignore[arg-type, return-value]
+        namespace=_NAMESPACE,
+    )
+
+
 def blueprint(value: Any) -> Hashable:
     """Equal for two nestings of parts if they are of the same kinds, with the same settings."""
     leaves, structure = optree.tree_flatten(value, namespace=_NAMESPACE)

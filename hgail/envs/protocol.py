@@ -1,4 +1,20 @@
-"""An environment written as pure tensor functions, so that a whole rollout is one XLA program."""
+"""An environment written as pure tensor functions, so that a whole rollout is one XLA program.
+
+Any environment, compiled or not, may also have:
+
+- `demonstrations()`, which stand in for `--expert_filepath`.
+- `evaluation_kwargs`, the arguments under which a run is played, such as an unseen split. The
+  user's own are merged over them. It may be a function of those.
+- `evaluation_episodes`, the default of `hgail evaluate --n_traj`.
+- `summarize(info)`, from each `info` entry's largest value in each episode, `[E]`, to the numbers
+  that are reported. Without it they are the means.
+
+A compiled one may also have:
+
+- `at_iteration(itr)`, the environment for that iteration of training, for a curriculum.
+- `past_steps(state)`, `[N]`, and `recall(state, ago)`, the observations `ago` `[N]` steps before
+  an episode's start. They prime a recurrent policy.
+"""
 
 from typing import NamedTuple, Protocol, runtime_checkable
 

@@ -1,5 +1,7 @@
 """What the log says of a batch, whatever was learned from it."""
 
+from collections.abc import Callable
+
 import numpy as np
 from gymnasium import spaces
 
@@ -11,7 +13,7 @@ from hgail.sampling.episodes import Endings
 _MOST_USAGE_COLUMNS = 16
 
 
-def episode_statistics(endings: Endings) -> dict[str, float]:
+def episode_statistics(endings: Endings, summarize: Callable | None = None) -> dict[str, float]:
     """rllab's columns. They are NaN, an empty cell, when no episode ended."""
     returns = endings.returns if len(endings.returns) else np.full(1, np.nan)
     return {
@@ -21,12 +23,14 @@ def episode_statistics(endings: Endings) -> dict[str, float]:
         "MinReturn": returns.min(),
         "NumTrajs": len(endings.returns),
         "AverageLength": endings.lengths.mean() if len(endings.lengths) else np.nan,
-    } | info_statistics(endings)
+    } | info_statistics(endings, summarize)
 
 
-def info_statistics(endings: Endings) -> dict[str, float]:
+def info_statistics(endings: Endings, summarize: Callable | None = None) -> dict[str, float]:
     """The mean over episodes of what the environment reported. An episode that never said that it
-    succeeded, where others did, failed."""
+    succeeded, where others did, failed. An environment's own `summarize` replaces the means."""
+    if summarize and len(endings.returns):
+        return summarize(endings.info)
     means = {}
     for name, values in endings.info.items():
         if (reported := ~np.isnan(values)).any():

@@ -67,7 +67,7 @@ class Policy:
         hidden, memories = self._hidden(weights, rows), None
         if self.memory_size:
             entering = as_grid(dense(weights["gru"]["input"], hidden), context.starts.shape)
-            inputs = entering, context.starts
+            inputs = entering, context.starts, context.memory
             memories = as_rows(unroll(_remember, weights["gru"], context.memory[0], inputs))
         return self._output(weights, hidden, memories, rows)
 
@@ -82,6 +82,6 @@ class Policy:
         return self.head(weights["head"], features, context.observations)
 
 
-def _remember(weights: Tree, memory: Tensor, inputs: tuple[Tensor, Tensor]) -> Tensor:
-    entering, starts = inputs
-    return gru(weights, where(starts, tf.zeros_like(memory), memory), entering)
+def _remember(weights: Tree, memory: Tensor, inputs: tuple[Tensor, ...]) -> Tensor:
+    entering, starts, recorded = inputs  # At a start that is empty, unless it was primed.
+    return gru(weights, where(starts, recorded, memory), entering)

@@ -68,10 +68,14 @@ class Stack:
         observations: Tree,
         starts: Tensor,
         key: Tensor,
+        primed: Tree = None,
     ) -> Act:
-        """Choose the latents that are due, from the top down, and then the action."""
+        """Choose the latents that are due, from the top down, and then the action.
+
+        An episode starts with empty memories, or with those that are `primed`.
+        """
         n = starts.shape[0]
-        fresh = self.initial_state(n)
+        fresh = self.initial_state(n) | ({"memories": primed} if primed else {})
         state = state | {k: where(starts, fresh[k], state[k]) for k in ("latents", "memories")}
         seen = self._normalized(weights["normalizer"], observations)
         latents, after = self._choose(weights, manner, state, observations, seen, starts, key)

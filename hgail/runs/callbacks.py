@@ -75,6 +75,9 @@ class Evaluation:
     every: int
     episodes: int = 20
 
+    def __post_init__(self) -> None:
+        self.env = self.env and self.env.for_evaluation()
+
     def init(self) -> Tree:
         return None
 

@@ -29,7 +29,7 @@ HORIZON_IF_NONE = 10_000  # Where an episode with no time limit is cut off.
 
 def evaluate(
     run: str | os.PathLike[str],
-    n_traj: int = 20,
+    n_traj: int | None = None,
     seed: int = 0,
     *,
     stochastic: bool = False,
@@ -39,6 +39,7 @@ def evaluate(
 ) -> dict[str, float]:
     """`episodes`, `mean_return`, `std_return`, `mean_length`, and what the environment reports."""
     environment = environment_for(run, env, env_kwargs)
+    n_traj = environment.hook("evaluation_episodes", 20) if n_traj is None else n_traj
     return measure(load(run, seed, checkpoint), environment, n_traj, seed, Manner(not stochastic))
 
 
@@ -77,7 +78,7 @@ def measure(
         "mean_return": float(endings.returns.mean()),
         "std_return": float(endings.returns.std()),
         "mean_length": float(endings.lengths.mean()),
-    } | info_statistics(endings)
+    } | info_statistics(endings, env.hook("summarize"))
 
 
 def play(
@@ -105,7 +106,7 @@ def environment_for(
             f"{opened} does not name an environment that can be made again. Give --env."
         )
     require_same_spaces(environment.env_spec, environment.name, opened.spec, str(opened))
-    return environment
+    return environment.for_evaluation(env_kwargs)
 
 
 @contextmanager

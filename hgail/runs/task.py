@@ -34,11 +34,13 @@ def prepare_task(
     """`env` and `demonstrations` are objects that stand in for the options that name them."""
     if demonstrations is None and options.expert_filepath:
         demonstrations = load_demonstrations(options.expert_filepath, **reading_options(options))
+    environment = environment_of(options, env)
+    if demonstrations is None and learns_from_demonstrations(options):
+        demonstrations = _supplied_by(environment, options.threads)
     if demonstrations is None and learns_from_demonstrations(options):
         needs = f"--method {options.method}" if METHODS[options.method].imitates else "The critic"
         raise InputError(f"{needs} learns from demonstrations. Give --expert_filepath.")
 
-    environment = environment_of(options, env)
     if environment is not None:
         spec = environment.env_spec
         _check_size(options, spec)
@@ -64,6 +66,15 @@ def environment_of(options: Options, env: Any = None) -> Environment | None:
         return make_env(env, max_path_length=options.max_path_length, vectorize=options.vectorize)
     settings = options.env_kwargs, options.env_wrapper, options.max_path_length, options.vectorize
     return make_env(env, *settings)
+
+
+def _supplied_by(env: Environment | None, threads: int | None) -> Demonstrations | None:
+    if env is None or not callable(env.hook("demonstrations")):
+        return None
+    from hgail.core.backend import use_threads
+
+    use_threads(threads)  # They may come from kernels, and the first of those fixes the number.
+    return env.hook("demonstrations")()
 
 
 def fit_demonstrations(

@@ -94,12 +94,15 @@ class Trainer:
 
     def _iterate(self, run: Run, loop: Loop, before: Tree, log: Logbook) -> Tree:
         started = time.perf_counter()
+        if hasattr(loop.sampler, "set_iteration"):
+            loop.sampler.set_iteration(before["itr"])
         with recorded_phases() as spans:
             state, batch, learned = loop.iterate(before)
         state["episodes"], endings = tally(state["episodes"], batch)
         state["env_steps"] += int(np.count_nonzero(to_numpy(batch.valid)))
         metrics = {"Iteration": before["itr"], "EnvSteps": state["env_steps"]}
-        metrics |= episode_statistics(endings) | learned | latent_statistics(self.stack, batch)
+        metrics |= episode_statistics(endings, self.task.env and self.task.env.hook("summarize"))
+        metrics |= learned | latent_statistics(self.stack, batch)
         metrics = {name: float(value) for name, value in metrics.items()}
 
         agent = Agent(self.stack, weights_of(state), self.options.seed)

@@ -1,6 +1,7 @@
 """The faster sampler that an environment allows."""
 
 from hgail.core.backend import threads_in_force
+from hgail.core.kernel import resident
 from hgail.envs.making import Environment
 from hgail.policies.stack import Manner, Stack
 from hgail.sampling.compiled import CompiledSampler
@@ -14,5 +15,5 @@ def make_sampler(
     """A sampler of batches `[length, n]`. Close it after use."""
     manner = manner or Manner()
     if env.compiled is not None:
-        return CompiledSampler(env.compiled, env.name, stack, manner, n, length)
+        return CompiledSampler(resident(env.compiled), env.name, stack, manner, n, length)
     return VectorSampler(env.vector(n, threads_in_force()), env.name, stack, manner, n, length)

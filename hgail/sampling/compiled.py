@@ -9,8 +9,10 @@ from hgail.core.kernel import kernel, part
 from hgail.core.program import to_numpy
 from hgail.core.tensors import scan, where
 from hgail.data.tree import Tree, map_tree
+from hgail.envs.compiled.horizon import with_spec
 from hgail.envs.protocol import CompiledEnv
 from hgail.policies.stack import Act, Manner, Stack
+from hgail.sampling.priming import primed
 from hgail.sampling.sampler import Result, as_batch, require_finite
 
 
@@ -37,6 +39,11 @@ class CompiledSampler:
         require_finite(self.env_name, *to_numpy((batch.rewards, batch.next_observations)))
         return state, batch
 
+    def set_iteration(self, itr: int) -> None:
+        """Move the environment along its curriculum, if it has one."""
+        if hasattr(self.env, "at_iteration"):
+            self.env = with_spec(self.env.at_iteration(itr), self.env.spec)
+
     def close(self) -> None:
         """There is nothing to release."""
 
@@ -55,7 +62,10 @@ class CompiledSampler:
         act_key, step_key, reset_key = tf.unstack(keys)
         steps, observations = state["steps"], self.env.observe(state["env"])
         starts = tf.equal(steps, 0)
-        act = self.stack.act(weights, self.manner, state["stack"], observations, starts, act_key)
+        known = primed(self.env, self.stack, self.manner, weights, state["env"], starts, reset_key)
+        act = self.stack.act(
+            weights, self.manner, state["stack"], observations, starts, act_key, known
+        )
         outcome = self.env.step(state["env"], act.applied_actions, step_key)
 
         never, horizon = tf.zeros([self.n], tf.bool), self.env.spec.horizon
