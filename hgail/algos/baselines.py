@@ -45,7 +45,7 @@ class MLPBaseline:
     hidden: Sequence[int] = (64, 64)
     steps: int = 40
     batch_size: int = 128
-    learning_rate: float = 1e-3
+    learning_rate: float = 3e-3
 
     def init(self, rng: np.random.Generator) -> Tree:
         size = _feature_count(self.policy, self.policy.inputs)

@@ -7,7 +7,7 @@ import optree
 
 from hgail.core import random
 from hgail.core.backend import Tensor, tf
-from hgail.data.tree import Tree, leaves, map_tree
+from hgail.data.tree import Tree, leaves, map_tree, to_one_capacity
 
 
 def repeat(step: Callable[[Tensor, Tree], Tree], carry: Tree, count: int | Tensor) -> Tree:
@@ -21,7 +21,7 @@ def until(
     """`carry = step(index, carry)` until `done(index, carry)`."""
     flat, structure = optree.tree_flatten(carry)
     _, flat = tf.while_loop(
-        lambda index, flat: ~done(index, structure.unflatten(flat)),
+        lambda index, flat: tf.logical_not(done(index, structure.unflatten(flat))),
         lambda index, flat: (index + 1, leaves(step(index, structure.unflatten(flat)))),
         (0, flat),
     )
@@ -70,6 +70,11 @@ def where(condition: Tensor, if_true: Tree, if_false: Tree) -> Tree:
 
 def gather(tree: Tree, indices: Tensor) -> Tree:
     return map_tree(lambda x: tf.gather(x, indices), tree)
+
+
+def join_rows(*trees: Tree) -> Tree:
+    """Trees of `[B, ...]`, one after another, whatever the capacities of their sequences."""
+    return map_tree(lambda *parts: tf.concat(parts, 0), *to_one_capacity(trees, tf.pad))
 
 
 def as_rows(tree: Tree) -> Tree:

@@ -127,6 +127,10 @@ class Options:
     latent_type: list[str] = option(
         str, "categorical", "hierarchy", "the kind of latent that a level is given",
         choices=("categorical", "gaussian"), per_level=True)
+    pretrain_itr: int | None = option(
+        int, None, "hierarchy",
+        "the first iterations, in which skills learn only to differ and the top level waits; by "
+        "default 20 for hrl, fewer in a short run, and none with --init_from", **_COUNT)
     start_itr: list[int] = option(
         int, 0, "hierarchy", "a level's first iteration of training", per_level=True, **_COUNT)
     end_itr: list[int | None] = option(
@@ -180,7 +184,7 @@ class Options:
     baseline_hidden: list[int] = option(int, [64, 64], "trpo", "its hidden layers", **_SIZES)
     baseline_steps: int = option(int, 40, "trpo", "its Adam steps in an iteration", **_ROWS)
     baseline_batch_size: int = option(int, 128, "trpo", "rows in each of those steps", **_ROWS)
-    baseline_learning_rate: float = option(float, 1e-3, "trpo", "its Adam rate", above=0)
+    baseline_learning_rate: float = option(float, 3e-3, "trpo", "its Adam rate", above=0)
 
     env_reward_scale: list[float] = option(
         float, 1.0, "rewards", "the weight of the environment's reward", per_level=True)
@@ -222,6 +226,10 @@ class Options:
         int, 0, "critic", "past rows of the policy to train on; 0 for the latest batch alone",
         low=0, high=MOST_STEPS)
 
+    recognition_model: str = option(
+        str, "network", "recognition",
+        "a network that tells skills apart, or a direction for each to move the observation in",
+        choices=("network", "directions"))
     recognition_input: str = option(
         str, "actions", "recognition",
         "beside the observation: the level's action, or the next observation",
@@ -270,7 +278,7 @@ def add_options(parser: argparse.ArgumentParser, groups: Collection[str] = GROUP
 def add_option(parser: Any, name: str, help: str | None = None) -> None:
     """Add one flag, with other words of help if a command gives it another sense."""
     words = (help or describe(name)).replace("%", "%%")
-    settings = _argparse_settings(name, DECLARATIONS[name])
+    settings = argparse_settings(name, DECLARATIONS[name])
     parser.add_argument(f"--{name}", default=argparse.SUPPRESS, help=words, **settings)
 
 
@@ -303,7 +311,7 @@ def _as_typed(value: Any) -> str:
     return " ".join(map(str, value)) if isinstance(value, list) else str(value)
 
 
-def _argparse_settings(name: str, declaration: Declaration) -> dict[str, Any]:
+def argparse_settings(name: str, declaration: Declaration) -> dict[str, Any]:
     metavar = {int: "N", float: "X", dict: "JSON"}.get(declaration.kind, "NAME")
     if declaration.kind is bool:
         return {"nargs": "?", "const": True, "metavar": "BOOL"}
