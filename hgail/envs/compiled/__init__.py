@@ -1,0 +1,1 @@
+"""Environments written as tensor functions. Their constants are NumPy arrays."""

@@ -1,0 +1,151 @@
+"""Scripted demonstrators for hgail's tasks, whose true skills are known.
+
+An expert is a function `(positions [N, 2], skills [N], rng) -> (actions, skills)`. It gets the
+skills of the step before, which start evenly shared, and returns those of this step.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from hgail.core.program import to_numpy
+from hgail.core.random import generator, make_key
+from hgail.data.demonstrations import Demonstrations
+from hgail.data.spaces import as_arrays
+from hgail.data.tree import map_tree, stack
+from hgail.envs.adapter import advance, begin
+from hgail.envs.compiled import circles, four_rooms, goals, point_maze
+from hgail.envs.compiled.plane import MOVES, steps_to
+from hgail.envs.making import make_env
+from hgail.errors import InputError
+
+Array = np.ndarray
+Rng = np.random.Generator
+Expert = Callable[[Array, Array, Rng], tuple[Array, Array]]
+
+_NOISE = 0.1  # The deviation added to a continuous action.
+_CHANCE_OF_A_RANDOM_MOVE = 0.02
+_MEAN_STEPS_FOR_A_GOAL = 25
+
+
+def record(
+    env_id: str, n_episodes: int, seed: int = 0, kwargs: Mapping[str, Any] | None = None
+) -> tuple[Demonstrations, Array]:
+    """Episodes of a task's scripted expert, and the true skill `[N]` of each of their N steps."""
+    env = make_env(env_id, kwargs)
+    task, spec = env.task, env.env_spec
+    if type(task) not in _EXPERTS or spec.horizon is None:
+        known = ", ".join(f"hgail/{kind.__name__}-v0" for kind in _EXPERTS)
+        raise InputError(f"{env_id} has no scripted expert. These have: {known}.")
+    if n_episodes < 1:
+        raise InputError(f"At least 1 episode must be recorded, not {n_episodes}.")
+    make_expert, n_skills = _EXPERTS[type(task)]
+    expert, rng = make_expert(task), generator(seed, "expert")
+    skills = rng.permutation(np.arange(n_episodes) + rng.integers(n_skills)) % n_skills
+    state, observations = begin(task, make_key(seed, "expert", "reset"), n_episodes)
+    seen, steps = [to_numpy(observations)], []
+    for t in range(spec.horizon):
+        actions, skills = expert(task.position(seen[-1]), skills, rng)
+        actions = as_arrays(spec.action_space, actions)
+        outcome, observations = advance(task, state, actions, make_key(seed, "expert", t))
+        state = outcome.state
+        seen.append(to_numpy(observations))
+        steps.append(to_numpy((actions, skills, outcome.reward, outcome.terminated)))
+
+    paths, (actions, skills, rewards, ended) = map_tree(
+        lambda x: x.swapaxes(0, 1), (stack(seen), stack(steps))
+    )
+    kept = ended.cumsum(1) - ended == 0  # [E, T]: up to and with each episode's ending.
+    demonstrations = Demonstrations(
+        observations=paths[:, :-1][kept],
+        actions=actions[kept],
+        episode_starts=np.nonzero(kept)[1] == 0,
+        rewards=rewards[kept],
+        terminals=ended[kept],
+        final_observations=paths[np.arange(n_episodes), kept.sum(1)],
+        source=f"The expert of {env_id}",
+    )
+    return demonstrations, skills[kept]
+
+
+def _circles_expert(task: circles.Circles) -> Expert:
+    """The skill is the circle, and lasts the episode."""
+
+    def act(positions: Array, skills: Array, rng: Rng) -> tuple[Array, Array]:
+        centres, radii = circles.CENTRES[skills], circles.RADII[skills]
+        x, y = (positions - centres).T
+        ahead = np.arctan2(y, x) + 2 * circles.SPEED / radii
+        targets = centres + abs(radii)[:, None] * np.column_stack([np.cos(ahead), np.sin(ahead)])
+        return _noisy(_heading(targets - positions, circles.SPEED), rng), skills
+
+    return act
+
+
+def _goals_expert(task: goals.Goals) -> Expert:
+    """The skill is the goal, which changes at random times, whether or not it was reached."""
+
+    def act(positions: Array, skills: Array, rng: Rng) -> tuple[Array, Array]:
+        switch = rng.random(len(skills)) < 1 / _MEAN_STEPS_FOR_A_GOAL
+        skills = np.where(switch, _another(skills, len(goals.GOALS), rng), skills)
+        way = goals.GOALS[skills] - positions
+        actions = _noisy(_heading(way, 2 * goals.SPEED), rng)
+        if task.extra_actions:
+            grip = np.where(np.linalg.norm(way, axis=1) < goals.REACH, 1.0, -1.0)
+            actions = np.column_stack([actions, np.zeros_like(grip), grip])
+        return actions, skills
+
+    return act
+
+
+def _four_rooms_expert(task: four_rooms.FourRooms) -> Expert:
+    """The skill is the goal. Standing on it, the expert picks another."""
+    steps = np.stack([steps_to(goal, four_rooms.WALLS) for goal in four_rooms.GOALS])
+
+    def act(positions: Array, skills: Array, rng: Rng) -> tuple[Array, Array]:
+        cells, n = positions.astype(int), len(skills)
+        arrived = steps[skills, *cells.T] == 0
+        skills = np.where(arrived, _another(skills, len(steps), rng), skills)
+        remaining = steps[skills[:, None], *(cells + MOVES[:, None]).T]  # [N, move]
+        best = (remaining + rng.random(remaining.shape)).argmin(1)
+        slip = rng.random(n) < _CHANCE_OF_A_RANDOM_MOVE
+        return np.where(slip, rng.integers(len(MOVES), size=n), best), skills
+
+    return act
+
+
+def _point_maze_expert(task: point_maze.PointMaze) -> Expert:
+    """The skill is the direction of the next cell on a shortest way: up, down, left or right."""
+    steps = steps_to(np.rint(task.goal).astype(int), point_maze.WALLS)
+
+    def act(positions: Array, skills: Array, rng: Rng) -> tuple[Array, Array]:
+        cells = np.rint(positions).astype(int)
+        remaining = steps[*(cells + MOVES[:, None]).T]
+        there = steps[*cells.T] == 0
+        keeping_on = 0.5 * np.eye(len(MOVES))[skills]  # Of equal ways, take the straight one.
+        skills = np.where(there, skills, (remaining - keeping_on).argmin(1))
+        targets = np.where(there[:, None], task.goal, cells + MOVES[skills])
+        return _noisy(_heading(targets - positions, point_maze.SPEED), rng), skills
+
+    return act
+
+
+def _heading(way: Array, slow_within: float) -> Array:
+    """Unit vectors along `way`, shorter where it is shorter than `slow_within`."""
+    return way / np.maximum(np.linalg.norm(way, axis=1, keepdims=True), slow_within)
+
+
+def _noisy(actions: Array, rng: Rng) -> Array:
+    return np.clip(rng.normal(actions, _NOISE), -1, 1)
+
+
+def _another(skills: Array, count: int, rng: Rng) -> Array:
+    return (skills + rng.integers(1, count, len(skills))) % count
+
+
+_EXPERTS: dict[type, tuple[Callable[[Any], Expert], int]] = {
+    circles.Circles: (_circles_expert, len(circles.RADII)),
+    four_rooms.FourRooms: (_four_rooms_expert, len(four_rooms.GOALS)),
+    goals.Goals: (_goals_expert, len(goals.GOALS)),
+    point_maze.PointMaze: (_point_maze_expert, len(MOVES)),
+}

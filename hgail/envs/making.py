@@ -1,0 +1,196 @@
+"""`make_env`: from whatever a user calls an environment to one that hgail can train in."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import gymnasium
+
+from hgail.data.masks import choices_of
+from hgail.data.spaces import array_dtype, map_space
+from hgail.data.spec import EnvSpec
+from hgail.envs.masking import mask_space_in_info
+from hgail.envs.recipe import Recipe, Wrapper, bare, compiled_task, own_horizon
+from hgail.envs.registry import register
+from hgail.envs.sources import Registered, find_source
+from hgail.envs.vector import VectorEnv, pool
+from hgail.envs.vector.local import LocalVector
+from hgail.envs.vector.subprocesses import SubprocessVector
+from hgail.envs.vector.trial import run_trial
+from hgail.errors import InputError, import_extra
+from hgail.options.references import Reference
+
+if TYPE_CHECKING:
+    from hgail.envs.protocol import CompiledEnv
+
+VECTORIZE = ("auto", "compiled", "sync", "subprocess", "envpool")
+
+# By the class that Gymnasium would make, so that an id registered anew is not mistaken for it.
+_STAND_INS = {
+    "gymnasium.envs.classic_control.pendulum:PendulumEnv": "Pendulum",
+    "gymnasium.envs.classic_control.cartpole:CartPoleEnv": "CartPole",
+    "gymnasium.envs.classic_control.mountain_car:MountainCarEnv": "MountainCar",
+    "gymnasium.envs.classic_control.continuous_mountain_car:Continuous_MountainCarEnv": (
+        "MountainCarContinuous"
+    ),
+}
+# A process must have this much work in each step to be worth the exchange of messages.
+_SECONDS_FOR_A_PROCESS = 150e-6
+_SECONDS_OF_BOOKKEEPING = 20e-6  # In a trial's step, beside the environment's own.
+
+
+def make_env(
+    env: Any,
+    kwargs: Mapping[str, Any] | None = None,
+    wrappers: Sequence[str | Wrapper] = (),
+    max_path_length: int | None = None,
+    vectorize: str = "auto",
+) -> "Environment":
+    """Make an environment from parsed options, a Gymnasium id, `file.py:factory`, `module:factory`,
+    a callable or an instance.
+
+    `kwargs` go to the id or factory, and `wrappers` are applied innermost first. `max_path_length`
+    replaces the environment's own time limit. Given options or an `Environment`, the other
+    arguments add to or override its own.
+    """
+    register()
+    if hasattr(env, "env_kwargs") and not hasattr(env, "step"):
+        if env.env is None:
+            raise InputError("No environment was given. Name one with --env.")
+        return make_env(
+            env.env,
+            {**(env.env_kwargs or {}), **(kwargs or {})},
+            [*(env.env_wrapper or ()), *wrappers],
+            max_path_length or env.max_path_length,
+            env.vectorize if vectorize == "auto" else vectorize,
+        )
+    if max_path_length is not None and max_path_length < 1:
+        raise InputError(f"max_path_length must be at least 1, not {max_path_length}.")
+    if isinstance(env, Environment):
+        base, vectorize = env.recipe, env.vectorize if vectorize == "auto" else vectorize
+    else:
+        base = Recipe(find_source(env), {}, (), None)
+    recipe = Recipe(
+        base.source,
+        {**base.kwargs, **(kwargs or {})},
+        (*base.wrappers, *(Reference.parse(w) if isinstance(w, str) else w for w in wrappers)),
+        int(max_path_length) if max_path_length else base.max_path_length,
+    )
+    if isinstance(env, Environment) and (recipe, vectorize) == (base, env.vectorize):
+        return env
+    return Environment(recipe, vectorize)
+
+
+class Environment(gymnasium.Wrapper):
+    """One working Gymnasium environment, which also knows how to make more of its kind.
+
+    env_spec: the spaces, and the horizon in force.
+    own_horizon: the time limit without `max_path_length`.
+    task: the `CompiledEnv` underneath, if the environment was written as one.
+    """
+
+    def __init__(self, recipe: Recipe, vectorize: str = "auto") -> None:
+        given = recipe.as_given()
+        self.own_horizon = own_horizon(given)
+        if not compiled_task(given.unwrapped):
+            recipe = replace(recipe, mask_in_info=mask_space_in_info(given))
+        super().__init__(recipe.limited(given))
+        self.recipe, self.vectorize, self.name = recipe, vectorize, recipe.name
+        self.task = compiled_task(self.unwrapped)
+        horizon = recipe.max_path_length or self.own_horizon
+        self.env_spec = EnvSpec(self.observation_space, self.action_space, horizon)
+        for space in (self.observation_space, self.action_space):
+            map_space(array_dtype, space)
+        choices_of(self.env_spec)
+        self._check_vectorize()
+
+    @cached_property
+    def compiled(self) -> "CompiledEnv | None":
+        """The same environment as tensor functions, if there is one and `vectorize` allows it."""
+        if self.vectorize not in ("auto", "compiled") or not self._can_compile:
+            return None
+        from hgail.envs.compiled.horizon import with_spec
+
+        task = self.task or Reference(f"hgail.envs.compiled.classic:{self._stand_in}").build()
+        return with_spec(task, self.env_spec)
+
+    def hook(self, name: str, default: Any = None) -> Any:
+        """An optional member of the environment. `hgail.envs.protocol` lists them."""
+        return getattr(self.task or self.unwrapped, name, default)
+
+    def for_evaluation(self, given: Mapping[str, Any] | None = None) -> "Environment":
+        """With its own `evaluation_kwargs`, such as an unseen split, under those `given`."""
+        own = self.hook("evaluation_kwargs")
+        own = own(given or {}) if callable(own) else own
+        return make_env(self, {**own, **(given or {})}) if own else self
+
+    def make(self, render_mode: str | None = None) -> gymnasium.Env:
+        """A new Gymnasium environment of this kind."""
+        if render_mode and "classic_control" in type(self.unwrapped).__module__:
+            import_extra("pygame", "video", f"Drawing {self.name}")
+        return self.recipe.build(render_mode)
+
+    def vector(self, n: int, threads: int = 1) -> VectorEnv:
+        """`n` new copies that step together, on at most `threads` cores."""
+        recipe, spec = self.recipe, self.env_spec
+        if self.vectorize == "subprocess":
+            processes = min(n, max(threads, 2))
+            return SubprocessVector(recipe, spec, n, processes, run_trial(recipe, spec))
+        if self.vectorize == "envpool" or (self.vectorize == "auto" and self._pool_is_usable()):
+            return pool.PoolVector(self._stock_spec.id, spec, threads)
+        if self.vectorize == "auto" and min(n, threads) > 1 and not self.task:
+            return self._fastest_vector(n, threads)
+        return LocalVector(recipe, spec)
+
+    def _fastest_vector(self, n: int, threads: int) -> VectorEnv:
+        trial = run_trial(self.recipe, self.env_spec)
+        work = n * (trial.seconds - _SECONDS_OF_BOOKKEEPING)
+        processes = min(n, threads, int(work / _SECONDS_FOR_A_PROCESS))
+        if processes > 1 and not trial.shares_randomness:
+            with suppress(InputError):  # The same numbers can be had in this process.
+                return SubprocessVector(self.recipe, self.env_spec, n, processes, trial)
+        return LocalVector(self.recipe, self.env_spec)
+
+    @property
+    def _stock_spec(self) -> Any:
+        """Gymnasium's spec, if the user gave an id and changed nothing but its time limit."""
+        spec = self.unwrapped.spec
+        untouched = isinstance(self.recipe.source, Registered) and bare(self.env) is self.unwrapped
+        return spec if untouched and spec and not (spec.kwargs or self.recipe.wrappers) else None
+
+    @property
+    def _stand_in(self) -> str | None:
+        return _STAND_INS.get(str(self._stock_spec.entry_point)) if self._stock_spec else None
+
+    @property
+    def _can_compile(self) -> bool:
+        return bool(self._stand_in or compiled_task(bare(self.env)))
+
+    def _pool_is_usable(self) -> bool:
+        return pool.matches(self._stock_spec) and pool.is_installed()
+
+    def _check_vectorize(self) -> None:
+        if self.vectorize not in VECTORIZE:
+            raise InputError(
+                f"--vectorize is {self.vectorize!r}, but must be one of {', '.join(VECTORIZE)}."
+            )
+        if self.vectorize == "compiled" and not self._can_compile:
+            self._refuse(
+                "only a CompiledEnv with no wrappers, and Pendulum, CartPole and MountainCar with "
+                "no arguments or wrappers, are compiled"
+            )
+        if self.vectorize == "subprocess" and self.task:
+            self._refuse("it is written in TensorFlow, which subprocesses do not load")
+        if self.vectorize == "envpool":
+            if not pool.matches(self._stock_spec):
+                ids = ", ".join(pool.SAME_AS_GYMNASIUM)
+                self._refuse(f"envpool is used only for {ids}, with no arguments or wrappers")
+            import_extra("envpool", "mujoco", "--vectorize envpool")
+
+    def _refuse(self, reason: str) -> None:
+        raise InputError(
+            f"--vectorize {self.vectorize} is not possible for {self.name}: {reason}. "
+            "Use --vectorize auto."
+        )

@@ -1,0 +1,136 @@
+"""How to build one environment, in this process or in another."""
+
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import gymnasium
+from gymnasium import wrappers
+
+from hgail.data.spec import EnvSpec
+from hgail.envs.legacy import LegacyEnv, is_legacy
+from hgail.envs.masking import MaskFromInfo
+from hgail.envs.sources import Source
+from hgail.errors import InputError
+from hgail.options.references import Reference
+
+Wrapper = Reference | Callable[[gymnasium.Env], gymnasium.Env]
+
+_BOOKKEEPING = (wrappers.TimeLimit, wrappers.OrderEnforcing, wrappers.PassiveEnvChecker)
+_KEEP_STATISTICS = {"NormalizeObservation", "NormalizeReward"}
+_INTERFACE = ("reset", "step", "observation_space", "action_space")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    source: Source
+    kwargs: dict[str, Any]
+    wrappers: tuple[Wrapper, ...]
+    max_path_length: int | None
+    mask_in_info: gymnasium.Space | None = field(default=None, compare=False)  # Found by a trial.
+
+    @property
+    def name(self) -> str:
+        return self.source.name
+
+    def build(self, render_mode: str | None = None) -> gymnasium.Env:
+        """A new environment, with its time limit outermost."""
+        return self.limited(self.as_given(render_mode))
+
+    def as_given(self, render_mode: str | None = None) -> gymnasium.Env:
+        """A new environment under the user's wrappers, with the time limit that it came with."""
+        try:
+            env = self._adapted(self.source.create(self.kwargs, render_mode))
+            if render_mode:
+                env.unwrapped.render_mode = render_mode
+            for wrapper in self.wrappers:
+                wrap = wrapper.build(None, env) if isinstance(wrapper, Reference) else wrapper(env)
+                env = self._adapted(wrap)
+        except InputError:
+            raise
+        except Exception as error:
+            given = f" with the arguments {self.kwargs}" if self.kwargs else ""
+            raise InputError(f"Making {self.name}{given} failed: {error!r}.") from error
+        _refuse_running_statistics(self.name, env)
+        return env
+
+    def limited(self, env: gymnasium.Env) -> gymnasium.Env:
+        horizon = self.max_path_length or own_horizon(env)
+        env = bare(env)
+        if self.max_path_length:
+            for limit in _time_limits(env):
+                limit._max_episode_steps = sys.maxsize
+        env = wrappers.TimeLimit(env, horizon) if horizon else env
+        return env if self.mask_in_info is None else MaskFromInfo(env, self.mask_in_info)
+
+    def _adapted(self, env: Any) -> gymnasium.Env:
+        if hasattr(env, "observe") and isinstance(getattr(env, "spec", None), EnvSpec):
+            from hgail.envs.adapter import GymnasiumAdapter  # Only this path needs TensorFlow.
+
+            return GymnasiumAdapter(env)
+        if isinstance(env, gymnasium.vector.VectorEnv) or hasattr(env, "step_async"):
+            raise InputError(
+                f"{self.name} is a vector environment. Give a single one: hgail makes the copies."
+            )
+        if missing := [name for name in _INTERFACE if not hasattr(env, name)]:
+            raise InputError(
+                f"Making {self.name} gave {env!r:.100}, which is not an environment: it has no "
+                f"{', '.join(missing)}."
+            )
+        return LegacyEnv(env) if is_legacy(env) else env
+
+
+def bare(env: gymnasium.Env) -> gymnasium.Env:
+    """Without the outer layers that only count steps and check calls."""
+    while type(env) in _BOOKKEEPING:
+        env = env.env  # type: ignore[attr-defined]
+    return env
+
+
+def own_horizon(env: gymnasium.Env) -> int | None:
+    """The tightest of an environment's time limits, or else the one that it declares."""
+    if limits := [limit._max_episode_steps for limit in _time_limits(env)]:
+        return int(min(limits))
+    core: Any = env.unwrapped
+    if isinstance(core, LegacyEnv):
+        return core.horizon
+    task = compiled_task(core)
+    return task.spec.horizon if task else getattr(core.spec, "max_episode_steps", None)
+
+
+def compiled_task(env: gymnasium.Env) -> Any:
+    """The `CompiledEnv` that `env` serves, if it is an adapter. Imports nothing."""
+    adapter = sys.modules.get("hgail.envs.adapter")
+    return vars(env)["task"] if adapter and type(env) is adapter.GymnasiumAdapter else None
+
+
+def _layers(env: Any) -> Iterator[Any]:
+    while hasattr(env, "step"):
+        yield env
+        env = getattr(env, "__dict__", {}).get("env")
+
+
+def _is_a(layer: Any, names: set[str]) -> bool:
+    """By name, so that the old Gym's classes count as well."""
+    return any(cls.__name__ in names for cls in type(layer).__mro__)
+
+
+def _time_limits(env: gymnasium.Env) -> list[Any]:
+    limits = (layer for layer in _layers(env) if _is_a(layer, {"TimeLimit"}))
+    return [limit for limit in limits if getattr(limit, "_max_episode_steps", None)]
+
+
+def _refuse_running_statistics(name: str, env: gymnasium.Env) -> None:
+    for layer in _layers(env):
+        if _is_a(layer, _KEEP_STATISTICS) or _is_normalising_rllab_wrapper(layer):
+            raise InputError(
+                f"{name} is wrapped in {type(layer).__name__}, which keeps running statistics "
+                "that would not be saved with the policy. Remove it: hgail normalises for itself."
+            )
+
+
+def _is_normalising_rllab_wrapper(layer: Any) -> bool:
+    return _is_a(layer, {"NormalizedEnv"}) and any(
+        getattr(layer, flag, False) for flag in ("_normalize_obs", "_normalize_reward")
+    )

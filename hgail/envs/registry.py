@@ -1,0 +1,65 @@
+"""Gymnasium's registry: hgail's own tasks in it, and carrying it to another process."""
+
+import dataclasses
+import functools
+import pickle
+from contextlib import suppress
+from typing import Any
+
+import gymnasium
+from gymnasium.envs.registration import load_env_creator
+
+# Named by strings, so that registering imports no TensorFlow. The numbers are the horizons.
+_TASKS = {
+    "hgail/Circles-v0": ("hgail.envs.compiled.circles:Circles", 128),
+    "hgail/Driving-v0": ("hgail.domains.driving.making:driving", None),
+    "hgail/FourRooms-v0": ("hgail.envs.compiled.four_rooms:FourRooms", 50),
+    "hgail/Goals-v0": ("hgail.envs.compiled.goals:Goals", 200),
+    "hgail/PointMaze-v0": ("hgail.envs.compiled.point_maze:PointMaze", 300),
+}
+
+
+def register() -> None:
+    """Add hgail's tasks to Gymnasium's registry, unless they are there."""
+    for env_id, (task, horizon) in _TASKS.items():
+        register_compiled(env_id, task, horizon)
+
+
+def register_compiled(env_id: str, task: str, horizon: int | None) -> None:
+    """Give a Gymnasium id to the `CompiledEnv` that `task`, a `module:factory`, makes."""
+    if env_id not in gymnasium.registry:
+        gymnasium.register(
+            env_id,
+            "hgail.envs.adapter:GymnasiumAdapter",
+            max_episode_steps=horizon,
+            kwargs={"task": task},
+        )
+
+
+def export_registrations() -> list[bytes]:
+    """Every registration, for a process that never ran the user's script."""
+    import cloudpickle
+
+    exported = []
+    for spec in gymnasium.registry.values():
+        creator = spec.entry_point
+        # One that cannot be pickled is only missed if it is the one in use, and that is reported.
+        with suppress(Exception):
+            if isinstance(creator, str) and creator.startswith("__main__:"):
+                creator = load_env_creator(creator)
+            if callable(creator):  # Left pickled until used, since loading it may import much.
+                creator = functools.partial(_create, cloudpickle.dumps(creator))
+            portable = dataclasses.replace(spec, entry_point=creator, vector_entry_point=None)
+            exported.append(cloudpickle.dumps(portable))
+    return exported
+
+
+def adopt_registrations(exported: list[bytes]) -> None:
+    for pickled in exported:
+        with suppress(Exception):  # As above.
+            spec = pickle.loads(pickled)
+            gymnasium.registry[spec.id] = spec
+
+
+def _create(creator: bytes, /, **kwargs: Any) -> gymnasium.Env:
+    return pickle.loads(creator)(**kwargs)

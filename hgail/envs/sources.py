@@ -1,0 +1,145 @@
+"""What a user may give as an environment, each as a way to get a new one."""
+
+import copy
+import dataclasses
+import difflib
+import warnings
+from typing import Any, Protocol
+
+import gymnasium
+from gymnasium.envs.registration import find_highest_version, get_env_id, parse_env_id
+from gymnasium.utils import EzPickle
+
+from hgail.envs.legacy import accepts
+from hgail.errors import InputError, import_extra
+from hgail.options.references import Reference
+
+
+class Source(Protocol):
+    name: str
+    given: Any  # The reference, callable or instance.
+
+    def create(self, kwargs: dict[str, Any], render_mode: str | None) -> Any: ...
+
+
+def find_source(env: Any) -> Source:
+    if isinstance(env, str):
+        env = Reference.parse(env)
+    if isinstance(env, Reference):
+        module, _, name = env.name.rpartition(":")
+        is_factory = module and name.isidentifier()
+        return Factory(env) if is_factory else Registered(env)
+    return Instance(env) if _is_instance(env) else Factory(env)
+
+
+class Registered:
+    """A Gymnasium id, perhaps after the module or file that registers it."""
+
+    def __init__(self, reference: Reference) -> None:
+        self.given = reference
+        self.name, self._arguments = reference.name, reference.arguments
+        self._module, _, self._id = self.name.rpartition(":")
+
+    def create(self, kwargs: dict[str, Any], render_mode: str | None) -> Any:
+        if self._module:
+            Reference(f"{self._module}:__name__").load()
+        spec = _look_up(self._id)
+        if str(spec.entry_point).startswith("gymnasium.envs.mujoco"):
+            import_extra("mujoco", "mujoco", self.name)
+        rendering = {"render_mode": render_mode} if render_mode else {}
+        # Given a spec rather than an id, Gymnasium does not remark that a version is out of date.
+        unchecked = dataclasses.replace(spec, disable_env_checker=True, order_enforce=False)
+        return gymnasium.make(unchecked, **{**self._arguments, **kwargs, **rendering})
+
+
+class Factory:
+    """A callable, or a reference to one, which each process then imports for itself."""
+
+    def __init__(self, factory: Any) -> None:
+        if not (isinstance(factory, Reference) or callable(factory)):
+            raise InputError(
+                f"{factory!r} is not an environment. Give a Gymnasium id, file.py:factory, "
+                "a function that makes an environment, or an environment."
+            )
+        self.given = factory
+        self._first: Any = None
+        if isinstance(factory, Reference):
+            self.name = factory.name
+        else:
+            self.name = getattr(factory, "__name__", type(factory).__name__)
+
+    def create(self, kwargs: dict[str, Any], render_mode: str | None) -> Any:
+        factory = self.given
+        if isinstance(factory, Reference):
+            factory, kwargs = factory.load(), {**factory.arguments, **kwargs}
+        if _is_instance(factory):
+            return Instance(factory).create(kwargs, render_mode)
+        if render_mode and accepts(factory, "render_mode"):
+            kwargs = {**kwargs, "render_mode": render_mode}
+        env = factory(**copy.deepcopy(kwargs))
+        core = getattr(env, "unwrapped", env)
+        if core is self._first:  # As from `lambda: env`. Slots must not share it.
+            return _copied(env)
+        if self._first is None:
+            self._first = core
+        return env
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_first": None}
+
+
+class Instance:
+    """An environment that exists already, and is only ever copied."""
+
+    def __init__(self, env: Any) -> None:
+        core = getattr(env, "unwrapped", env)
+        self.name = getattr(getattr(core, "spec", None), "id", type(core).__name__)
+        self.given = env
+
+    def create(self, kwargs: dict[str, Any], render_mode: str | None) -> Any:
+        if kwargs:
+            raise InputError(
+                f"{self.name} is already made, so it cannot take the arguments {kwargs}. "
+                "Give a function that makes it."
+            )
+        return _copied(self.given)
+
+
+def _is_instance(env: Any) -> bool:
+    return hasattr(env, "step") and not isinstance(env, type)
+
+
+def _copied(env: Any) -> Any:
+    core, memo = getattr(env, "unwrapped", env), dict[int, Any]()
+    try:
+        if isinstance(core, EzPickle):
+            # Its own way of copying calls the constructor again, and loses any change made since.
+            twin = memo[id(core)] = object.__new__(type(core))
+            vars(twin).update(copy.deepcopy(vars(core), memo))
+        return copy.deepcopy(env, memo)
+    except Exception as error:
+        raise InputError(
+            f"Many copies of the environment are needed, but copying it failed: {error!r}. "
+            "Give a function that makes a new one at each call."
+        ) from error
+
+
+def _look_up(env_id: str) -> gymnasium.envs.registration.EnvSpec:
+    if env_id in gymnasium.registry:
+        return gymnasium.registry[env_id]
+    try:
+        namespace, name, version = parse_env_id(env_id)
+    except gymnasium.error.Error:
+        pass
+    else:
+        if version is None and (latest := find_highest_version(namespace, name)) is not None:
+            env_id = get_env_id(namespace, name, latest)
+            warnings.warn(f"No version was given, so {env_id} is used.", stacklevel=1)
+            return gymnasium.registry[env_id]
+    known = {name.lower().removeprefix("hgail/"): name for name in gymnasium.registry}
+    near = [known[name] for name in difflib.get_close_matches(env_id.lower(), known, cutoff=0.75)]
+    guess = f" Did you mean {' or '.join(near)}?" if near else ""
+    raise InputError(
+        f"Unknown environment {env_id!r}.{guess} Give a Gymnasium id, module:Name-v0 for one that "
+        "a module registers, or file.py:factory."
+    )

@@ -1,0 +1,133 @@
+"""Slots stepped one after another in this process."""
+
+import random
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import Space, spaces
+from numpy.random import get_bit_generator, set_bit_generator
+
+from hgail.data.spaces import map_space, varies_in_size
+from hgail.data.spec import EnvSpec
+from hgail.data.tree import Tree
+from hgail.envs.recipe import Recipe
+from hgail.envs.vector import Transition
+from hgail.envs.vector.sheets import sheets_for
+from hgail.errors import InputError, RunError
+
+
+class LocalVector:
+    """Many environments draw from `np.random` itself. So each slot has a generator of its own that
+    stands in for the global one while the slot is built, reset or stepped: its episodes then follow
+    from its seed alone, whichever slots share its process.
+    """
+
+    def __init__(self, recipe: Recipe, spec: EnvSpec) -> None:
+        self._recipe, self._spec = recipe, spec
+        self._envs: list[gymnasium.Env] = []
+        self._generators: list[np.random.BitGenerator] = []
+        self._sheets = sheets_for(spec.observation_space)
+
+    def reset(self, seeds: Sequence[int]) -> Tree:
+        seeds = [int(seed) for seed in seeds]
+        observations = self._sheets.blank(len(seeds))
+        self._generators = [np.random.MT19937(seed) for seed in seeds]
+        random.seed(seeds[0])
+        with self._calling("reset"):
+            for slot, seed in enumerate(seeds):
+                set_bit_generator(self._generators[slot])
+                if slot == len(self._envs):
+                    self._envs.append(self._recipe.build())
+                first = self._envs[slot].reset(seed=seed)
+                _check_reset(self._recipe.name, self._spec.observation_space, first)
+                self._sheets.write(observations, slot, first[0])
+        return self._sheets.finished(observations)
+
+    def step(self, actions: Tree) -> Transition:
+        n, write = len(self._envs), self._sheets.write
+        following = self._sheets.blank(n)
+        rewards = np.empty((n, 1), np.float32)  # A row takes a number or an array of one.
+        terminated, truncated = np.zeros(n, bool), np.zeros(n, bool)
+        success = np.full(n, np.nan, np.float32)
+        slots = zip(
+            self._envs, self._generators, _split(self._spec.action_space, actions), strict=True
+        )
+        restarts = []
+        with self._calling("step"):
+            for slot, (env, generator, action) in enumerate(slots):
+                set_bit_generator(generator)
+                observation, rewards[slot], ended, cut, info = env.step(action)
+                write(following, slot, observation)
+                if info and (found := info.get("is_success", info.get("success"))) is not None:
+                    success[slot : slot + 1] = found
+                if ended or cut:
+                    terminated[slot], truncated[slot] = bool(ended), bool(cut)
+                    restarts.append(slot)
+        observations, following = self._sheets.copy(following), self._sheets.finished(following)
+        if restarts:
+            with self._calling("reset"):
+                for slot in restarts:
+                    set_bit_generator(self._generators[slot])
+                    write(observations, slot, self._envs[slot].reset()[0])
+        observations = self._sheets.finished(observations)
+        return Transition(
+            following, rewards[:, 0], terminated, truncated, observations, {"is_success": success}
+        )
+
+    def close(self) -> None:
+        while self._envs:
+            self._envs.pop().close()
+
+    @contextmanager
+    def _calling(self, method: str) -> Iterator[None]:
+        outer = get_bit_generator()
+        try:
+            yield
+        except InputError:
+            raise
+        except Exception as error:
+            raise RunError(
+                f"The environment {self._recipe.name} failed in {method}: {error!r}."
+            ) from error
+        finally:
+            set_bit_generator(outer)
+
+
+def _split(space: Space, actions: Tree) -> list[Any]:
+    """`[N, ...]` actions as N values of the environment's own types, which it is free to alter."""
+    if isinstance(space, spaces.Dict):
+        columns = [_split(part, actions[key]) for key, part in space.items()]
+        return [dict(zip(space.keys(), row, strict=True)) for row in zip(*columns, strict=True)]
+    if isinstance(space, spaces.Tuple):
+        return list(zip(*map(_split, space, actions), strict=True))
+    if isinstance(space, spaces.Discrete):
+        return np.asarray(actions).tolist()
+    if isinstance(space, spaces.Box) and space.dtype.kind != "f":
+        actions = np.rint(actions)
+    elif isinstance(space, spaces.Box) and space.dtype != np.float32:
+        # A bound such as 0.1 is slightly larger in float32 than in float64.
+        actions = np.minimum(np.maximum(actions, space.low), space.high)
+    return list(np.array(actions, space.dtype))
+
+
+def _check_reset(name: str, space: Space, returned: Any) -> None:
+    if not (isinstance(returned, tuple) and len(returned) == 2 and isinstance(returned[1], dict)):
+        raise InputError(
+            f"The reset of {name} takes a seed, as in Gymnasium, so it must return "
+            f"(observation, info), but it returned {returned!r:.100}."
+        )
+    if varies_in_size(space):  # Padding checks these.
+        return
+    declared = map_space(lambda leaf: list(leaf.shape), space)
+    try:
+        found = map_space(lambda _, value: list(np.shape(value)), space, returned[0])
+    except (KeyError, IndexError, TypeError, ValueError):
+        found = f"that of {returned[0]!r:.100}"
+    if found != declared:
+        raise InputError(
+            f"{name} declares observations of shape {declared}, but the shape from its reset is "
+            f"{found}. Correct its observation_space."
+        )

@@ -1,0 +1,79 @@
+"""Slots stepped in C++ by envpool."""
+
+import importlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from hgail.data.spec import EnvSpec
+from hgail.data.tree import Tree
+from hgail.envs.vector import Transition
+
+# The tests compare each of these with Gymnasium's, step by step.
+SAME_AS_GYMNASIUM: tuple[str, ...] = ()
+_NEVER = 2**31 - 1
+
+
+def matches(gymnasium_spec: Any) -> bool:
+    """Whether envpool has the environment that this registration makes."""
+    if gymnasium_spec is None or gymnasium_spec.id not in SAME_AS_GYMNASIUM:
+        return False
+    name, version = gymnasium_spec.id.split("-")
+    module, _, creator = str(gymnasium_spec.entry_point).partition(":")
+    ours = module.startswith("gymnasium.envs.mujoco.") and module.endswith(version)
+    return ours and creator == f"{name}Env"
+
+
+def is_installed() -> bool:
+    try:
+        importlib.import_module("envpool")
+    except ImportError:
+        return False
+    return True
+
+
+class PoolVector:
+    """The time limit is counted here, since envpool hides an ending that falls on its own."""
+
+    def __init__(self, env_id: str, spec: EnvSpec, threads: int) -> None:
+        self._id, self._horizon, self._threads = env_id, spec.horizon or _NEVER, threads
+        self._pool: Any = None
+        self._steps = np.zeros(0, int)
+
+    def reset(self, seeds: Sequence[int]) -> Tree:
+        import envpool
+
+        self.close()  # A pool takes its seeds only when it is made.
+        self._pool = envpool.make_gymnasium(
+            self._id,
+            num_envs=len(seeds),
+            num_threads=min(self._threads, len(seeds)),
+            seed=[int(seed) for seed in seeds],
+            max_episode_steps=_NEVER,
+        )
+        self._steps = np.zeros(len(seeds), int)
+        return self._pool.reset()[0].astype(np.float32)
+
+    def step(self, actions: Tree) -> Transition:
+        following, rewards, terminated, _, _ = self._pool.step(np.asarray(actions))
+        self._steps += 1
+        truncated = self._steps >= self._horizon
+        observations = following.astype(np.float32)
+        ended = np.flatnonzero(terminated | truncated).astype(np.int32)
+        if ended.size:  # Left alone, envpool would spend the next step on this.
+            observations[ended] = self._pool.reset(ended)[0]
+            self._steps[ended] = 0
+        return Transition(
+            following.astype(np.float32),
+            rewards.astype(np.float32),
+            terminated.copy(),
+            truncated,
+            observations,
+            {"is_success": np.full(len(rewards), np.nan, np.float32)},
+        )
+
+    def close(self) -> None:
+        if self._pool is not None:
+            self._pool.close()
+        self._pool = None

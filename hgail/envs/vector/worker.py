@@ -1,0 +1,66 @@
+"""The program of a subprocess: it serves a `LocalVector` over its standard input and output."""
+
+import os
+import pickle
+import signal
+import sys
+import threading
+import time
+import warnings
+from contextlib import suppress
+from typing import IO, Any
+
+from hgail.envs.registry import adopt_registrations
+from hgail.envs.vector.local import LocalVector
+from hgail.envs.vector.trial import run_trial
+from hgail.errors import InputError, RunError
+
+
+def send(pipe: IO[bytes], message: Any) -> None:
+    pipe.write(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
+    pipe.flush()
+
+
+def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
+    """Answer the recipe with a trial's digest, and then each `(method, argument)` in turn."""
+    registrations, pickled = pickle.load(requests)
+    try:
+        with warnings.catch_warnings(action="ignore"):  # The parent has shown them.
+            adopt_registrations(registrations)
+            recipe, spec = pickle.loads(pickled)
+            digest = run_trial(recipe, spec).digest
+    except Exception as error:
+        send(replies, RunError(str(error)))
+        return
+    send(replies, digest)
+    vector = LocalVector(recipe, spec)
+    try:
+        while True:
+            method, argument = pickle.load(requests)
+            try:
+                send(replies, getattr(vector, method)(argument))
+            except (InputError, RunError) as error:
+                send(replies, error)
+    finally:
+        vector.close()
+
+
+def _follow(parent: int) -> None:
+    """A closed pipe goes unnoticed in a step that hangs, so watch the parent too."""
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_follow, args=[os.getppid()], daemon=True).start()
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # What an environment prints must not enter the replies.
+    with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError), replies:
+        serve(requests, replies)
+    sys.stdout.flush()
+
+
+if __name__ == "__main__":
+    main()
