@@ -16,8 +16,10 @@ _EXPORTS = {
     "core.batch": "Batch Iteration",
     "core.encoders": "Encoder",
     "core.kernel": "kernel part",
+    "data.choices": "Pointer Subset",
     "data.demonstrations": "Demonstrations",
     "data.loading": "load_demonstrations",
+    "data.padding": "padded",
     "data.saving": "save_demonstrations",
     "data.spec": "EnvSpec",
     "envs.making": "make_env",
@@ -37,10 +39,13 @@ _EXPORTS = {
     "runs.agent": "Agent load",
     "runs.callbacks": "Callback Report",
     "runs.evaluation": "collect evaluate",
+    "runs.exporting": "export",
     "runs.folder": "Run",
+    "runs.resuming": "resume",
     "runs.segmenting": "segment",
-    "runs.training": "resume train",
+    "runs.training": "train",
     "suite.results": "load_results",
+    "suite.video": "render",
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
 __all__ = sorted(_HOMES)

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 
+import numpy as np
+
 from hgail.core.backend import Tensor, tf
 from hgail.core.tensors import scan
 from hgail.data.tree import Tree
 
-# No step counts against a latent by more than this many nats, so that a chain that cannot move
-# keeps a belief that float32 can hold.
+# These floors keep every belief within what float32 can hold. They also let overwhelming evidence
+# move a chain that should stay put, which `episode_means` undoes.
 _MOST_SURPRISE = 30.0
 _TINY = 1e-20
 
@@ -44,3 +46,9 @@ def forward_backward(
     _, messages = scan(backward, ones, steps, reverse=True)
     joint = beliefs * messages
     return joint / total(joint), tf.reshape(tf.math.log(scales) + peak, evidence.shape[:2])
+
+
+def episode_means(beliefs: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """`beliefs` `[S, K]`, with each row replaced by the mean of its episode."""
+    totals = np.add.reduceat(beliefs, np.flatnonzero(starts))
+    return (totals / totals.sum(1, keepdims=True))[starts.cumsum() - 1]

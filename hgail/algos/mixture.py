@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hgail.algos.chain import forward_backward
+from hgail.algos.chain import episode_means, forward_backward
 from hgail.core import random
 from hgail.core.adam import init_adam, minimize
 from hgail.core.backend import Tensor, tf
@@ -123,7 +123,8 @@ def likeliest_skills(model: Mixture, rows: Rows) -> np.ndarray:
     blocks = (take(rows, np.arange(first, first + size) % n) for first in range(0, n, size))
     terms = concatenate([to_numpy(_chain_terms(model, block)) for block in blocks])
     beliefs, _ = _posterior(model, *take((*terms, rows.starts), np.s_[:n, None]))
-    return to_numpy(beliefs)[:, 0].argmax(-1)
+    beliefs = to_numpy(beliefs)[:, 0]
+    return (beliefs if model.redraw else episode_means(beliefs, rows.starts)).argmax(-1)
 
 
 @kernel

@@ -10,6 +10,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("folders", nargs="+", metavar="DIR", help="runs, or folders to search for runs")
     add("--out", type=Path, metavar="F", help="the figure: F.png, F.pdf or F.svg")
     add(
+        "--skills",
+        action="store_true",
+        default=None,
+        help="play one run, and draw each skill's paths and how much each is used",
+    )
+    add(
         "--table",
         nargs="?",
         const="markdown",
@@ -79,6 +85,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    if args.skills:
+        from hgail.suite.skill_paths import plot_skills
+
+        return plot_skills(args.folders, args.out)
     from hgail.suite.plot import plot_runs
 
     report = plot_runs(**{name: value for name, value in vars(args).items() if value is not None})

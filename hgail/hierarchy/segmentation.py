@@ -13,7 +13,7 @@ import numpy as np
 import optree
 from gymnasium import spaces
 
-from hgail.algos.chain import forward_backward
+from hgail.algos.chain import episode_means, forward_backward
 from hgail.algos.columns import noise_floors
 from hgail.core.backend import Tensor, tf
 from hgail.core.distributions import Gaussian, Product
@@ -70,7 +70,8 @@ def latent_posteriors(
         )
         posteriors, errors = concatenate(list(parts))
         residual = errors.mean(0)
-    return posteriors
+    pairs = zip(posteriors, redraws, strict=True)
+    return [own if redraw.any() else episode_means(own, starts) for own, redraw in pairs]
 
 
 def _blocks(starts: np.ndarray, wanted: int) -> Iterator[tuple[np.ndarray, int]]:

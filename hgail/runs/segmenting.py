@@ -18,6 +18,7 @@ from hgail.hierarchy.skills import median_length
 from hgail.options.options import reading_options
 from hgail.runs.agent import Agent, load
 from hgail.runs.folder import Run
+from hgail.runs.resuming import OWN_DEMONSTRATIONS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -77,6 +78,8 @@ def segment(
     opened = Run.open(run)
     agent = with_skills(opened, checkpoint=checkpoint)
     options, demos = opened.options, expert_filepath or opened.options.expert_filepath
+    if not demos and (opened.path / OWN_DEMONSTRATIONS).is_file():
+        demos = opened.path / OWN_DEMONSTRATIONS
     if not demos:
         raise InputError(f"{opened} names no file of demonstrations. Give --expert_filepath.")
     if not isinstance(demos, Demonstrations):

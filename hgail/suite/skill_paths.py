@@ -1,0 +1,131 @@
+"""`hgail plot RUN --skills`: where each skill goes, and how much each is used."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from hgail.algos.columns import as_features
+from hgail.core.batch import Batch
+from hgail.data.tree import Tree, concatenate
+from hgail.envs.compiled.plane import PlaneTask
+from hgail.envs.making import Environment
+from hgail.errors import InputError
+from hgail.hierarchy.skills import nearest_skill, skill_values
+from hgail.policies.stack import Manner
+from hgail.runs.agent import Agent
+from hgail.runs.evaluation import environment_for, play
+from hgail.runs.folder import Run
+from hgail.runs.segmenting import segment, with_skills
+from hgail.suite.figures import add_footnote, canvas, figure_format
+from hgail.suite.timelines import skill_colors
+
+_HELD_EPISODES, _FREE_EPISODES, _DRAWN_EPISODES, _MOST_HELD = 6, 48, 6, 16
+
+
+class Paths(NamedTuple):
+    """Episodes end to end, in S rows."""
+
+    observations: Tree
+    skills: np.ndarray
+    starts: np.ndarray
+
+
+def plot_skills(folders: Sequence[str | os.PathLike[str]], out: Path | None) -> None:
+    """Play the run in its environment. With none, draw its demonstrations' segments instead."""
+    if len(folders) != 1 or out is None:
+        raise InputError("--skills draws one run: hgail plot RUN --skills --out F.png")
+    figure_format(out)
+    run = Run.open(folders[0])
+    agent, task = with_skills(run), None
+    if run.variant["env"]:
+        env = environment_for(run)
+        task = env.task if isinstance(env.task, PlaneTask) else None
+        panels = {"Each skill, held": _held(agent, env), "Free play": _free(agent, env)}
+        note = (
+            f"Left: {_HELD_EPISODES} episodes for each skill, with the likeliest actions; a dot "
+            f"marks the end. Right: {_FREE_EPISODES} sampled episodes, of which the middle shows "
+            f"{_DRAWN_EPISODES}."
+        )
+    else:
+        found = segment(run)
+        demos = found.demonstrations
+        panels = {
+            "Demonstrations": Paths(demos.observations, found.labels[0], demos.episode_starts)
+        }
+        note = f"The run has no environment. Left: its first {_DRAWN_EPISODES} demonstrations."
+    *_, last = panels.values()
+    points, names = _projected(agent, task, list(panels.values()))
+    colors = skill_colors(len(skill_values(agent.stack.samplers[0].space)))
+
+    with canvas(out, (3.6 * len(panels) + 2.6, 3.7)) as figure:
+        *maps, bars = figure.subplots(1, len(panels) + 1, width_ratios=[3] * len(panels) + [2])
+        for axes, (title, paths), own in zip(maps, panels.items(), points, strict=True):
+            if task:
+                axes.imshow(task.scenery.image(height=640), extent=task.scenery.extent, alpha=0.5)
+            _draw_paths(axes, own, paths, colors, _DRAWN_EPISODES if paths is last else None)
+            axes.set(title=title, xlabel=names[0], ylabel=names[1])
+        usage = np.bincount(last.skills, minlength=len(colors)) / len(last.skills)
+        bars.bar(range(len(colors)), usage, color=colors)
+        bars.set(title="Usage", xlabel="skill", ylabel="share of steps")
+        bars.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        bars.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+        add_footnote(figure, note)
+
+
+def _held(agent: Agent, env: Environment) -> Paths:
+    values = skill_values(agent.stack.samplers[0].space)[:_MOST_HELD]
+    manners = (Manner(True, {0: np.asarray(value)}) for value in values)
+    return _paths(agent, [e for way in manners for e in play(agent, env, _HELD_EPISODES, 0, way)])
+
+
+def _free(agent: Agent, env: Environment) -> Paths:
+    return _paths(agent, play(agent, env, _FREE_EPISODES, 0, Manner(False)))
+
+
+def _paths(agent: Agent, episodes: Sequence[Batch]) -> Paths:
+    rows = [(e.observations, e.latents[0].value, e.steps == 0) for e in episodes]
+    observations, latents, starts = concatenate(rows)
+    return Paths(observations, nearest_skill(agent.stack.samplers[0].space, latents), starts)
+
+
+def _projected(
+    agent: Agent, task: PlaneTask | None, panels: Sequence[Paths]
+) -> tuple[list[np.ndarray], tuple[str, str]]:
+    """Each panel's points `[S, 2]`, and what the two axes are."""
+    observations, _, starts = concatenate(panels)
+    shape = observations.shape[1:] if isinstance(observations, np.ndarray) else None
+    if task:
+        points, names = task.position(observations), ("x", "y")
+    elif shape == (2,):
+        points, names = observations, ("observation 0", "observation 1")
+    elif shape in ((), (1,)):
+        steps = np.arange(len(starts)) - np.flatnonzero(starts)[starts.cumsum() - 1]
+        points, names = np.column_stack([steps, observations]), ("step", "observation")
+    else:
+        features = np.pad(as_features(agent.observation_space, observations), [(0, 0), (0, 2)])
+        features -= features.mean(0)
+        points = features @ np.linalg.eigh(features.T @ features)[1][:, :-3:-1]
+        names = "first principal component", "second principal component"
+    return np.split(points, np.cumsum([len(paths.starts) for paths in panels])[:-1]), names
+
+
+def _draw_paths(
+    axes: Axes, points: np.ndarray, paths: Paths, colors: np.ndarray, episodes: int | None
+) -> None:
+    """Each step in the colour of the skill that made it."""
+    shown = paths.starts.cumsum() <= (episodes or np.inf)
+    last = np.roll(paths.starts, -1)
+    moves = np.flatnonzero(shown & ~last)
+    # Paths on a grid would hide one another, so each skill is drawn a little to its own side.
+    if (points == points.round()).all():
+        points = points + 0.5 * ((paths.skills[:, None] + 0.5) / len(colors) - 0.5)
+    lines = list(np.stack([points[moves], points[moves + 1]], 1))
+    axes.add_collection(LineCollection(lines, colors=colors[paths.skills[moves]], linewidths=1.1))
+    ends = shown & last
+    axes.scatter(*points[ends].T, s=22, c=colors[paths.skills[ends]], edgecolors="white", zorder=3)
