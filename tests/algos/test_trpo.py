@@ -1,0 +1,68 @@
+import dataclasses
+
+import numpy as np
+import pytest
+
+from hgail import TRPO, LinearBaseline, Policy
+from hgail.core.normalizer import init_normalizer
+from hgail.core.program import to_numpy, to_tensors
+from hgail.data.tree import leaves
+from hgail.policies.context import Context, Examples
+from tests.toys import SPEC
+
+POLICY = Policy(SPEC, hidden=(8,))
+ALGO = TRPO(None, POLICY, LinearBaseline(POLICY))
+RNG = np.random.default_rng(0)
+WEIGHTS = POLICY.init(RNG, init_normalizer(SPEC)["action"])
+OBSERVATIONS, ACTIONS = RNG.standard_normal((2, 16, 4, 1), np.float32)
+VALID = RNG.random((16, 4)) < 0.8
+ADVANTAGES = (OBSERVATIONS * ACTIONS)[..., 0]
+
+
+def step(algo=ALGO, observations=OBSERVATIONS, actions=ACTIONS, advantages=ADVANTAGES, kl=0.01):
+    examples = Examples(Context(observations, np.zeros((16, 4), bool)), actions, VALID)
+    return to_numpy(algo.step(WEIGHTS, examples, advantages, None, kl))
+
+
+def distribution(weights):
+    return POLICY.replay(*to_tensors((weights, Context(OBSERVATIONS, VALID))))
+
+
+def is_unchanged(weights):
+    return all(map(np.array_equal, leaves(weights), leaves(WEIGHTS)))
+
+
+def test_a_step_favours_the_advantaged_actions_and_logs_its_true_kl_and_entropy():
+    weights, metrics = step()
+    old, new = distribution(WEIGHTS), distribution(weights)
+    assert np.corrcoef(new.mean[:, 0], OBSERVATIONS.ravel())[0, 1] > 0.95
+    assert 0.005 < metrics["MeanKL"] <= 0.01
+    assert metrics["MeanKL"] == pytest.approx(old.kl(new).numpy()[VALID.ravel()].mean(), 1e-3)
+    assert metrics["Entropy"] == pytest.approx(1.418939 - 0.5)
+
+
+def test_padding_changes_nothing():
+    def junk(array):
+        return np.where(VALID.reshape(array.shape), array, 9.0).astype(np.float32)
+
+    padded, _ = step(ALGO, junk(OBSERVATIONS), junk(ACTIONS), junk(ADVANTAGES))
+    for ours, theirs in zip(leaves(padded), leaves(step()[0]), strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("settings", "flag"),
+    [
+        ({"advantages": ADVANTAGES * np.nan}, "NotFinite"),
+        ({"observations": OBSERVATIONS * np.nan}, "NotFinite"),
+        ({"advantages": ADVANTAGES * 0}, "CurvatureNotPositive"),
+        ({"algo": dataclasses.replace(ALGO, cg_damping=-1e3)}, "CurvatureNotPositive"),
+        ({"kl": 1e12}, "LineSearchFailed"),
+    ],
+)
+def test_a_bad_step_keeps_the_old_weights_and_says_why(settings, flag):
+    weights, metrics = step(**settings)
+    assert is_unchanged(weights)
+    assert metrics["MeanKL"] == 0
+    flags = ("NotFinite", "CurvatureNotPositive", "LineSearchFailed")
+    assert [name for name in flags if metrics[name]] == [flag]

@@ -1,0 +1,67 @@
+"""Every door, with the code that docs/your-own-parts.md shows."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import hgail
+from tests.toys import SMALL
+
+PAGE = Path(__file__).parents[2] / "docs" / "your-own-parts.md"
+
+
+@pytest.fixture(scope="module")
+def parts(tmp_path_factory):
+    path = tmp_path_factory.mktemp("code") / "parts.py"
+    path.write_text(
+        "\n".join(re.findall(r"```python\n(# parts\.py\n.*?)```", PAGE.read_text(), re.S))
+    )
+    return path
+
+
+def test_a_run_of_users_parts_resumes_exactly_and_loads(parts, tmp_path):
+    demos = hgail.Demonstrations(np.eye(3), np.zeros(3), [True, False, False])
+    options = SMALL | {
+        "env": "Pendulum-v1",
+        "demonstrations": demos,
+        "bc_epochs": 0,
+        "exp_dir": tmp_path,
+        "trpo_schedule": "constant",
+        "reward_source": f'{parts}:Novelty{{"bins": 4}}',
+        "algo": ["trpo", f"{parts}:Reinforce"],
+        "scheduler": f"{parts}:AtRandom",
+        "encoder": f"{parts}:Fourier",
+        "callback": f"{parts}:Best",
+    }
+    whole, resumed = (
+        hgail.train(n_itr=26, **options),
+        hgail.resume(hgail.train(n_itr=14, **options), 26),
+    )
+    numbers = [run.progress.drop(columns=["ItrTime", "Time"]) for run in (whole, resumed)]
+    assert numbers[0].equals(numbers[1])
+    log = numbers[0]
+    assert log["Novelty/visited"].max() == 4
+    assert log["reward/Novelty"].iloc[-1] < log["reward/Novelty"].iloc[0] / 2
+    assert log["level_1/Loss"].notna().all()
+    assert log["best"].iloc[-1] == log.AverageReturn.max()
+    assert 0.02 < log["latent_0/switch_rate"].mean() < 0.12
+    assert hgail.load(whole).weights["policies"][0]["encoder"].shape == (3, 16)
+
+
+@pytest.mark.parametrize(
+    ("option", "name", "message"),
+    [
+        ("reward_source", "Missing", "defines no 'Missing'"),
+        ("reward_source", 'Novelty{"bin": 4}', "unexpected keyword argument 'bin'"),
+        ("reward_source", "Novelty{bins: 4}", "not JSON"),
+        ("algo", "Best", "is not a hgail.Algo: it has no env and no policy"),
+    ],
+)
+def test_a_wrong_part_is_refused_before_a_run_is_made(parts, tmp_path, option, name, message):
+    with pytest.raises(hgail.InputError, match=message):
+        hgail.train(
+            env="Pendulum-v1", method="trpo", exp_dir=tmp_path, **{option: f"{parts}:{name}"}
+        )
+    assert not list(tmp_path.iterdir())
