@@ -2,19 +2,23 @@
 
 import argparse
 
-from hgail.options.options import add_option, given_options
+from hgail.options.options import DECLARATIONS, add_option, given_options
+from hgail.options.references import Reference
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", metavar="RUN", help="the run's folder")
     add_option(parser, "n_itr", "the new total of iterations, to extend the run")
     add_option(parser, "expert_filepath", "where the demonstrations are now, if they have moved")
+    add_option(parser, "init_from", "the same for the run that it starts from")
+    for name in (name for name, declared in DECLARATIONS.items() if declared.kind is Reference):
+        add_option(parser, name, "the same for its file.py")
     for name in ("checkpoint_every", "device", "profile", "quiet"):
         add_option(parser, name)
 
 
 def run(args: argparse.Namespace) -> None:
     changes = given_options(args)
-    from hgail.runs.training import resume
+    from hgail.runs.resuming import resume
 
     print(resume(args.run, **changes))

@@ -88,7 +88,7 @@ def _names(names: Sequence[str] | None) -> tuple[str, ...] | None:
 
 def _load(name: str, selection: Selection) -> Demonstrations:
     try:
-        path = _located(name)
+        path = located(name)
         demos = _read_folder(path, selection) if path.is_dir() else _read_file(path, selection)
         if selection.obs_keys and not isinstance(demos.observations, dict):
             raise InputError("The observations have no names, so --obs_keys can't choose any.")
@@ -102,7 +102,8 @@ def _load(name: str, selection: Selection) -> Demonstrations:
     return replace(demos, source=name, obs_keys=selection.obs_keys)
 
 
-def _located(name: str) -> Path:
+def located(name: str) -> Path:
+    """The file or folder that a path or a Minari id names."""
     for path in (Path(name).expanduser(), minari.root() / name):
         if name and (path.is_file() or path.is_dir()):
             return path

@@ -2,9 +2,9 @@
 
 import json
 import warnings
-import zipfile
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 
@@ -48,7 +48,7 @@ class Checkpoints:
                 return from_skeleton(
                     nesting, fetch=lambda x: arrays[x["array"]] if type(x) is dict else x
                 )
-        except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+        except (OSError, ValueError, KeyError, EOFError, RuntimeError, BadZipFile) as error:
             raise InputError(f"The checkpoint {path} is damaged: {error}") from error
 
     def read_last_whole(self) -> Tree:
@@ -64,7 +64,7 @@ class Checkpoints:
         return None
 
     def write(self, state: Tree, keep: int) -> None:
-        """Add a checkpoint, and then drop all but the warm start's and the `keep` latest."""
+        """Add a checkpoint, and only then drop old ones."""
         arrays: dict[str, Any] = {}
 
         def store(leaf: Any) -> Any:
@@ -83,8 +83,14 @@ class Checkpoints:
         self.folder.mkdir(exist_ok=True)
         with replacing(self._path(state["itr"])) as file:
             np.savez(file, nesting=np.frombuffer(nesting, np.uint8), **arrays)
+        self.prune(keep)
+
+    def prune(self, keep: int) -> None:
+        """Drop all but the warm start's and the `keep` latest."""
         for number in self.iterations[1:][:-keep]:
             self._path(number).unlink()
+        for left_by_a_kill in self.folder.glob(".*.partial"):
+            left_by_a_kill.unlink()
 
     def _path(self, number: int | None) -> Path:
         return self.folder / f"itr_{number:06d}.npz"

@@ -1,24 +1,21 @@
 """A run's folder: its settings, its status, and who may write to it. No TensorFlow."""
 
 import itertools
-import json
 import os
 import re
 import shutil
 import uuid
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-
-import filelock
 
 from hgail.data.spec import EnvSpec
 from hgail.errors import InputError
 from hgail.options.options import Options
 from hgail.options.resolving import restored
-from hgail.runs.files import replacing
+from hgail.runs.files import locked, read_json, write_json
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,14 +47,13 @@ class Run(os.PathLike[str]):
 
     @classmethod
     def create(cls, options: Options, stem: str, fill: Callable[["Run"], None]) -> "Run":
-        """Make the folder, whole or not at all. With no `exp_name` it takes a free one from `stem`."""
-        stem = re.sub(r"[^\w.-]+", "_", stem).strip("._")
-        numbered = (f"{stem}-{index}" for index in itertools.count(1))
+        """Make the folder. With no `exp_name` it takes a free one from `stem`."""
+        numbered = (f"{as_folder_name(stem)}-{index}" for index in itertools.count(1))
         for name in [options.exp_name] if options.exp_name else numbered:
             target = Path(options.exp_dir, name).expanduser()
             if not is_taken(target):
                 options.exp_name = name
-                if _filled_and_placed(target, fill):
+                if filled_and_placed(target, fill):
                     return cls(target)
         raise already_exists(target)
 
@@ -69,7 +65,7 @@ class Run(os.PathLike[str]):
 
     @property
     def variant(self) -> dict[str, Any]:
-        return self._read("variant.json")
+        return read_json(self.path / "variant.json")
 
     @property
     def options(self) -> Options:
@@ -82,7 +78,7 @@ class Run(os.PathLike[str]):
     @property
     def status(self) -> dict[str, str]:
         """`state` is running, finished, interrupted or failed, and `reason` says why."""
-        return self._read("status.json")
+        return read_json(self.path / "status.json")
 
     @property
     def progress(self) -> "pd.DataFrame":
@@ -92,33 +88,19 @@ class Run(os.PathLike[str]):
         return pd.read_csv(self.path / "progress.csv")
 
     def write_variant(self, variant: dict[str, Any]) -> None:
-        self._write("variant.json", variant)
+        write_json(self.path / "variant.json", variant)
 
     def write_status(self, state: str, reason: str = "") -> None:
-        self._write("status.json", {"state": state, "reason": reason})
+        write_json(self.path / "status.json", {"state": state, "reason": reason})
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """The right to write. The system holds the lock, and frees it however the process ends."""
-        lock = filelock.FileLock(self.path / ".lock", blocking=False)
-        try:
-            lock.acquire()
-        except filelock.Timeout:
-            raise InputError(f"Another process is training {self.path}. Stop it first.") from None
-        try:
-            yield
-        finally:
-            lock.release()
+    def locked(self) -> AbstractContextManager[None]:
+        """The right to write."""
+        return locked(self.path / ".lock", f"Another process is training {self}. Stop it first.")
 
-    def _read(self, name: str) -> dict[str, Any]:
-        try:
-            return dict(json.loads((self.path / name).read_bytes()))
-        except (OSError, ValueError, TypeError) as error:
-            raise InputError(f"Can't read {self.path / name}: {error}") from error
 
-    def _write(self, name: str, data: dict[str, Any]) -> None:
-        with replacing(self.path / name) as file:
-            file.write(json.dumps(data, indent=1).encode())
+def as_folder_name(text: str) -> str:
+    """`text`, without what a shell or a file system would take for its own."""
+    return re.sub(r"[^\w.,=-]+", "_", text).strip("._-")
 
 
 def is_taken(path: Path) -> bool:
@@ -132,8 +114,8 @@ def already_exists(path: Path) -> InputError:
     )
 
 
-def _filled_and_placed(target: Path, fill: Callable[[Run], None]) -> bool:
-    """False if another process took the name first."""
+def filled_and_placed(target: Path, fill: Callable[[Run], None]) -> bool:
+    """Make a run's folder, whole or not at all. False if another process took the name first."""
     draft = target.with_name(f".{uuid.uuid4().hex}")
     try:
         draft.mkdir(parents=True)

@@ -7,8 +7,9 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from hgail.data.demonstrations import Demonstrations
+from hgail.envs.making import Environment, make_env
 from hgail.errors import InputError
-from hgail.options.options import Options
+from hgail.options.options import DECLARATIONS, Options
 from hgail.options.references import Reference
 from hgail.options.resolving import chosen_in, resolve
 from hgail.runs.transfer import with_inherited
@@ -27,6 +28,7 @@ def request_of(
     demonstrations: Any,
     levels: Sequence[Any] | None,
     overrides: Mapping[str, Any],
+    env_demonstrates: bool = False,
 ) -> Request:
     if args is not None and not isinstance(args, Options):
         raise InputError(f"Pass {args!r} by name, as in train(env=...), or use hgail.parse_args.")
@@ -37,7 +39,10 @@ def request_of(
 
     if isinstance(env, str):
         given["env"], env = env, None
-    elif env is not None and not (given.get("env") and _was_made_from(env, given["env"])):
+    elif isinstance(env, Environment):
+        env = make_env(env, **_additions(overrides))
+        given |= _options_of(env)
+    elif env is not None:
         given["env"] = _name_of(env)
     if isinstance(demonstrations, Demonstrations):
         given["expert_filepath"] = []
@@ -47,6 +52,7 @@ def request_of(
         raise InputError("demonstrations must be paths, or a hgail.Demonstrations.")
 
     demonstrated = demonstrations is not None or bool(given.get("expert_filepath"))
+    demonstrated |= env_demonstrates
     if levels and "method" not in given:
         flat, layered = ("gail", "hgail") if demonstrated else ("trpo", "hrl")
         given["method"] = args.method if args else layered if len(levels) > 1 else flat
@@ -58,13 +64,31 @@ def request_of(
     return Request(options, env, demonstrations, levels)
 
 
-def _was_made_from(env: Any, name: str) -> bool:
-    return getattr(env, "name", None) == name
+def _additions(overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """The options among `overrides` that alter an environment, as arguments of `make_env`."""
+    names = {"env_kwargs": "kwargs", "env_wrapper": "wrappers"}
+    names |= {"max_path_length": "max_path_length", "vectorize": "vectorize"}
+    given = names.keys() & overrides.keys()
+    return {names[name]: DECLARATIONS[name].check(name, overrides[name]) for name in given}
 
 
-def _name_of(env: Any) -> str | None:
-    """A reference by which another process can make `env` again, if there is one."""
-    if (inspect.isfunction(env) or inspect.isclass(env)) and env.__module__ != "__main__":
+def _options_of(env: Environment) -> dict[str, Any]:
+    """The options that make `env` again. If any part of it has no name, they name none of it."""
+    recipe = env.recipe
+    source, *wrappers = names = [_name_of(x) for x in (recipe.source.given, *recipe.wrappers)]
+    named: dict[str, Any] = {"env": None, "env_kwargs": {}, "env_wrapper": []}
+    with suppress(InputError):
+        kwargs = DECLARATIONS["env_kwargs"].check("env_kwargs", recipe.kwargs)
+        if all(names) and kwargs.keys() == recipe.kwargs.keys():
+            named = {"env": source, "env_kwargs": kwargs, "env_wrapper": wrappers}
+    return named | {"max_path_length": recipe.max_path_length, "vectorize": env.vectorize}
+
+
+def _name_of(maker: Any) -> str | None:
+    """A reference by which another process can find `maker`, if there is one."""
+    if isinstance(maker, Reference):
+        return str(maker)
+    if (inspect.isfunction(maker) or inspect.isclass(maker)) and maker.__module__ != "__main__":
         with suppress(InputError, KeyError):
-            return str(Reference.to(env))
+            return str(Reference.to(maker))
     return None

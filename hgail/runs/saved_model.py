@@ -1,0 +1,107 @@
+"""An agent as a `tf.Module` for any number of rows, with its state as a flat dict of tensors."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import optree
+
+from hgail.core import random
+from hgail.core.backend import Tensor, tf
+from hgail.data.spaces import map_space, zeros
+from hgail.data.tree import Tree, leaves, map_tree, named_leaves
+from hgail.errors import InputError
+from hgail.policies.stack import Manner
+from hgail.runs.agent import Agent
+
+State = dict[str, Tensor]
+
+
+def save_model(agent: Agent, folder: Path, latent: Any, style: Any) -> None:
+    """With the functions `initial_state`, `predict` and `sample`, and flat signatures for them."""
+    if not agent.stack.samplers and (latent is not None or style is not None):
+        raise InputError("This run has no latent, so --latent and --style mean nothing to it.")
+    acting = _Acting(agent, latent, style)
+    observations = _specs(zeros(agent.observation_space, 1))
+    state, starts = _specs(acting.first_state), tf.TensorSpec([None], tf.bool)
+    step = [observations, state, starts]
+
+    def predict(observation: Tree, state: State, episode_start: Tensor) -> tuple[Tree, State]:
+        return acting.step(observation, state, episode_start, None)
+
+    def sample(
+        observation: Tree, state: State, episode_start: Tensor, seed: Tensor
+    ) -> tuple[Tree, State]:
+        return acting.step(observation, state, episode_start, tf.bitcast(seed, tf.uint32))
+
+    def initial_state(n: Tensor) -> State:
+        return {name: tf.repeat(row, n, axis=0) for name, row in acting.first_state.items()}
+
+    module = tf.Module()
+    module.weights = acting.variables
+    module.predict = _traced(predict, step)
+    module.sample = _traced(sample, [*step, tf.TensorSpec([], tf.int64)])
+    module.initial_state = _traced(initial_state, [tf.TensorSpec([], tf.int32, "n")])
+    signatures = {"serving_default": _flattened(module.predict, step)}
+    if state:
+        signatures["initial_state"] = module.initial_state
+    tf.saved_model.save(module, str(folder), signatures)
+
+
+class _Acting:
+    """The stack's own `act`, which has fixed shapes, is traced for one row and then vectorised."""
+
+    def __init__(self, agent: Agent, latent: Any, style: Any) -> None:
+        self._agent, self._stack, self._fixed = agent, agent.stack, (latent, style)
+        arrays, self._nesting = optree.tree_flatten(agent.weights)
+        self.variables = [tf.Variable(array, trainable=False) for array in arrays]
+        first = self._stack.initial_state(1)
+        self.first_state, self._state_nesting = _named(first), optree.tree_structure(first)
+
+    def step(
+        self, observations: Tree, state: State, starts: Tensor, key: Tensor
+    ) -> tuple[Tree, State]:
+        """With no `key`, nothing is random."""
+        deterministic = key is None
+        weights = self._nesting.unflatten([variable.read_value() for variable in self.variables])
+        held = self._agent.held(*self._fixed, deterministic) if self._stack.samplers else {}
+
+        def one_row(inputs: Tree) -> tuple[Tree, State]:
+            observation, flat, start = map_tree(lambda x: x[None], inputs[:3])
+            before = self._state_nesting.unflatten(flat[name] for name in self.first_state)
+            fixed = {j: before["latents"][j] * 0 if z is None else z for j, z in held.items()}
+            manner = Manner(deterministic, fixed)
+            act = self._stack.act(weights, manner, before, observation, start, inputs[3])
+            return map_tree(lambda x: x[0], (act.applied_actions, _named(act.state)))
+
+        rows = tf.range(tf.shape(leaves(observations)[0])[0])
+        keys = random.fold(tf.zeros([2], tf.uint32) if key is None else key, rows)
+        actions, after = tf.vectorized_map(one_row, (observations, state, starts, keys), warn=False)
+        space = self._agent.action_space
+        return map_space(lambda leaf, x: tf.cast(x, leaf.dtype), space, actions), after
+
+
+def _flattened(predict: Any, specs: list[Tree]) -> Any:
+    """`predict` with one name for each tensor in and out, as servers and converters need."""
+    inputs = dict(zip(("observation", "state", "episode_start"), specs, strict=True))
+    named, nesting = _named(inputs), optree.tree_structure(inputs)
+
+    def serve(*tensors: Tensor) -> State:
+        action, state = predict(**nesting.unflatten(tensors))
+        return _named({"action": action, "state": state})
+
+    return _traced(serve, [tf.TensorSpec(s.shape, s.dtype, name) for name, s in named.items()])
+
+
+def _traced(function: Any, specs: list[Tree]) -> Any:
+    return tf.function(function, input_signature=specs, autograph=False)
+
+
+def _named(tree: Tree) -> dict[str, Any]:
+    """Each leaf under its path, such as `latents_0`."""
+    return {re.sub(r"\W", "_", path, flags=re.ASCII): x for path, x in named_leaves(tree).items()}
+
+
+def _specs(row: Tree) -> Tree:
+    return map_tree(lambda x: tf.TensorSpec([None, *x.shape[1:]], np.asarray(x).dtype), row)

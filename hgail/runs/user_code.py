@@ -1,0 +1,100 @@
+"""The user's source files that a run's options name, with those of theirs that these import."""
+
+import ast
+import hashlib
+import importlib.util
+import sysconfig
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from hgail.options.options import DECLARATIONS
+from hgail.options.references import Reference
+
+REFERENCES = tuple(name for name, declared in DECLARATIONS.items() if declared.kind is Reference)
+
+
+def user_files(values: Mapping[str, Any]) -> dict[Path, Path]:
+    """Each file, with the folder that it is imported from. Nothing is run to find them."""
+    found: dict[Path, Path] = {}
+    waiting = [entry for reference in _references(values) for entry in _named_by(reference)]
+    while waiting:
+        file, root = waiting.pop()
+        if file not in found:
+            found[file] = root
+            waiting += [(f, root) for name in _imports(file, root) for f in _files_of(name, root)]
+    return found
+
+
+def code_hash(values: Mapping[str, Any]) -> str | None:
+    """Changes with the content of any of the files, and not with the place where they lie."""
+    files = sorted(
+        (file.relative_to(root).as_posix(), file.read_bytes())
+        for file, root in user_files(values).items()
+    )
+    return hashlib.sha256(repr(files).encode()).hexdigest()[:12] if files else None
+
+
+def with_files_moved(values: Mapping[str, Any], move: Callable[[Path], Path]) -> dict[str, Any]:
+    """`values`, with each `file.py:name` pointing to `move(file)`."""
+
+    def moved(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(moved, value))
+        reference = Reference.parse(value or "")
+        return str(reference.with_file(move(reference.file))) if reference.file else value
+
+    return {name: moved(value) if name in REFERENCES else value for name, value in values.items()}
+
+
+def _references(values: Mapping[str, Any]) -> Iterator[Reference]:
+    for name in REFERENCES:
+        value = values.get(name) or []
+        yield from map(Reference.parse, value if isinstance(value, list) else [value])
+
+
+def _named_by(reference: Reference) -> list[tuple[Path, Path]]:
+    if reference.file:
+        return [(reference.file, reference.file.parent)] * reference.file.is_file()
+    module = reference.name.rpartition(":")[0]
+    return [(file, root) for root in _roots(module) for file in _files_of(module, root)]
+
+
+def _roots(module: str) -> list[Path]:
+    """Where a module is imported from, unless it is hgail's or an installed library's."""
+    package, spec = module.partition(".")[0], None
+    with suppress(ValueError):
+        spec = importlib.util.find_spec(package) if package not in ("", "hgail") else None
+    if spec is None:
+        return []
+    places = spec.submodule_search_locations or ([spec.origin] if spec.has_location else [])
+    roots = [Path(str(place)).resolve().parent for place in places]
+    standard = Path(sysconfig.get_path("stdlib")).resolve()
+    return [r for r in roots if r.name not in ("site-packages", "dist-packages") and r != standard]
+
+
+def _files_of(module: str, root: Path) -> list[Path]:
+    """The files under `root` that importing `module` would run."""
+    parts = module.split(".")
+    stems = [root.joinpath(*parts[: depth + 1]) for depth in range(len(parts))]
+    files = [file for stem in stems for file in (Path(f"{stem}.py"), stem / "__init__.py")]
+    return [file for file in files if file.is_file() and parts[0] != "hgail"]
+
+
+def _imports(file: Path, root: Path) -> Iterator[str]:
+    """What a file may import. A string such as "my.envs:Maze" counts, as Gymnasium imports it."""
+    try:
+        tree = ast.parse(file.read_bytes())
+    except (SyntaxError, ValueError):  # Importing it will say so.
+        return
+    for node in ast.walk(tree):
+        match node:
+            case ast.Import(names):
+                yield from (alias.name for alias in names)
+            case ast.ImportFrom(module, names, level):
+                package = file.relative_to(root).parts[:-level] if level else ()
+                yield from (".".join(filter(None, (*package, module, x.name))) for x in names)
+            case ast.Constant(str(text)) if text.count(":") == 1 and len(text) < 200:
+                if text.replace(".", "").replace(":", "").isidentifier():
+                    yield text.partition(":")[0].strip(".") or "_"

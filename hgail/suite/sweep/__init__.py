@@ -1,0 +1,1 @@
+"""Many runs from one command: planned, checked, trained side by side, and ranked."""

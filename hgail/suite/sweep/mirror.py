@@ -1,0 +1,159 @@
+"""A trial on a machine that shares no files with the sweep: what goes out, and what comes back."""
+
+import json
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from hgail import __version__
+from hgail.data.loading import located
+from hgail.options.resolving import restored
+from hgail.runs.checkpoints import Checkpoints
+from hgail.runs.files import replacing
+from hgail.runs.folder import already_exists, filled_and_placed, is_taken
+from hgail.runs.progress import iterations_logged
+from hgail.runs.user_code import REFERENCES, user_files, with_files_moved
+from hgail.runs.variant import PLACES, starting_checkpoint
+from hgail.suite.sweep.jobs import Job, Outcome
+from hgail.suite.sweep.trials import Trial
+from hgail.suite.sweep.worker import Worker
+
+Files = dict[str, bytes]  # By their paths inside a run's folder, in the order to write them in.
+
+
+class News(NamedTuple):
+    iterations: int
+    files: Files
+    outcome: Outcome | None
+
+
+def inputs_of(trial: Trial) -> list[Path]:
+    """Every file that a trial reads from outside its own folder."""
+    files = list(user_files(trial.variant))
+    for path in (located(name).resolve() for name in trial.variant["expert_filepath"]):
+        files += sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]
+    if checkpoint := starting_checkpoint(restored(trial.variant)):
+        files += [checkpoint, checkpoint.parents[1] / "variant.json"]
+    return files
+
+
+def job_for(kind: str, trial: Trial, threads: int) -> Job:
+    """With a Minari id turned into the path that `inputs_of` sends."""
+    arguments = trial.arguments(threads)
+    if names := trial.variant["expert_filepath"]:
+        arguments["expert_filepath"] = [str(located(name).resolve()) for name in names]
+    for name in REFERENCES:  # Those that --init_from passes on must point to the node's copy too.
+        if user_files({name: trial.variant[name]}):
+            arguments[name] = trial.variant[name]
+    return Job(kind, arguments, tuple({str(r) for r in user_files(trial.variant).values()}))
+
+
+def files_of(folder: Path) -> Files:
+    """What a trial needs of its own folder to go on."""
+    return _read(folder, _in_reading_order(folder)) if is_taken(folder) else {}
+
+
+def bring_home(trial: Trial, files: Files) -> None:
+    """Write a node's files. A kill at any point leaves a run that can be resumed."""
+    if "variant.json" in files:
+        home = {name: trial.variant[name] for name in PLACES}
+        variant = json.loads(files["variant.json"]) | home | {"exp_dir": str(trial.folder.parent)}
+        files = files | {"variant.json": json.dumps(variant, indent=1).encode()}
+    if is_taken(trial.folder):
+        _write(trial.folder, files)
+        Checkpoints(trial.folder).prune(trial.variant["keep_checkpoints"])
+    elif not filled_and_placed(trial.folder, lambda draft: _write(draft.path, files)):
+        raise already_exists(trial.folder)
+
+
+class Node:
+    """The far side. It trains in a scratch folder, in a process that a trial is free to crash."""
+
+    def __init__(self, threads: int) -> None:
+        self._scratch = tempfile.TemporaryDirectory(prefix="hgail-node-")
+        self._root = Path(self._scratch.name).resolve()
+        self._run = self._root / "none"
+        self._worker = Worker(threads)
+        self._seen: dict[Path, tuple[int, int]] = {}
+
+    def version(self) -> str:
+        return __version__
+
+    def receive(self, path: str, content: bytes) -> None:
+        """Keep one of `inputs_of`."""
+        self._here(path).parent.mkdir(parents=True, exist_ok=True)
+        self._here(path).write_bytes(content)
+
+    def start(self, job: Job, files: Files) -> None:
+        shutil.rmtree(self._run, ignore_errors=True)
+        arguments = self._with_own_paths(job.arguments)
+        self._run = Path(arguments["exp_dir"], arguments["exp_name"])
+        _write(self._run, files)
+        self._seen = _stamps(self._run)
+        folders = tuple(str(self._here(folder)) for folder in job.import_from)
+        self._worker.send(Job(job.kind, arguments, folders))
+
+    def news(self, seconds: float) -> News:
+        """The logs travel with a checkpoint or a status, since without one they can't be kept."""
+        outcome = self._worker.outcome(seconds)
+        status = _read(self._run, [self._run / "status.json"])  # First, so never ahead of the rest.
+        stamps = _stamps(self._run) if is_taken(self._run) else {}
+        changed = [path for path, stamp in stamps.items() if self._seen.get(path) != stamp]
+        files: Files = {}
+        if status and (outcome or any(path.suffix in (".npz", ".json") for path in changed)):
+            files, self._seen = _read(self._run, changed) | status, stamps
+        return News(iterations_logged(self._run / "progress.csv"), files, outcome)
+
+    def interrupt(self) -> None:
+        self._worker.interrupt()
+
+    def close(self) -> None:
+        self._worker.close()
+        self._scratch.cleanup()
+
+    def _here(self, path: str | Path) -> Path:
+        return self._root.joinpath("inputs", *Path(path).parts[1:])
+
+    def _with_own_paths(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        own = with_files_moved(arguments, self._here) | {"exp_dir": str(self._root / "runs")}
+        if own.get("expert_filepath"):
+            own["expert_filepath"] = [str(self._here(path)) for path in own["expert_filepath"]]
+        if own.get("init_from"):
+            own["init_from"] = str(self._here(own["init_from"]))
+        return own
+
+
+def _in_reading_order(run: Path) -> Iterator[Path]:
+    """The reverse of training's, so that no status is ahead of the checkpoints, nor those of logs.
+
+    Each part is listed only once the part before it has been dealt with.
+    """
+    for pattern in ("status.json", "checkpoints/*.npz", "tensorboard/*", "*.csv", "[!s]*.json"):
+        yield from sorted(run.glob(pattern))
+
+
+def _stamps(run: Path) -> dict[Path, tuple[int, int]]:
+    stamps = {}
+    for path in _in_reading_order(run):
+        with suppress(FileNotFoundError):  # An old checkpoint, dropped just now.
+            stat = path.stat()
+            stamps[path] = stat.st_mtime_ns, stat.st_size
+    return stamps
+
+
+def _read(run: Path, paths: Iterable[Path]) -> Files:
+    files = {}
+    for path in paths:
+        with suppress(FileNotFoundError):
+            files[path.relative_to(run).as_posix()] = path.read_bytes()
+    return dict(reversed(files.items()))
+
+
+def _write(run: Path, files: Files) -> None:
+    for name, content in files.items():
+        (run / name).parent.mkdir(parents=True, exist_ok=True)
+        with replacing(run / name) as file:
+            file.write(content)

@@ -1,0 +1,165 @@
+"""What `hgail sweep` was asked for, in flags and in a TOML file. Flags override the file."""
+
+import difflib
+import itertools
+import math
+import tomllib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hgail.errors import InputError
+from hgail.options.declaration import Declaration
+from hgail.options.options import DECLARATIONS
+from hgail.options.references import Reference
+from hgail.runs.folder import as_folder_name
+from hgail.suite.sweep.ranges import Space, range_or_choices
+from hgail.suite.sweep.values import (
+    Point,
+    assignment,
+    checked,
+    flag_name,
+    listed_values,
+    with_point,
+)
+
+MOST_TRIALS = 10_000
+
+
+def _own(kind: type, default: Any, help: str, **limits: Any) -> Declaration:
+    return Declaration(kind, default, "sweep", help, **limits)
+
+
+SWEEP_OPTIONS = {
+    "seeds": _own(int, [], "train each setting with these; by default --seed", low=0, many=True),
+    "n_trials": _own(int, 20, "how many settings --search tries, in all", low=1, high=1000),
+    "workers": _own(int, None, "trials at a time; by default as many as fit", low=1, high=1024),
+    "ray_address": _own(str, None, "train on this Ray cluster: HOST:PORT, ray://HOST:PORT or auto"),
+    "trial_index": _own(int, None, "train only this trial of --dry_run's list", low=0),
+    "rank_by": _own(str, "AverageReturn", "the column of progress.csv that ranks and is searched"),
+    "minimize": _own(bool, False, "the lowest value of that column is the best"),
+    "dry_run": _own(bool, False, "check and list the trials, and write nothing"),
+}
+
+
+@dataclass(frozen=True)
+class Sweep:
+    given: dict[str, Any]  # The options of `train` that all trials share.
+    grid: dict[str, list[Any]]
+    search: Space
+    seeds: list[int]
+    n_trials: int
+    workers: int | None
+    ray_address: str | None
+    trial_index: int | None
+    rank_by: str
+    minimize: bool
+    dry_run: bool
+
+    @property
+    def folder(self) -> Path:
+        """The same for the same command, so that running it again goes on with the sweep."""
+        env = Reference.parse(self.given.get("env") or "").name.rpartition(":")[2]
+        name = self.given.get("exp_name") or as_folder_name(f"{env}-sweep")
+        return Path(self.given.get("exp_dir", DECLARATIONS["exp_dir"].default), name).expanduser()
+
+    @property
+    def quiet(self) -> bool:
+        return bool(self.given.get("quiet"))
+
+    @property
+    def points(self) -> list[Point]:
+        rows = itertools.product(*self.grid.values())
+        return [dict(zip(self.grid, row, strict=True)) for row in rows]
+
+
+def sweep_of(file: str | None, typed: Mapping[str, Any], given: Mapping[str, Any]) -> Sweep:
+    """`typed` has the sweep's own flags as text, and `given` the checked flags of `train`."""
+    written = _read(Path(file).expanduser()) if file else {}
+    grid = _axes("grid", written, typed, _grid_values)
+    search = _axes("search", written, typed, range_or_choices)
+    own = {name: declared.default for name, declared in SWEEP_OPTIONS.items()}
+    for name, value in (written | dict(typed)).items():
+        if name in SWEEP_OPTIONS:
+            own[name] = SWEEP_OPTIONS[name].check(name, value)
+    shared = {name: checked(name, x) for name, x in written.items() if name in DECLARATIONS}
+    shared = with_point(shared, dict(given))
+
+    if "seed" in search or ("seed" in grid and own["seeds"]):
+        raise InputError("Give the seeds once, with --seeds.")
+    seeds = own["seeds"] or grid.pop("seed", [shared.get("seed", 0)])
+    sweep = Sweep(shared, grid, search, **own | {"seeds": list(dict.fromkeys(seeds))})
+    _check(sweep, counts_trials="n_trials" in written | dict(typed))
+    return sweep
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"Can't read {path} as TOML in UTF-8: {error}") from error
+    written = {key.replace("-", "_"): value for key, value in table.items()}
+    known = [*DECLARATIONS, *SWEEP_OPTIONS, "grid", "search"]
+    for key in written.keys() - known:
+        close = difflib.get_close_matches(key, known, n=1)
+        advice = f"Did you mean {close[0]}?" if close else "Its keys are hgail sweep's flags."
+        raise InputError(f"{path} has the unknown key {key!r}. {advice}")
+    return written
+
+
+def _axes(
+    option: str, written: Mapping[str, Any], typed: Mapping[str, Any], read: Callable[..., Any]
+) -> dict[str, Any]:
+    table = written.get(option, {})
+    if not isinstance(table, dict):
+        raise InputError(f"In a TOML file, {option} must be a table: [{option}], then flag = ...")
+    axes = {}
+    for key, value in table.items():  # TOML reads `env_kwargs.g = [...]` as a table.
+        inner = {f"{key}.{k}": v for k, v in value.items()} if isinstance(value, dict) else None
+        if key == "seeds":
+            raise InputError(f"In a TOML file, seeds goes above [{option}], as do the plain flags.")
+        axes |= {flag_name(k): v for k, v in (inner or {key: value}).items()}
+    pairs = [assignment(text, option) for text in typed.get(option) or ()]
+    flags = [flag_name(flag) for flag, _ in pairs]
+    if repeated := [flag for flag in flags if flags.count(flag) > 1]:
+        raise InputError(f"--{option} names {repeated[0]} twice. Give its values as one list.")
+    axes |= {flag: text for flag, (_, text) in zip(flags, pairs, strict=True)}
+    return {flag: read(flag, value) for flag, value in axes.items()}
+
+
+def _grid_values(flag: str, written: Any) -> list[Any]:
+    values = listed_values(flag, written) if isinstance(written, str) else written
+    if values == []:
+        raise InputError(f"The grid has no values for {flag}.")
+    return [checked(flag, value) for value in (values if isinstance(values, list) else [values])]
+
+
+def _check(sweep: Sweep, counts_trials: bool) -> None:
+    settings = sweep.n_trials if sweep.search else math.prod(map(len, sweep.grid.values()))
+    indexed, evaluates = sweep.trial_index is not None, sweep.given.get("eval_every")
+    mistakes = {
+        f"{settings:,} settings by {len(sweep.seeds):,} seeds is more than the limit of "
+        f"{MOST_TRIALS:,} trials. Take fewer values, or --search them.": (
+            settings * len(sweep.seeds) > MOST_TRIALS
+        ),
+        "Give --grid or --search, not both. --search takes choices too, as FLAG=A,B.": (
+            sweep.grid and sweep.search
+        ),
+        "--n_trials counts the settings of --search, which was not given.": (
+            counts_trials and not sweep.search
+        ),
+        "--trial_index trains one trial of a grid in this process, so it can't take --search "
+        "or --ray_address.": indexed and (sweep.search or sweep.ray_address),
+        f"--rank_by {sweep.rank_by} needs --eval_every.": (
+            sweep.rank_by.startswith("eval/")
+            and not (evaluates or "eval_every" in sweep.grid | sweep.search)
+            and not sweep.given.get("callback")
+        ),
+        f"{sweep.folder} is a run or a file, not a sweep. Choose another --exp_name.": (
+            sweep.folder.is_file() or (sweep.folder / "variant.json").exists()
+        ),
+    }
+    for message, mistaken in mistakes.items():
+        if mistaken:
+            raise InputError(message)

@@ -1,0 +1,105 @@
+"""`--search`: Optuna proposes settings, from the scores of those tried so far.
+
+Only the settings are stored, in search.json. Their scores are always read from the trials' own
+folders, so a search that is resumed can't disagree with them.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from hgail.errors import import_extra
+from hgail.runs.files import read_json, write_json
+from hgail.suite.sweep.ranges import Range
+from hgail.suite.sweep.request import Sweep
+from hgail.suite.sweep.values import Point, checked
+
+_RANDOM_FIRST = 8  # Settings drawn at random, before the model of the scores takes over.
+_MOST_REDRAWS = 50
+
+
+class Search:
+    def __init__(self, sweep: Sweep) -> None:
+        self._optuna = import_extra("optuna", "sweep", "--search")
+        self._optuna.logging.set_verbosity(self._optuna.logging.ERROR)
+        self.sweep, self._file = sweep, sweep.folder / "search.json"
+        self._stored = read_json(self._file).get("points", []) if self._file.exists() else []
+        # Those of an earlier search count too, wherever they lie inside these ranges.
+        self.points: list[Point] = [point for point in self._stored if self._holds(point)]
+
+    def propose(self, scores: Sequence[float | None]) -> Point | None:
+        """Store and return a new point, or None if there is none left to try.
+
+        `scores` go with `points`: None for one that is under way, and NaN for one that failed.
+        """
+        study = self._study(scores)
+        distributions = self._distributions()
+        for redraw in range(_MOST_REDRAWS):
+            if redraw:  # The model insists on a point that was tried.
+                study.sampler = self._optuna.samplers.RandomSampler(len(self._stored) + redraw)
+            drawn = study.ask(distributions).params
+            point = {flag: self._as_value(flag, drawn[flag]) for flag in distributions}
+            if point not in self.points:
+                self.points.append(point)
+                self._stored.append(point)
+                write_json(self._file, {"points": self._stored})
+                return point
+        return None
+
+    def _study(self, scores: Sequence[float | None]) -> Any:
+        optuna, distributions = self._optuna, self._distributions()
+        sampler = optuna.samplers.TPESampler(
+            n_startup_trials=_RANDOM_FIRST, seed=len(self._stored), constant_liar=True
+        )
+        direction = "minimize" if self.sweep.minimize else "maximize"
+        study = optuna.create_study(direction=direction, sampler=sampler)
+        # A setting that fails counts as the worst, or the search would keep going back there.
+        worst = math.inf if self.sweep.minimize else -math.inf
+        for point, score in zip(self.points, scores, strict=True):
+            state = optuna.trial.TrialState["RUNNING" if score is None else "COMPLETE"]
+            study.add_trial(
+                optuna.trial.create_trial(
+                    state=state,
+                    value=worst if score is not None and math.isnan(score) else score,
+                    params={flag: self._as_drawn(flag, value) for flag, value in point.items()},
+                    distributions=distributions,
+                )
+            )
+        return study
+
+    def _distributions(self) -> dict[str, Any]:
+        kinds = self._optuna.distributions
+
+        def distribution(own: Range | list[Any]) -> Any:
+            if not isinstance(own, Range):
+                return kinds.CategoricalDistribution(list(range(len(own))))
+            whole = isinstance(own.low, int)
+            return (kinds.IntDistribution if whole else kinds.FloatDistribution)(*own)
+
+        return {flag: distribution(own) for flag, own in self.sweep.search.items()}
+
+    def _as_value(self, flag: str, drawn: Any) -> Any:
+        own = self.sweep.search[flag]
+        if not isinstance(own, Range):
+            return own[drawn]
+        if isinstance(drawn, float):  # As few digits as tell a thousand values apart.
+            width = drawn if own.log else own.high - own.low
+            drawn = min(max(round(drawn, 2 - math.floor(math.log10(width))), own.low), own.high)
+        return checked(flag, drawn)
+
+    def _as_drawn(self, flag: str, value: Any) -> Any:
+        own = self.sweep.search[flag]
+        if not isinstance(own, Range):
+            return own.index(value)
+        (number,) = value if isinstance(value, list) else [value]
+        if not own.low <= number <= own.high:
+            raise ValueError(number)
+        return number
+
+    def _holds(self, point: Point) -> bool:
+        try:
+            return {f: self._as_drawn(f, x) for f, x in point.items()}.keys() == {
+                *self.sweep.search
+            }
+        except (KeyError, ValueError, TypeError):
+            return False
