@@ -42,7 +42,7 @@ def export_registrations() -> list[bytes]:
 
     exported = []
     for spec in gymnasium.registry.values():
-        creator = spec.entry_point
+        creator: Any = spec.entry_point
         # One that cannot be pickled is only missed if it is the one in use, and that is reported.
         with suppress(Exception):
             if isinstance(creator, str) and creator.startswith("__main__:"):

@@ -1,0 +1,1 @@
+"""Driver models learned from recorded traffic. Units are metres, seconds and radians."""

@@ -1,0 +1,45 @@
+"""The road from above, around one driven vehicle."""
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from hgail.data.tree import take
+from hgail.domains.driving.motion import Pose
+from hgail.domains.driving.traffic import Traffic
+
+_SIZE, _SCALE = np.array([480, 200]), 5.0  # Pixels, and those to a metre.
+_VERGE, _ASPHALT, _MARKING = (214, 224, 205), (88, 90, 96), (205, 205, 205)
+_REPLAYED, _GHOST, DRIVEN = (160, 165, 172), (255, 255, 255), (230, 159, 0)
+
+
+def picture(traffic: Traffic, row: int, pose: Pose, color: tuple[int, int, int]) -> np.ndarray:
+    """`[height, width, 3]`, with the vehicle of `row` at `pose` and its recording as an outline."""
+    image = Image.new("RGB", tuple(_SIZE), _VERGE)
+    pen, (first, last) = ImageDraw.Draw(image), traffic.road[row]
+    middle = np.array([pose.along, traffic.truth.across[row - traffic.age[row]]])
+
+    def box(at: Pose, size: np.ndarray) -> list[float]:
+        cos, sin = np.cos(at.heading), np.sin(at.heading)
+        corners = (size / 2 * [(1, 1), (1, -1), (-1, -1), (-1, 1)]) @ [(cos, sin), (-sin, cos)]
+        return (_SIZE / 2 + (_SCALE, -_SCALE) * (corners + at[:2] - middle)).ravel().tolist()
+
+    reach = int(_SIZE[0] / _SCALE / 2) + 2
+    pieces = [
+        (metre, centre, half_width)
+        for metre in range(int(pose.along) - reach, int(pose.along) + reach)
+        for centre, half_width in traffic.lanes[np.clip(first + metre, first, last)].T
+    ]
+    for metre, centre, half_width in pieces:
+        pen.polygon(box(Pose(metre, centre, 0, 0), np.array([1, 2 * half_width])), _ASPHALT)
+    for metre, centre, half_width in pieces:
+        if metre % 9 < 3:
+            pen.polygon(box(Pose(metre, centre + half_width, 0, 0), np.array([1, 0])), _MARKING)
+
+    others = take(traffic.vehicles, traffic.frame[row])
+    for column in np.flatnonzero(np.abs(others.along - pose.along) < 2 * reach):
+        if column != traffic.column[row]:
+            along, across, _, _, *size = take(others, column)
+            pen.polygon(box(Pose(along, across, 0, 0), np.array(size)), _REPLAYED)
+    pen.polygon(box(pose, traffic.size[row]), color)
+    pen.polygon(box(take(traffic.truth, row), traffic.size[row]), outline=_GHOST)
+    return np.asarray(image)

@@ -1,0 +1,137 @@
+"""What a driver sees. Demonstrations and the simulator share this, and it uses only the past."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hgail.core.backend import Tensor, tf
+from hgail.core.tensors import gather
+from hgail.data.tree import map_tree
+from hgail.domains.driving.motion import SLOWEST_WITH_A_HEADING, Estimate, pose_of
+from hgail.domains.driving.roads import LANE_WIDTH
+from hgail.domains.driving.traffic import NOWHERE, Traffic, Vehicles
+
+SIGHT = 100.0  # Metres. With no vehicle that near, the range is this and the range rate is 0.
+_IN_LANE = ("leader", "second_leader", "third_leader", "follower")
+_BESIDE = ("left_ahead", "left_behind", "right_ahead", "right_behind")
+FEATURES = (
+    *("speed", "heading", "past_acceleration", "past_turn_rate", "length", "width"),
+    *("lane_offset", "left_edge", "right_edge", "flow_ahead"),
+    *(f"{who}_{what}" for who in _IN_LANE + _BESIDE for what in ("closeness", "range_rate")),
+    *(f"{who}_acceleration" for who in _IN_LANE),
+    *(f"{who}_urgency" for who in ("leader", "follower")),
+    "leader_range",
+)
+_SAME_LANE = 2.0  # Metres across, between centres.
+_NEAR = 10.0  # The range at which closeness is a half.
+_FARTHEST_EDGE = 6.0
+_LENGTH_CLASS = 5.0  # An exact size names the vehicle, whose future a network then learns by heart.
+
+
+class Place(NamedTuple):
+    """Where N points are on the road."""
+
+    lane_offset: Tensor  # To the left of the nearest lane's centre.
+    left_edge: Tensor
+    right_edge: Tensor
+    outside: Tensor  # The distance to the nearest lane, which is negative within one.
+
+
+def place_of(traffic: Traffic, rows: Tensor, along: Tensor, across: Tensor) -> Place:
+    """On the roads of `rows`. Beyond its ends a road goes straight on."""
+    first, last = tf.unstack(tf.gather(traffic.road, rows), axis=1)
+    station = tf.minimum(first + tf.cast(tf.maximum(along, 0.0), tf.int32), last)
+    centres, half_widths = tf.unstack(tf.gather(traffic.lanes, station), axis=1)
+    offsets = across[:, None] - centres
+    nearest = tf.abs(offsets) <= tf.reduce_min(tf.abs(offsets), 1, keepdims=True)
+    return Place(
+        tf.reduce_max(tf.where(nearest, offsets, -NOWHERE), 1),
+        tf.reduce_max(half_widths - offsets, 1),
+        tf.reduce_max(half_widths + offsets, 1),
+        tf.reduce_min(tf.abs(offsets) - half_widths, 1),
+    )
+
+
+def recorded_around(traffic: Traffic, rows: Tensor) -> Vehicles:
+    """`[N, M]`: the other vehicles in the frames of `rows`."""
+    frame, column = gather((traffic.frame, traffic.column), rows)
+    vehicles = gather(traffic.vehicles, frame)
+    is_self = tf.equal(tf.range(vehicles.along.shape[1]), column[:, None])
+    return vehicles._replace(along=tf.where(is_self, NOWHERE, vehicles.along))
+
+
+def recorded_features(traffic: Traffic, rows: Tensor) -> Tensor:
+    return features(traffic, rows, gather(traffic.known, rows), recorded_around(traffic, rows))
+
+
+def features(traffic: Traffic, rows: Tensor, known: Estimate, others: Vehicles) -> Tensor:
+    """`[N, len(FEATURES)]`, for the vehicles of `rows` as they are `known`, among `others`.
+
+    Past actions enter as averages over about a second. The very last one is all but equal to the
+    next in a smoothed track, and a policy that saw it would learn only to repeat it.
+    """
+    own = Vehicles.of(known, tf.gather(traffic.size, rows))
+    pose = pose_of(known.position, known.velocity, tf)
+    place = place_of(traffic, rows, own.along, own.across)
+    ahead, left = others.along - own.along[:, None], others.across - own.across[:, None]
+
+    columns, found = _neighbours(ahead, left)
+    near = map_tree(lambda x: tf.gather(x, columns, batch_dims=1), others)
+    gaps = tf.abs(near.along - own.along[:, None]) - (near.length + own.length[:, None]) / 2
+    ranges = tf.where(found, tf.clip_by_value(gaps, -_NEAR / 2, SIGHT), SIGHT)
+    rates = tf.where(found, near.speed - own.speed[:, None], 0.0)
+    weights = tf.where(ahead > 0, tf.maximum(1 - ahead / SIGHT, 0.0), 0.0)
+    flow = tf.reduce_sum(weights * (others.speed - own.speed[:, None]), 1)
+
+    values = {
+        "speed": pose.speed,
+        "heading": pose.heading,
+        "past_acceleration": own.acceleration,
+        "past_turn_rate": known.acceleration[:, 1] / tf.maximum(pose.speed, SLOWEST_WITH_A_HEADING),
+        "length": tf.round(own.length / _LENGTH_CLASS) * _LENGTH_CLASS,
+        "width": tf.round(own.width),
+        "lane_offset": tf.clip_by_value(place.lane_offset, -LANE_WIDTH, LANE_WIDTH),
+        "left_edge": tf.minimum(place.left_edge, _FARTHEST_EDGE),
+        "right_edge": tf.minimum(place.right_edge, _FARTHEST_EDGE),
+        "flow_ahead": flow / (tf.reduce_sum(weights, 1) + 1),
+        "leader_range": ranges[:, 0],
+    }
+    for index, who in enumerate(_IN_LANE + _BESIDE):
+        gap, rate = ranges[:, index], rates[:, index]
+        values |= {
+            f"{who}_closeness": _NEAR / (_NEAR + gap),
+            f"{who}_range_rate": rate,
+            f"{who}_urgency": rate / (tf.maximum(gap, 0.0) + _NEAR / 2),
+            f"{who}_acceleration": tf.where(found[:, index], near.acceleration[:, index], 0.0),
+        }
+    return tf.stack([values[name] for name in FEATURES], 1)
+
+
+def collides(along: Tensor, across: Tensor, size: Tensor, others: Vehicles) -> Tensor:
+    """`[N]`. Vehicles are rectangles that lie along the road."""
+    lengthwise = 2 * tf.abs(others.along - along[:, None]) < others.length + size[:, :1]
+    sideways = 2 * tf.abs(others.across - across[:, None]) < others.width + size[:, 1:]
+    return tf.reduce_any(lengthwise & sideways, 1)
+
+
+def _neighbours(ahead: Tensor, left: Tensor) -> tuple[Tensor, Tensor]:
+    """From offsets `[N, M]`, the neighbours' columns `[N, 8]`, and whether there are any."""
+    width, none = ahead.shape[1], np.iinfo(np.int32).max
+    # A distance in centimetres with the column as its last digit: a minimum is faster than argmin.
+    distance = tf.minimum(tf.abs(ahead), SIGHT)
+    keys = tf.cast(100 * distance, tf.int32) * width + tf.range(width)
+    keys = tf.where(distance < SIGHT, keys, none)
+
+    def nearest(among: Tensor) -> Tensor:
+        return tf.reduce_min(tf.where(among, keys, none), 1)
+
+    in_lane, is_ahead = tf.abs(left) < _SAME_LANE, ahead >= 0
+    found = [nearest(in_lane & is_ahead)]
+    for _ in range(2):
+        found.append(nearest(in_lane & is_ahead & (keys > found[-1][:, None])))
+    found.append(nearest(in_lane & ~is_ahead))
+    for side in (left, -left):
+        beside = (side >= _SAME_LANE) & (side < _SAME_LANE + LANE_WIDTH)
+        found += [nearest(beside & is_ahead), nearest(beside & ~is_ahead)]
+    best = tf.stack(found, 1)
+    return best % width, best < none

@@ -1,0 +1,27 @@
+"""The Intelligent Driver Model (Treiber, Hennecke and Helbing, 2000), with lane keeping."""
+
+from typing import Any, NamedTuple
+
+from hgail.domains.driving.motion import SLOWEST_WITH_A_HEADING
+
+
+class IDM(NamedTuple):
+    """Its methods take the array library, NumPy or TensorFlow, as `xp`."""
+
+    desired_speed: Any = 30.0
+    time_headway: Any = 1.2
+    standing_gap: Any = 2.0
+    most_acceleration: Any = 1.2
+    easy_braking: Any = 2.0
+
+    def acceleration(self, speed: Any, gap: Any, range_rate: Any, xp: Any) -> Any:
+        """a (1 - (v / v₀)⁴ - (s* / s)²), where s* = s₀ + max(0, v T + v Δv / 2√(ab))."""
+        closing = -range_rate / (2 * xp.sqrt(self.most_acceleration * self.easy_braking))
+        wanted = self.standing_gap + xp.maximum(speed * (self.time_headway + closing), 0.0)
+        crowding = xp.square(wanted / xp.maximum(gap, 0.1))
+        return self.most_acceleration * (1 - (speed / self.desired_speed) ** 4 - crowding)
+
+    @staticmethod
+    def turn_rate(speed: Any, lane_offset: Any, heading: Any, xp: Any) -> Any:
+        """A damped return to the lane's centre."""
+        return -0.15 * lane_offset / xp.maximum(speed, SLOWEST_WITH_A_HEADING) - 0.8 * heading

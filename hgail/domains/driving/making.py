@@ -1,0 +1,98 @@
+"""`hgail/Driving-v0`: from its arguments to a simulator."""
+
+import os
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Box
+
+from hgail.data.spec import EnvSpec
+from hgail.domains.driving.baselines import ConstantVelocity, IntelligentDriver, fit_idm
+from hgail.domains.driving.features import FEATURES
+from hgail.domains.driving.generated import generated_scenes
+from hgail.domains.driving.motion import ACTION_LIMITS
+from hgail.domains.driving.readers import read_scenes
+from hgail.domains.driving.scenes import DT, SPLITS, Scene, bounds_of, part_of
+from hgail.domains.driving.simulator import Driving
+from hgail.domains.driving.traffic import LEAST_PAST, traffic_of
+from hgail.errors import InputError
+
+DRIVERS = ("policy", "constant_velocity", "idm")
+_LENGTHS = (200, 100, 50)
+_EVERYONE = 1_000_000
+
+
+def driving(
+    data: str | os.PathLike[str] | None = None,
+    split: str = "train",
+    agents: int | str | dict[Any, int | str] = 1,
+    steps: int | None = None,
+    prime: int = 50,
+    tracking: float = 0.0,
+    driver: str = "policy",
+    roadway: str | None = None,
+    site: str | None = None,
+) -> Driving:
+    """docs/driving.md describes the arguments."""
+    _check("split", split, split in SPLITS, f"one of {', '.join(SPLITS)}")
+    _check("driver", driver, driver in DRIVERS, f"one of {', '.join(DRIVERS)}")
+    _check("steps", steps, steps is None or _is_within(steps, 1, 10_000), "from 1 to 10,000")
+    _check("prime", prime, _is_within(prime, 0, 1000), "from 0 to 1,000")
+    _check("tracking", tracking, isinstance(tracking, int | float) and tracking >= 0, "at least 0")
+    for name, value in {"data": data, "roadway": roadway, "site": site}.items():
+        _check(name, value, value != "" and isinstance(value, str | os.PathLike | None), "text")
+    curriculum = _curriculum(agents)
+
+    scenes = generated_scenes() if data is None else read_scenes(str(data), roadway, site)
+    steps = steps or next((n for n in _LENGTHS if _share_lasting(scenes, n) >= 1 / 3), _LENGTHS[-1])
+    chosen = part_of(scenes, split)
+    if not _share_lasting(chosen, steps):
+        raise InputError(
+            f"No vehicle in the split {split!r} of {data or 'the generated traffic'} is recorded "
+            f"for the {(LEAST_PAST + steps) * DT:g} s that an episode and its past need. Give "
+            'fewer "steps", or "split": "all".'
+        )
+    traffic = traffic_of(chosen)
+    limits = ACTION_LIMITS * np.float32([1, any(scene.road.is_wide for scene in scenes)])
+    can_hold_out = split != "all" and _share_lasting(part_of(scenes, "test"), steps)
+    env = Driving(
+        EnvSpec(Box(-np.inf, np.inf, (len(FEATURES),)), Box(0 - limits, limits), steps),
+        traffic,
+        np.flatnonzero((traffic.age + 1 >= LEAST_PAST) & (traffic.left >= steps)),
+        prime,
+        curriculum,
+        curriculum[0, 1] if curriculum[:, 1].max() > 1 else None,
+        float(tracking),
+        unseen_split="test" if can_hold_out else "all",
+    )
+    if driver == "idm":
+        training = driving(data, steps=steps, roadway=roadway, site=site)
+        return replace(env, driver=IntelligentDriver(fit_idm(training)))
+    return replace(env, driver=ConstantVelocity()) if driver == "constant_velocity" else env
+
+
+def _curriculum(agents: Any) -> np.ndarray:
+    """`[K, 2]`, in order: an iteration, and how many vehicles are driven together from then on."""
+    stages = agents if isinstance(agents, dict) else {0: agents}
+    table = {str(itr): _EVERYONE if n == "all" else n for itr, n in stages.items()}
+    counts = all(_is_within(n, 1, _EVERYONE) for n in table.values())
+    iterations = "0" in table and all(itr.isdecimal() and len(itr) < 10 for itr in table)
+    wanted = 'a number from 1, "all", or those by iteration from 0 on, as in {"0": 10, "200": 50}'
+    _check("agents", agents, counts and iterations, wanted)
+    return np.array(sorted((int(itr), n) for itr, n in table.items()), np.int32)
+
+
+def _share_lasting(scenes: list[Scene], steps: int) -> float:
+    """The share of tracks that are long enough for an episode."""
+    lengths = [length for scene in scenes for length in bounds_of(scene.track)[1]]
+    return sum(length > LEAST_PAST + steps for length in lengths) / max(len(lengths), 1)
+
+
+def _is_within(value: Any, low: int, high: int) -> bool:
+    return isinstance(value, int) and not isinstance(value, bool) and low <= value <= high
+
+
+def _check(name: str, value: Any, is_right: bool, wanted: str) -> None:
+    if not is_right:
+        raise InputError(f"The argument {name} is {value!r}, but must be {wanted}.")

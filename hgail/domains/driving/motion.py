@@ -1,0 +1,53 @@
+"""How a vehicle moves, and what is known of that from its past. For NumPy and TensorFlow alike."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hgail.domains.driving.scenes import DT
+
+ACTION_LIMITS = np.array([4.0, 0.15], np.float32)  # Acceleration and turn rate.
+SLOWEST_WITH_A_HEADING = 2.0  # Below this speed, the direction of travel is mostly noise.
+_VELOCITY_GAINS = np.array([0.6, 0.2], np.float32)  # Along and across.
+_ACCELERATION_GAIN = 0.1
+
+
+class Pose(NamedTuple):
+    along: Any
+    across: Any
+    speed: Any
+    heading: Any  # Against the road's direction.
+
+
+class Estimate(NamedTuple):
+    """What is known of a vehicle. Each field is `[..., 2]`: along and across."""
+
+    position: Any
+    velocity: Any
+    acceleration: Any
+
+
+def move(pose: Pose, action: Any, xp: Any) -> Pose:
+    """One step under `action` `[N, 2]`, with the array library `xp`. Vehicles do not reverse."""
+    speed = xp.maximum(pose.speed + DT * action[:, 0], 0.0)
+    heading = pose.heading + DT * action[:, 1]
+    along = pose.along + DT * speed * xp.cos(heading)
+    return Pose(along, pose.across + DT * speed * xp.sin(heading), speed, heading)
+
+
+def pose_of(position: Any, velocity: Any, xp: Any) -> Pose:
+    forward = xp.maximum(velocity[:, 0], 0.0)
+    heading = xp.atan2(velocity[:, 1], xp.maximum(forward, SLOWEST_WITH_A_HEADING))
+    return Pose(position[:, 0], position[:, 1], forward / xp.cos(heading), heading)
+
+
+def filtered(estimate: Estimate, position: Any, age: int = 100) -> Estimate:
+    """The estimate a step later, given the position seen then, at `age` frames into a track.
+
+    These are moving averages. A Kalman filter that extrapolates the acceleration overshoots on
+    NGSIM's noise, and makes every forecast worse, constant velocity's included.
+    """
+    place, velocity, acceleration = estimate
+    change = ((position - place) / DT - velocity) * np.maximum(_VELOCITY_GAINS, 1 / age)
+    surprise = (change / DT - acceleration) * float(age > 1)
+    return Estimate(position, velocity + change, acceleration + _ACCELERATION_GAIN * surprise)

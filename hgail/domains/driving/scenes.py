@@ -1,0 +1,94 @@
+"""A scene is the vehicles that shared a road, at 10 Hz. Every reader gives scenes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hgail.domains.driving.roads import Road
+
+DT = 0.1
+SPLITS = ("train", "test", "all", "fit", "validation")
+_QUARTERS = {"train": (0, 1, 2), "test": (3,), "fit": (0, 1), "validation": (2,)}
+_LONGEST_GAP = 1.0  # Seconds without a record that are bridged.
+_FASTEST = 150.0  # A jump at a higher speed than this is another vehicle under the same id.
+_FEWEST_FRAMES = 5
+_LONG_SCENE = 1200  # Frames, of which a quarter still holds an episode.
+
+
+@dataclass(frozen=True)
+class Scene:
+    """R rows, track after track. A track's rows are consecutive frames."""
+
+    track: np.ndarray  # [R], ascending.
+    frame: np.ndarray  # [R]
+    position: np.ndarray  # [R, 2], of the vehicle's centre: along and across the road.
+    size: np.ndarray  # [R, 2], length and width.
+    road: Road
+
+    def only(self, kept: np.ndarray) -> "Scene":
+        """The rows `kept`, without the tracks that are then too short to smooth."""
+        kept = kept & (np.bincount(self.track, kept)[self.track] >= _FEWEST_FRAMES)
+        rows = (x[kept] for x in (self.track, self.frame, self.position, self.size))
+        return Scene(*rows, self.road)  # type: ignore[call-arg, arg-type]
+
+
+def bounds_of(track: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each track's first row, and its number of rows."""
+    first = np.flatnonzero(np.diff(track, prepend=-1))
+    return first, np.diff(first, append=len(track))
+
+
+def ages(lengths: np.ndarray) -> np.ndarray:
+    """Each row's index in its track."""
+    return np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+
+
+def scenes_of(
+    vehicle: np.ndarray, seconds: np.ndarray, position: np.ndarray, size: np.ndarray, road: Road
+) -> list[Scene]:
+    """From records in any order and at any rate, a scene for each direction of travel.
+
+    An id starts a new track after a gap or a jump. Vehicles that cross the road are left out.
+    """
+    order = np.lexsort((seconds, vehicle))
+    vehicle, seconds, position, size = (x[order] for x in (vehicle, seconds, position, size))
+    waits, moves = np.diff(seconds), np.linalg.norm(np.diff(position, axis=0), axis=1)
+    breaks = (np.diff(vehicle) != 0) | (waits > _LONGEST_GAP + 1e-3) | (moves > _FASTEST * waits)
+    track = np.cumsum([0, *breaks])
+    first, counts = bounds_of(track)
+    last, clock = first + counts - 1, (seconds - seconds.min()) / DT
+    begins, ends = np.ceil(clock[first] - 0.01), np.floor(clock[last] + 0.01)
+    lengths = (ends - begins + 1).astype(int)
+    new_track = np.repeat(np.arange(len(first)), lengths)
+    frame = begins[new_track] + ages(lengths)
+
+    # With each track moved to a stretch of time of its own, one interpolation serves them all.
+    shift = np.cumsum(lengths + 3) - lengths - begins
+    wanted = np.clip(frame, clock[first][new_track], clock[last][new_track]) + shift[new_track]
+    resampled = np.column_stack([np.interp(wanted, clock + shift[track], x) for x in position.T])
+    scene = Scene(new_track, frame.astype(int), resampled, size[first][new_track], road)
+
+    along, across = (position[last] - position[first])[new_track].T
+    follows_road, oncoming = np.abs(across) <= np.abs(along) + 2, along < -2
+    mirrored = replace(scene, position=-resampled, road=road.reversed())
+    both = scene.only(follows_road & ~oncoming), mirrored.only(follows_road & oncoming)
+    return [one for one in both if len(one.track)]
+
+
+def part_of(scenes: Sequence[Scene], split: str) -> list[Scene]:
+    """`test` is the last quarter of each long scene, and every fourth of the short ones.
+
+    `train` is the rest. For tuning it divides again, into `fit` and `validation`.
+    """
+    if split == "all":
+        return list(scenes)
+    parts, n_short = [], 0
+    for scene in scenes:
+        elapsed = scene.frame - scene.frame.min()
+        if elapsed.max() >= _LONG_SCENE:
+            quarter = 4 * elapsed // (elapsed.max() + 1)
+        else:
+            quarter, n_short = np.full(len(elapsed), n_short % 4), n_short + 1
+        parts.append(scene.only(np.isin(quarter, _QUARTERS[split])))
+    return [scene for scene in parts if len(scene.track)]

@@ -1,0 +1,172 @@
+"""Vehicles that a policy drives, among others that replay their recording."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hgail.core import random
+from hgail.core.backend import Tensor, tf
+from hgail.core.kernel import kernel, part, resident
+from hgail.core.program import to_numpy
+from hgail.core.tensors import gather, where
+from hgail.data.demonstrations import Demonstrations
+from hgail.data.spec import EnvSpec
+from hgail.domains.driving import metrics
+from hgail.domains.driving.features import features, recorded_around, recorded_features
+from hgail.domains.driving.motion import Estimate, Pose, filtered, move, pose_of
+from hgail.domains.driving.traffic import Traffic, Vehicles
+from hgail.envs.protocol import Outcome
+
+_ROWS_AT_ONCE = 1024
+_SETTLING = 4  # Rows at the start of a track, where its speed is still too rough to learn from.
+
+
+class State(NamedTuple):
+    """A slot drives one vehicle. Neighbouring slots form a team, which shares a scene."""
+
+    pose: Pose
+    known: Estimate  # Its own motion, seen through the same filter as a recording's.
+    start: Tensor  # The row at which it took over.
+    steps: Tensor
+    captain: Tensor  # The team's first slot. That vehicle stays for the whole episode.
+    team_size: Tensor
+
+
+@part
+class Driving:
+    """Make one with `hgail.domains.driving.making.driving`.
+
+    All episodes begin together. A vehicle whose recording ends sooner leaves its slot empty until
+    the next ones do. The reward is RAIL's penalty (Bhattacharyya et al., 2019).
+    """
+
+    spec: EnvSpec
+    traffic: Traffic
+    starts: Tensor  # The rows that have a whole episode after them.
+    prime: int
+    curriculum: Tensor  # [K, 2], an iteration and the size of a team from then on.
+    agents: Tensor  # The size of a team now, or None if that is always 1.
+    tracking: float = 0.0
+    driver: Any = None  # If given, it drives instead of the policy.
+    unseen_split: str = "all"
+
+    evaluation_episodes = 4096
+    summarize = staticmethod(metrics.summarize)
+
+    @property
+    def length(self) -> int:
+        assert self.spec.horizon
+        return self.spec.horizon
+
+    def reset(self, key: Tensor, n: int) -> State:
+        traffic, slots = self.traffic, tf.range(n)
+        rows = tf.gather(self.starts, random.integers(key, [n], self.starts.shape[0]))
+        captain, size = slots, tf.ones_like(slots)
+        if self.agents is not None:
+            rows, captain, size = self._teams(rows)
+        known = gather(traffic.known, rows)
+        pose = pose_of(known.position, known.velocity, tf)
+        return State(pose, known, rows, tf.zeros_like(rows), captain, size)
+
+    def observe(self, state: State) -> Tensor:
+        return features(self.traffic, self.row(state), state.known, self._around(state))
+
+    def step(self, state: State, action: Tensor, key: Tensor) -> Outcome:
+        traffic, space = self.traffic, self.spec.action_space
+        if self.driver is not None:
+            action = tf.clip_by_value(self.driver(self, state), space.low, space.high)
+        pose = move(state.pose, action, tf)
+        known = filtered(state.known, tf.stack(pose[:2], 1))
+        moved = state._replace(pose=pose, known=known, steps=state.steps + 1)
+
+        rows, present = self.row(moved), _is_present(state)
+        events = metrics.events(traffic, rows, pose, action, self._around(moved))
+        measured = metrics.measurements(traffic, moved.start, moved.steps, pose)
+        info = metrics.at_horizons(measured, moved.steps, self.length) | events._asdict()
+        info |= {"agents": state.team_size, "row": rows, "along": pose.along, "across": pose.across}
+        over = (moved.steps >= self.length) | tf.equal(tf.gather(traffic.left, rows), 0) | ~present
+        drift = metrics.miss(traffic, rows, pose) - metrics.miss(traffic, rows - 1, state.pose)
+        reward = -events.penalty() - self.tracking * drift
+        return Outcome(moved, reward, tf.zeros_like(over), over, present, info)
+
+    def row(self, state: State) -> Tensor:
+        """Where each vehicle's recording has got to."""
+        return state.start + state.steps
+
+    def past_steps(self, state: State) -> Tensor:
+        seen = tf.minimum(tf.gather(self.traffic.age, state.start) - _SETTLING, self.prime)
+        return tf.where(_is_present(state), seen, 0)
+
+    def recall(self, state: State, ago: Tensor) -> Tensor:
+        return recorded_features(self.traffic, state.start - ago)
+
+    def at_iteration(self, itr: int) -> "Driving":
+        if self.agents is None:
+            return self
+        table = to_numpy(self.curriculum)
+        return replace(self, agents=table[table[:, 0] <= itr][-1, 1])
+
+    def evaluation_kwargs(self, given: dict[str, Any]) -> dict[str, Any]:
+        """One vehicle at a time, in all of the recordings given, or else in the part held out."""
+        return {"agents": 1, "split": "all" if "data" in given else self.unseen_split}
+
+    def demonstrations(self) -> Demonstrations:
+        """Each track as an episode. It stops where the cameras' view does, which ends nothing."""
+        traffic = self.traffic
+        rows = np.flatnonzero((traffic.age >= _SETTLING) & (traffic.left > 0))
+        blocks = np.resize(rows, (-(-len(rows) // _ROWS_AT_ONCE), _ROWS_AT_ONCE))
+        tables = resident(traffic)
+        seen = np.concatenate([to_numpy(_recorded(tables, block)) for block in blocks])
+        return Demonstrations(
+            seen[: len(rows)],
+            traffic.action[rows],
+            traffic.age[rows] == _SETTLING,
+            terminals=np.zeros(len(rows), bool),
+            format="driving",
+            source="The recorded traffic",
+        )
+
+    def _teams(self, captains: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Fill the slots with teams: each a captain's row, and the next ones in its frame."""
+        traffic, n = self.traffic, captains.shape[0]
+        sizes = tf.gather(traffic.queue_length, tf.gather(traffic.frame, captains))
+        sizes = tf.minimum(sizes, self.agents)
+        ends, slots = tf.cumsum(sizes), tf.range(n)
+        team = tf.reduce_sum(tf.cast(ends <= slots[:, None], tf.int32), 1)
+        first, size, captain = gather((ends - sizes, sizes, captains), team)
+        frame, place, length = self._in_queue(captain)
+        chosen = tf.stack([frame, (place + slots - first) % length], 1)
+        return tf.gather_nd(traffic.queue, chosen), first, tf.minimum(size, n - first)
+
+    def _in_queue(self, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The frames of `rows`, their places in those frames' queues, and the queues' lengths."""
+        traffic = self.traffic
+        frame, column = gather((traffic.frame, traffic.column), rows)
+        place = tf.gather_nd(traffic.place_in_queue, tf.stack([frame, column], 1))
+        return frame, place, tf.gather(traffic.queue_length, frame)
+
+    def _around(self, state: State) -> Vehicles:
+        """`[N, M]`: the recording, with team-mates where the policy has driven them."""
+        recorded = recorded_around(self.traffic, self.row(state))
+        if self.agents is None:
+            return recorded
+        frame, own_place, length = (x[:, None] for x in self._in_queue(state.start))
+        slots, captain = tf.range(state.start.shape[0])[:, None], state.captain[:, None]
+        places = tf.gather(self.traffic.place_in_queue, frame[:, 0])
+        member = places - own_place + slots - captain
+        member += tf.where(member < 0, length, tf.where(member >= length, -length, 0))
+        in_team = (places >= 0) & (member < state.team_size[:, None])
+        slot = tf.where(in_team, captain + member, slots)
+        is_mate = tf.not_equal(slot, slots) & tf.gather(_is_present(state), slot)
+        driven = Vehicles.of(state.known, tf.gather(self.traffic.size, state.start))
+        moving = where(is_mate, gather(driven[:4], slot), recorded[:4])
+        return Vehicles(*moving, recorded.length, recorded.width)  # type: ignore[call-arg]
+
+
+def _is_present(state: State) -> Tensor:
+    """A slot that was reset on its own is out of step with slot 0, which is always a captain."""
+    return tf.equal(state.steps, state.steps[0])
+
+
+_recorded = kernel(recorded_features)
