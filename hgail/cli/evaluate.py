@@ -6,6 +6,7 @@ import sys
 from contextlib import redirect_stdout
 
 from hgail.cli.playing import add_playing_arguments, playing_options
+from hgail.options.methods import METHODS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,7 +20,8 @@ def run(args: argparse.Namespace) -> None:
 
     with redirect_stdout(sys.stderr):  # Environments print.
         scores = evaluate(**options)
-    actions = "stochastic" if args.stochastic else "deterministic"
+    samples = args.stochastic or not METHODS[options["run"].variant["method"]].learns
+    actions = "stochastic" if samples else "deterministic"
     if args.json:
         print(json.dumps(scores | {"actions": actions}))
     else:

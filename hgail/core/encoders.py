@@ -1,7 +1,7 @@
 """From an observation to a vector of features. There is one encoder for each kind of space."""
 
 import math
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from gymnasium import Space, spaces
@@ -9,12 +9,14 @@ from gymnasium import Space, spaces
 from hgail.core.backend import Tensor, tf
 from hgail.core.kernel import part
 from hgail.core.networks import dense, init_dense
+from hgail.core.structured_encoders import GraphEncoder, MeanEncoder, SetEncoder, TokenEncoder
 from hgail.core.tensors import as_vectors
-from hgail.data.spaces import is_image
+from hgail.data.masks import MASK, has_mask_from_info
+from hgail.data.spaces import held_as, is_image, varies_in_size
 from hgail.data.tree import Tree
 
 ENCODERS = {"auto": "hgail.core.encoders:encoder_for", "flat": "hgail.core.encoders:flat_encoder"}
-_MOST_ONE_HOT = 512
+_MOST_ONE_HOT, _TOKEN_SIZE = 512, 16
 
 
 class Encoder(Protocol):
@@ -34,9 +36,13 @@ class Encoder(Protocol):
 def encoder_for(space: Space, convolve: bool = True) -> Encoder:
     match space:
         case spaces.Dict():
+            # A mask over candidates follows their order, and one from `info` is not observed.
+            hidden = MASK if varies_in_size(space) or has_mask_from_info(space) else None
             return NestedEncoder(
-                {key: encoder_for(inner, convolve) for key, inner in space.items()}
+                {key: encoder_for(inner, convolve) for key, inner in space.items() if key != hidden}
             )
+        case spaces.Text() | spaces.Sequence() | spaces.Graph():
+            return item_encoder_for(space) if convolve else _mean_encoder(space)
         case spaces.Tuple():
             return NestedEncoder({i: encoder_for(inner, convolve) for i, inner in enumerate(space)})
         case spaces.Discrete() if space.n > _MOST_ONE_HOT and convolve:
@@ -46,6 +52,23 @@ def encoder_for(space: Space, convolve: bool = True) -> Encoder:
         case spaces.Box() if is_image(space) and convolve:
             return ImageEncoder(space)
     return VectorEncoder(space)
+
+
+def item_encoder_for(space: Any) -> SetEncoder | TokenEncoder | GraphEncoder:
+    """For a `Text`, a `Sequence` or a `Graph`. Only `Discrete` items have an order."""
+    if isinstance(space, spaces.Graph):
+        edge = None if space.edge_space is None else encoder_for(space.edge_space)
+        return GraphEncoder(encoder_for(space.node_space), edge)
+    item = held_as(space).feature_space
+    if isinstance(item, spaces.Discrete):
+        return TokenEncoder(EmbeddingEncoder(item, _TOKEN_SIZE, 1.0))
+    return SetEncoder(encoder_for(item))
+
+
+def _mean_encoder(space: Any) -> Encoder:
+    item = space.node_space if isinstance(space, spaces.Graph) else held_as(space).feature_space
+    counted = isinstance(item, spaces.Discrete) and not item.start
+    return MeanEncoder(flat_encoder(item), int(item.n) if counted else 0)
 
 
 def flat_encoder(space: Space) -> Encoder:
@@ -101,9 +124,10 @@ class EmbeddingEncoder:
 
     space: spaces.Discrete
     size: int = 32
+    deviation: float = 0.3
 
     def init(self, rng: np.random.Generator) -> Tree:
-        return 0.3 * rng.standard_normal((int(self.space.n), self.size), np.float32)
+        return self.deviation * rng.standard_normal((int(self.space.n), self.size), np.float32)
 
     def __call__(self, weights: Tree, observations: Tensor) -> Tensor:
         return tf.gather(weights, observations - int(self.space.start))
@@ -168,4 +192,6 @@ class NestedEncoder:
 
     def __call__(self, weights: Tree, observations: Tree) -> Tensor:
         entries = sorted(self.entries.items())
-        return tf.concat([encoder(weights[key], observations[key]) for key, encoder in entries], 1)
+        return tf.concat(
+            [encoder(weights and weights[key], observations[key]) for key, encoder in entries], 1
+        )

@@ -9,7 +9,10 @@ from hgail.core.backend import Tensor, tf
 from hgail.core.kernel import kernel
 from hgail.core.tensors import count, masked_moments
 from hgail.data.demonstrations import Demonstrations
-from hgail.data.spaces import is_image, map_space
+from hgail.data.masks import MASK, at, has_mask
+from hgail.data.padding import presence
+from hgail.data.rows import count_rows
+from hgail.data.spaces import is_image, map_space, varies_in_size
 from hgail.data.spec import EnvSpec
 from hgail.data.tree import Tree, take
 
@@ -20,10 +23,14 @@ _UNBOUNDED = 1e6  # Environments write "no bound" as a huge number, too.
 def init_normalizer(spec: EnvSpec, demos: Demonstrations | None = None, subsample: int = 1) -> Tree:
     """Units from the demonstrations if there are any, and otherwise from the spaces' bounds."""
     rows = demos.one_step_in(subsample) if demos else None
-    observations = [take(demos.observations, rows)] if demos else []
+    space = spec.observation_space
+    observations = [_without_padding(space, take(demos.observations, rows))] if demos else []
+    units = map_space(_observation_units, space, *observations)
+    if has_mask(space):  # Heads read it as it is.
+        units[MASK] = map_space(lambda _: None, at(space, (MASK,)))
     actions = [take(demos.actions, rows)] if demos and demos.actions is not None else []
     return {
-        "observation": map_space(_observation_units, spec.observation_space, *observations),
+        "observation": units,
         "action": map_space(action_units, spec.action_space, *actions),
         "count": np.zeros((), np.float32),
     }
@@ -45,12 +52,12 @@ def normalize(space: Space, units: Tree, values: Tree) -> Tree:
 def absorb(normalizer: Tree, space: Space, observations: Tree, valid: Tensor) -> Tree:
     """Merge a batch `[T, N]` into the running moments of observations (Chan et al., 1979)."""
     total = normalizer["count"] + count(valid)
-    share = count(valid) / tf.maximum(total, 1.0)
 
-    def leaf(space: Space, units: Tree, x: Tensor) -> Tree:
+    def leaf(space: Space, units: Tree, x: Tensor, real: Tensor) -> Tree:
         if units is None:
             return None
-        mean, variance = masked_moments(tf.cast(x, tf.float32), valid)
+        share = tf.where(tf.reduce_any(real), count(valid) / tf.maximum(total, 1.0), 0.0)
+        mean, variance = masked_moments(tf.cast(x, tf.float32), real)
         if is_image(space):
             variance = tf.reduce_mean(variance) + tf.math.reduce_variance(mean)
             mean = tf.reduce_mean(mean)
@@ -58,7 +65,8 @@ def absorb(normalizer: Tree, space: Space, observations: Tree, valid: Tensor) ->
         mixed = (1 - share) * (tf.square(units["std"]) + share * tf.square(shift))
         return {"mean": units["mean"] + share * shift, "std": tf.sqrt(mixed + share * variance)}
 
-    merged = map_space(leaf, space, normalizer["observation"], observations)
+    real = presence(space, observations, valid)
+    merged = map_space(leaf, space, normalizer["observation"], observations, real)
     return {**normalizer, "observation": merged, "count": total}
 
 
@@ -74,6 +82,13 @@ def action_units(space: Space, actions: np.ndarray | None = None) -> Tree:
         middle = np.where(narrower | ~bounded, mean, middle)
         half = np.where(narrower, reach, half)
     return _units(middle, half)
+
+
+def _without_padding(space: Space, observations: Tree) -> Tree:
+    if not varies_in_size(space):
+        return observations
+    real = presence(space, observations, np.ones(count_rows(observations), bool))
+    return map_space(lambda _, x, kept: x[kept] if kept.any() else None, space, observations, real)
 
 
 def _observation_units(space: Space, observations: np.ndarray | None = None) -> Tree:

@@ -52,8 +52,11 @@ def integers(key: Tensor, shape: Sequence[int], count: Tensor | int) -> Tensor:
 
 def categorical(key: Tensor, logits: Tensor) -> Tensor:
     """An index into the last axis, by the Gumbel-max trick."""
-    gumbel = -tf.math.log(-tf.math.log(uniform(key, logits.shape)))
-    return tf.argmax(logits + gumbel, axis=-1, output_type=tf.int32)
+    return tf.argmax(logits + gumbel(key, logits.shape), axis=-1, output_type=tf.int32)
+
+
+def gumbel(key: Tensor, shape: Sequence[int]) -> Tensor:
+    return -tf.math.log(-tf.math.log(uniform(key, shape)))
 
 
 def _bits(key: Tensor, shape: Sequence[int]) -> Tensor:

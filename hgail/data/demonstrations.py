@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from hgail.data.rows import as_column, as_flags, as_rows, count_rows, labelled, layout, require_rows
-from hgail.data.tree import Tree, concatenate, map_tree, take
+from hgail.data.tree import Tree, concatenate, map_tree, take, to_one_capacity
 from hgail.errors import InputError
 
 PER_STEP = ("observations", "actions", "episode_starts", "rewards", "terminals")
@@ -178,7 +178,7 @@ class Demonstrations:
             result[last] = final_rows
             return result
 
-        return map_tree(shifted, self.observations, finals), known
+        return map_tree(shifted, *to_one_capacity([self.observations, finals])), known
 
     def __repr__(self) -> str:
         return f"Demonstrations({self.n_episodes} episodes, {self.n_steps} steps, {self.format})"

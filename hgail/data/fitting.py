@@ -10,7 +10,17 @@ from gymnasium import Space, spaces
 
 from hgail.data.demonstrations import Demonstrations
 from hgail.data.endings import true_endings
-from hgail.data.spaces import array_dtype, map_space
+from hgail.data.masks import (
+    BESIDE_MASK,
+    MASK,
+    all_legal,
+    choices_of,
+    has_mask,
+    has_mask_from_info,
+    illegal_rows,
+)
+from hgail.data.padding import presence
+from hgail.data.spaces import array_dtype, map_space, varies_in_size
 from hgail.data.spec import EnvSpec
 from hgail.data.tree import Tree, leaves, map_tree, named_leaves
 from hgail.errors import InputError
@@ -31,20 +41,31 @@ def fit_to_spec(
     env_name = env_name or "the environment"
     observations = _Fitter("observation", demos.source, env_name, demos.obs_keys)
     actions = _Fitter("action", demos.source, env_name, None)
-    return replace(
+    fitted = replace(
         demos,
-        observations=observations.fit(demos.observations, spec.observation_space),
+        observations=observations.fit_with_mask(demos.observations, spec),
         actions=actions.fit(demos.actions, spec.action_space),
-        final_observations=observations.fit(demos.final_observations, spec.observation_space),
+        final_observations=observations.fit_with_mask(demos.final_observations, spec),
         terminals=terminals,
         unflagged=None,
     )
+    if fitted.actions is not None:
+        illegal = illegal_rows(choices_of(spec), fitted.observations, fitted.actions)
+        if illegal.size:
+            raise InputError(
+                f"In {illegal.size:,} rows of {demos.source}, first in row {illegal[0]}, the "
+                f"action is not legal by the {MASK} or the candidates of its own observation. "
+                "Does each observation precede its action?"
+            )
+    return fitted
 
 
 def infer_spec(demos: Demonstrations) -> EnvSpec:
     """Spaces that hold the demonstrations, for training with no environment."""
     if demos.actions is None:
         raise InputError(f"{demos.source} has no actions, so it needs an environment: give --env.")
+    if any("items" in path.split("/") for path in named_leaves(demos.observations)):
+        raise InputError(f"{demos.source} has padded sequences, whose spaces only --env can give.")
     return EnvSpec(
         nested_space(_observation_space, demos.observations),
         nested_space(_action_space, demos.actions),
@@ -86,13 +107,41 @@ class _Fitter:
     env_name: str
     order: tuple[str, ...] | None
 
+    def fit_with_mask(self, tree: Tree, spec: EnvSpec) -> Tree:
+        """Observations. Where they were recorded without a mask, every action counts as legal."""
+        space: Any = spec.observation_space
+        if tree is None or not has_mask(space):
+            return self.fit(tree, space)
+        named = tree if isinstance(tree, dict) else {}
+        if has_mask_from_info(space) and BESIDE_MASK not in named:
+            own = {key: part for key, part in named.items() if key != MASK}
+            own = self.fit(own or tree, space[BESIDE_MASK])
+            tree = named = {BESIDE_MASK: own} | {k: v for k, v in named.items() if k == MASK}
+        if named and MASK not in named:
+            others = self.fit(tree, spaces.Dict({k: s for k, s in space.items() if k != MASK}))
+            tree = others | {MASK: all_legal(spec, others, len(leaves(others)[0]))}
+        return self.fit(tree, space)
+
     def fit(self, tree: Tree, space: Space) -> Tree:
         if tree is None:
             return None
         template = leaf_spaces(space)
         wanted = named_leaves(template)
         found = self._matched(tree, space, wanted)
+        if varies_in_size(space):
+            return self._fit_padded(_rebuilt(space, found), space)
         fitted = {path: self._fit_leaf(path, found[path], leaf) for path, leaf in wanted.items()}
+        return _rebuilt(space, fitted)
+
+    def _fit_padded(self, tree: Tree, space: Space) -> Tree:
+        """Only the real items are checked, since the zeros that pad may lie outside their space."""
+        real = named_leaves(presence(space, tree, np.ones(len(leaves(tree)[0]), bool)))
+        fitted, arrays = {}, named_leaves(tree)
+        for path, leaf in named_leaves(leaf_spaces(space)).items():
+            if arrays[path].shape[: real[path].ndim] != real[path].shape:
+                raise self._misfit(f"has {path} of shape {arrays[path].shape}", f"has {space}")
+            fitted[path] = np.zeros((*real[path].shape, *_shape(leaf)), array_dtype(leaf))
+            fitted[path][real[path]] = self._fit_leaf(path, arrays[path][real[path]], leaf)
         return _rebuilt(space, fitted)
 
     def _matched(self, tree: Tree, space: Space, wanted: dict[str, Space]) -> dict[str, np.ndarray]:

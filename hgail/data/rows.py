@@ -9,6 +9,8 @@ from hgail.data.tree import Tree, leaves, named_leaves
 from hgail.errors import InputError
 
 _LARGEST = float(np.finfo(np.float32).max)
+_PADDED = ("items", "present")
+_PADDING_ADVICE = "Texts, sequences and graphs go through hgail.padded(space, observations)."
 
 
 def as_rows(name: str, values: Any) -> Tree:
@@ -62,8 +64,16 @@ def layout(tree: Tree) -> str:
     """The shape of one row of each array, in words. Trees that can be joined have the same."""
     if tree is None:
         return "none"
-    shapes = (f"{path} {leaf.shape[1:]}".strip() for path, leaf in named_leaves(tree).items())
+    arrays = named_leaves(tree)
+    shapes = (f"{path} {_row_shape(path, arrays)}".strip() for path in arrays)
     return f"shape {', '.join(shapes)}"
+
+
+def _row_shape(path: str, arrays: dict[str, np.ndarray]) -> tuple[int, ...]:
+    """Without the capacities of padded sequences, which may differ."""
+    steps = path.split("/")
+    siblings = ("/".join([*steps[:i], "present"]) for i, s in enumerate(steps) if s in _PADDED)
+    return arrays[path].shape[1 + sum(sibling in arrays for sibling in siblings) :]
 
 
 def _as_tree(name: str, values: Any) -> Tree:
@@ -80,10 +90,13 @@ def _as_tree(name: str, values: Any) -> Tree:
     except ValueError as error:
         raise InputError(
             f"The rows of {name} differ in shape. "
-            "For a list of episodes, use Demonstrations.from_episodes."
+            "For a list of episodes, use Demonstrations.from_episodes. " + _PADDING_ADVICE
         ) from error
     if array.dtype.kind not in "biuf":
-        raise InputError(f"{name} must hold numbers, but holds values of type {array.dtype}.")
+        raise InputError(
+            f"{name} must hold numbers, but holds values of type {array.dtype}. "
+            + _PADDING_ADVICE * name.startswith("observations")
+        )
     if array.ndim == 0:
         raise InputError(f"{name} is a single value, but must have one row per step.")
     if array.size == 0:

@@ -17,7 +17,7 @@ from hgail.data.readers import minari
 from hgail.data.readers.archive import TUPLE_PREFIX
 from hgail.data.readers.flat import FORMAT_VERSION
 from hgail.data.rows import layout
-from hgail.data.spaces import space_to_json
+from hgail.data.spaces import space_to_json, varies_in_size
 from hgail.data.spec import EnvSpec
 from hgail.data.tree import Tree, concatenate, map_tree, take
 from hgail.errors import InputError
@@ -99,6 +99,8 @@ def _write_minari(
 
     if demos.actions is None:
         raise InputError("Minari needs actions. Save observations alone as .npz.")
+    if spec and varies_in_size(spec.observation_space):
+        raise InputError("Texts, sequences and graphs are saved only as .npz.")
     demos, spec = _with_spaces(demos, spec)
     folder.mkdir(parents=True)
     with h5py.File(folder / minari.MAIN_FILE, "w", track_order=True) as file:

@@ -2,6 +2,10 @@
 
 A `Box` is float32, or uint8 if it is declared so. `Discrete`, `MultiDiscrete` and `MultiBinary`
 are int32 and keep their `start`. `Tuple` and `Dict` are a tuple and a dict of those.
+
+A `Sequence` is `{"items": ..., "present": ...}`. Both have one more axis, whose length is the
+capacity, and `present` is 1 for a real item and 0 for the zeros that pad. `Text` and `Graph` are
+made of sequences, as `held_as` says.
 """
 
 from collections.abc import Callable
@@ -10,8 +14,13 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 
+from hgail.data.choices import Pointer, Subset
 from hgail.data.tree import Tree
 from hgail.errors import InputError
+
+LEAST_CAPACITY = 8
+_VARYING = (spaces.Sequence, spaces.Text, spaces.Graph)
+_FLAG, _ENDS = spaces.Discrete(2), spaces.MultiDiscrete([2**31 - 1] * 2)
 
 
 def map_space(function: Callable[..., Any], space: Space, *values: Tree) -> Tree:
@@ -20,7 +29,42 @@ def map_space(function: Callable[..., Any], space: Space, *values: Tree) -> Tree
         return {k: map_space(function, s, *(v[k] for v in values)) for k, s in space.items()}
     if isinstance(space, spaces.Tuple):
         return tuple(map_space(function, s, *(v[i] for v in values)) for i, s in enumerate(space))
+    if space.shape is not None or not isinstance(space, _VARYING):
+        return function(space, *values)
+    if isinstance(space, spaces.Graph):
+        return map_space(function, held_as(space), *values)
+    return {
+        "items": map_space(function, held_as(space).feature_space, *(v["items"] for v in values)),
+        "present": function(_FLAG, *(v["present"] for v in values)),
+    }
+
+
+def map_entries(function: Callable[..., Any], space: Space, *values: Tree) -> Tree:
+    """As `map_space`, but a `Text`, a `Sequence` or a `Graph` is handed over whole."""
+    if isinstance(space, spaces.Dict):
+        return {k: map_entries(function, s, *(v[k] for v in values)) for k, s in space.items()}
+    if isinstance(space, spaces.Tuple):
+        return tuple(map_entries(function, s, *(v[i] for v in values)) for i, s in enumerate(space))
     return function(space, *values)
+
+
+def held_as(space: Space) -> Any:
+    """A text is the sequence of its UTF-8 bytes, and a graph is one of nodes and one of edges."""
+    if isinstance(space, spaces.Text):
+        return spaces.Sequence(spaces.Discrete(256), stack=True)
+    if not isinstance(space, spaces.Graph):
+        return space
+    features = {} if space.edge_space is None else {"features": space.edge_space}
+    parts = {"nodes": space.node_space, "edges": spaces.Dict({"ends": _ENDS, **features})}
+    return spaces.Dict({key: spaces.Sequence(part, stack=True) for key, part in parts.items()})
+
+
+def varies_in_size(space: Space) -> bool:
+    """Whether it is, or holds, a `Sequence`, a `Text` or a `Graph`."""
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        parts = space.values() if isinstance(space, spaces.Dict) else space
+        return any(map(varies_in_size, parts))
+    return isinstance(space, _VARYING)
 
 
 def array_dtype(space: Space) -> type[np.generic]:
@@ -31,7 +75,7 @@ def array_dtype(space: Space) -> type[np.generic]:
         return np.int32
     raise InputError(
         f"The space {space} is not supported. Use Box, Discrete, MultiDiscrete, MultiBinary, "
-        "or a Tuple or Dict of them."
+        "for observations also Text, Sequence or Graph, or a Tuple or Dict of them."
     )
 
 
@@ -48,8 +92,17 @@ def as_arrays(space: Space, values: Tree) -> Tree:
 
 
 def zeros(space: Space, *leading: int) -> Tree:
-    """Arrays of zeros shaped `[*leading, *leaf.shape]`."""
-    return map_space(lambda leaf: np.zeros((*leading, *leaf.shape), array_dtype(leaf)), space)
+    """Arrays of zeros shaped `[*leading, *leaf.shape]`, with every sequence empty."""
+
+    def entry(space: Any) -> Tree:
+        if space.shape is not None:
+            return np.zeros((*leading, *space.shape), array_dtype(space))
+        if isinstance(space, spaces.Graph):
+            return zeros(held_as(space), *leading)
+        parts = {"items": held_as(space).feature_space, "present": _FLAG}
+        return {key: zeros(part, *leading, LEAST_CAPACITY) for key, part in parts.items()}
+
+    return map_entries(entry, space)
 
 
 def space_to_json(space: Space) -> dict[str, Any]:
@@ -59,6 +112,19 @@ def space_to_json(space: Space) -> dict[str, Any]:
             return {"type": "Dict", "spaces": {k: space_to_json(s) for k, s in space.items()}}
         case spaces.Tuple():
             return {"type": "Tuple", "spaces": [space_to_json(s) for s in space]}
+        case spaces.Text():
+            lengths = {"min_length": space.min_length, "max_length": space.max_length}
+            return {"type": "Text", "charset": space.characters, **lengths}
+        case spaces.Sequence():
+            inner = space_to_json(space.feature_space)
+            return {"type": "Sequence", "space": inner, "stack": space.stack}
+        case spaces.Graph():
+            edges = None if space.edge_space is None else space_to_json(space.edge_space)
+            return {"type": "Graph", "nodes": space_to_json(space.node_space), "edges": edges}
+        case Pointer():
+            return {"type": "Pointer", "n": int(space.n), "over": space.over}
+        case Subset():
+            return {"type": "Subset", "n": space.n, "k": space.k, "over": space.over}
         case spaces.Discrete():
             return {"type": "Discrete", "n": int(space.n), "start": int(space.start)}
         case spaces.MultiDiscrete():
@@ -79,6 +145,18 @@ def space_from_json(data: dict[str, Any]) -> Space:
             return spaces.Dict([(k, space_from_json(s)) for k, s in data["spaces"].items()])
         case "Tuple":
             return spaces.Tuple([space_from_json(s) for s in data["spaces"]])
+        case "Text":
+            settings = {name: data[name] for name in ("min_length", "charset")}
+            return spaces.Text(data["max_length"], **settings)
+        case "Sequence":
+            return spaces.Sequence(space_from_json(data["space"]), stack=data["stack"])
+        case "Graph":
+            edges = data["edges"] and space_from_json(data["edges"])
+            return spaces.Graph(space_from_json(data["nodes"]), edges)
+        case "Pointer":
+            return Pointer(data["n"], data["over"])
+        case "Subset":
+            return Subset(data["n"], data["k"], data["over"])
         case "Discrete":
             return spaces.Discrete(data["n"], start=data["start"])
         case "MultiDiscrete":

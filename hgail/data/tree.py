@@ -1,6 +1,7 @@
 """Nested dicts, tuples and lists of arrays. Observations, batches and all state have this form."""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,12 +20,38 @@ def take(tree: Tree, index: Any) -> Tree:
 
 def stack(trees: Sequence[Tree]) -> Tree:
     """Join trees of one shape along a new first axis."""
-    return map_tree(lambda *arrays: np.stack(arrays), *trees)
+    return _joined(np.stack, trees)
 
 
 def concatenate(trees: Sequence[Tree]) -> Tree:
     """Join trees along their first axis."""
-    return map_tree(lambda *arrays: np.concatenate(arrays), *trees)
+    return _joined(np.concatenate, trees)
+
+
+def to_one_capacity(trees: Sequence[Tree], pad: Any = np.pad) -> list[Tree]:
+    """Trees of arrays `[N, ...]`, with each padded sequence widened to its largest capacity."""
+
+    def is_sequence(node: Tree) -> bool:
+        return isinstance(node, dict) and node.keys() == {"items", "present"}
+
+    def widened(array: Any, *others: Any) -> Any:
+        gaps = (np.max([x.shape for x in others], 0) - np.array(array.shape)).tolist()[1:]
+        return pad(array, [(0, 0), *((0, gap) for gap in gaps)]) if any(gaps) else array
+
+    def entry(*nodes: Tree) -> Tree:
+        return map_tree(widened, *nodes) if is_sequence(nodes[0]) else nodes[0]
+
+    if not any(map(is_sequence, leaves(trees[0], is_sequence))):
+        return list(trees)
+    widest = reduce(lambda a, b: map_tree(entry, a, a, b, is_leaf=is_sequence), trees)
+    return [map_tree(entry, tree, widest, is_leaf=is_sequence) for tree in trees]
+
+
+def _joined(join: Any, trees: Sequence[Tree]) -> Tree:
+    try:
+        return map_tree(lambda *arrays: join(arrays), *trees)
+    except ValueError:  # Looking for sequences first would slow down all that has none.
+        return map_tree(lambda *arrays: join(arrays), *to_one_capacity(trees))
 
 
 def named_leaves(tree: Tree) -> dict[str, Any]:

@@ -31,21 +31,33 @@ def advance(task: CompiledEnv, state: Tree, action: Tree, key: Tensor) -> tuple[
     return outcome, task.observe(outcome.state)
 
 
+@kernel
+def _past_steps(task: Any, state: Tree) -> Tensor:
+    return task.past_steps(state)
+
+
+@kernel
+def _recall(task: Any, state: Tree, ago: Tensor) -> Tree:
+    return task.recall(state, ago)
+
+
 class GymnasiumAdapter(gymnasium.Env):
     """`task` is a `CompiledEnv`, or a `module:factory` to call with `kwargs`.
 
-    It renders if the task has `draw(observation) -> [height, width, 3] uint8`. The time limit is
-    left to a `TimeLimit` wrapper, as in any Gymnasium environment.
+    It renders if the task has `draw(observation) -> [height, width, 3] uint8`, or in its place
+    `draw_state(state, color)`, where `color` is the active skill's or None. The time limit is left
+    to a `TimeLimit` wrapper, as in any Gymnasium environment.
     """
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 20}  # noqa: RUF012
+    skill_color: tuple[int, int, int] | None = None  # Set by whoever films it.
 
     def __init__(self, task: Any, render_mode: str | None = None, **kwargs: Any) -> None:
         self.task = Reference(task, kwargs).build() if isinstance(task, str) else task
         self.observation_space = self.task.spec.observation_space
         self.action_space = self.task.spec.action_space
         self.render_mode = render_mode
-        if not hasattr(self.task, "draw"):
+        if not (hasattr(self.task, "draw") or hasattr(self.task, "draw_state")):
             self.metadata = {"render_modes": []}
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
@@ -68,7 +80,17 @@ class GymnasiumAdapter(gymnasium.Env):
 
     def render(self) -> Any:
         can_draw = self.render_mode in self.metadata["render_modes"]
+        if can_draw and hasattr(self.task, "draw_state"):
+            return self.task.draw_state(to_numpy(self._state), self.skill_color)
         return self.task.draw(self._observation) if can_draw else None
+
+    def past(self) -> list[Any]:
+        """After `reset`, the observations that led up to it, if the task can `recall` them."""
+        if not hasattr(self.task, "recall"):
+            return []
+        count = to_numpy(_past_steps(self._resident, self._state)).item()
+        agos = np.arange(count, 0, -1)[:, None]
+        return [self._single(_recall(self._resident, self._state, ago)) for ago in agos]
 
     @cached_property
     def _resident(self) -> CompiledEnv:
@@ -78,8 +100,11 @@ class GymnasiumAdapter(gymnasium.Env):
         return self.np_random.bit_generator.random_raw(1).view(np.uint32)
 
     def _keep(self, observations: Tree) -> Any:
-        self._observation = unpadded(self.observation_space, take(to_numpy(observations), 0))
+        self._observation = self._single(observations)
         return self._observation
+
+    def _single(self, observations: Tree) -> Any:
+        return unpadded(self.observation_space, take(to_numpy(observations), 0))
 
 
 def _as_batch(space: Space, action: Any) -> np.ndarray:

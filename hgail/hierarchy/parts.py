@@ -2,6 +2,7 @@
 
 import inspect
 import math
+from dataclasses import replace
 from typing import Any
 
 from hgail.algos.algo import ALGOS, Algo
@@ -21,6 +22,8 @@ from hgail.policies.latents import (
 )
 from hgail.policies.policy import Policy
 from hgail.policies.schedulers import SCHEDULERS, ConstantIntervalScheduler, Scheduler
+from hgail.policies.uniform import UniformPolicy
+from hgail.rewards.directions import Directions
 from hgail.rewards.handler import RewardHandler, Term
 from hgail.rewards.recognition import RecognitionModel
 from hgail.rewards.source import REWARD_SOURCES, RewardSource
@@ -37,6 +40,8 @@ def style_sampler(args: Options, spec: EnvSpec) -> UniformlyRandomLatentSampler 
 
 
 def policy(args: Options, depth: int, spec: EnvSpec, above: LatentSampler | None) -> Policy:
+    if not METHODS[args.method].learns:
+        return UniformPolicy(spec)
     network = (
         spec,
         above,
@@ -72,9 +77,11 @@ def algo(args: Options, depth: int, env: Any, policy: Policy) -> Algo:
     )
 
 
-def recognition_model(args: Options, depth: int, policy: Policy) -> RecognitionModel | None:
+def recognition_model(args: Options, depth: int, policy: Policy) -> RewardSource | None:
     if policy.latent_sampler is None:
         return None
+    if args.recognition_model == "directions":
+        return Directions(policy.spec, policy.latent_sampler.space, depth)
     return RecognitionModel(
         policy.spec,
         policy.latent_sampler,
@@ -124,10 +131,24 @@ def reward_handler(
     terms = {name: Term(args.reward_source_scale[depth]) for name in sources}
     terms["environment"] = Term(args.env_reward_scale[depth], args.env_reward_ramp[depth])
     terms["critic"] = Term(args.critic_scale[depth], args.critic_ramp[depth])
+    pretraining = args.pretrain_itr or 0
+    terms = {name: replace(term, start_itr=pretraining) for name, term in terms.items()}
     if policy.latent_sampler is not None:
         terms["recognition"] = Term(args.recognition_scale[depth], args.recognition_ramp[depth])
     terms = {name: term for name, term in terms.items() if term.scale}
     return RewardHandler(terms, dict(sources), args.reward_clip[depth])
+
+
+def training_window(args: Options, depth: int, policy: Policy) -> tuple[int, int | None]:
+    """A level's first iteration, and the one before which it stops.
+
+    A level that is given no latent waits out the pre-training. A new policy is all but uniform, so
+    meanwhile it draws the skills at random. A frozen level learns in the pre-training alone.
+    """
+    start, pretraining = args.start_itr[depth], args.pretrain_itr or 0
+    if policy.latent_sampler is None:
+        start = max(start, pretraining)
+    return start, pretraining if depth in args.freeze_levels else args.end_itr[depth]
 
 
 def build_part(

@@ -9,12 +9,15 @@ class Method:
     imitates: bool = False  # It needs demonstrations.
     layered: bool = False  # It has a level for each --scheduler_k, above the lowest.
     styled: bool = False  # Its top level is given a random latent.
+    pretrains: bool = False  # Its skills are first learned from the recognition reward alone.
+    learns: bool = True  # If not, its policy is uniform, and it ignores the options of learning.
     defaults: dict[str, Any] = field(default_factory=dict)
 
 
 _FROM_CRITIC = {"env_reward_scale": 0.0, "critic_scale": 1.0}
 
 METHODS = {
+    "random": Method(learns=False, defaults={"n_itr": 10, "env_reward_scale": 0.0}),
     "trpo": Method(),
     # With nothing to pay it, the clone's iterations only measure its return.
     "bc": Method(imitates=True, defaults={"n_itr": 10, "env_reward_scale": 0.0}),
@@ -25,5 +28,9 @@ METHODS = {
     "hgail": Method(
         imitates=True, layered=True, styled=True, defaults=_FROM_CRITIC | {"recognition_scale": 0.1}
     ),
-    "hrl": Method(layered=True),
+    "hrl": Method(
+        layered=True,
+        pretrains=True,
+        defaults={"recognition_model": "directions", "recognition_scale": 0.01},
+    ),
 }

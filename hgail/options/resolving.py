@@ -27,6 +27,8 @@ def resolve(given: Mapping[str, Any], has_demonstrations: bool = False) -> Optio
     chosen = {name: _declaration(name).check(name, value) for name, value in given.items()}
     demonstrated = has_demonstrations or chosen.get("expert_filepath")
     method = chosen.get("method") or ("hgail" if demonstrated else "hrl")
+    if not METHODS[method].learns:  # So that it can be given on top of any flag file.
+        chosen = {name: value for name, value in chosen.items() if not _is_for_learning(name)}
     defaults = {name: declared.default for name, declared in DECLARATIONS.items()}
     values = copy.deepcopy(defaults | METHODS[method].defaults) | chosen | {"method": method}
 
@@ -74,6 +76,11 @@ def restored(variant: Mapping[str, Any], **changes: Any) -> Options:
     return options
 
 
+def _is_for_learning(name: str) -> bool:
+    playing = DECLARATIONS[name].group in ("task", "run", "sampling")
+    return not playing or name in ("init_from", "checkpoint")
+
+
 def _declaration(name: str) -> Any:
     if name not in DECLARATIONS:
         close = difflib.get_close_matches(name, DECLARATIONS, n=1)
@@ -104,6 +111,9 @@ def _fill_in(options: Options) -> None:
         options.init_log_std = -1.0 if options.clones else -0.5
     if options.gradient_penalty is None:
         options.gradient_penalty = 1.0 if options.critic_loss == "logistic" else 10.0
+    if options.pretrain_itr is None:
+        from_nothing = METHODS[options.method].pretrains and not options.init_from
+        options.pretrain_itr = min(20, -(-options.n_itr // 3)) if from_nothing else 0
     if options.warmup_itr is None and options.init_from:
         options.warmup_itr = min(10, -(-options.n_itr // 2))
     if options.warmup_itr is None:
@@ -144,7 +154,7 @@ def _mistakes(o: Options) -> list[tuple[Any, str]]:
             f"--freeze_levels is {o.freeze_levels}, but the levels are 0 to {o.n_levels - 1}.",
         ),
         (
-            o.freeze_levels and not (o.init_from or o.clones),
+            o.freeze_levels and not (o.init_from or o.clones or o.pretrain_itr),
             "--freeze_levels would leave a level at random weights. Load it with --init_from RUN.",
         ),
         (

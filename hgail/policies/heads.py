@@ -4,6 +4,7 @@ A policy draws actions unclipped, with choices numbered from 0. `to_environment`
 """
 
 import math
+from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
@@ -14,8 +15,10 @@ from hgail.core.backend import Tensor, tf
 from hgail.core.distributions import IMPOSSIBLE, Categorical, Distribution, Gaussian, Product
 from hgail.core.kernel import part
 from hgail.core.networks import dense, init_dense
+from hgail.data.masks import Choice, Path, at
 from hgail.data.spaces import array_dtype, map_space
 from hgail.data.tree import Tree
+from hgail.policies.pointer import ChoiceHead
 
 _GAIN = 0.01  # So that a new policy is nearly the same, and centred, everywhere.
 _LEAST_LOG_STD = -7.0
@@ -29,14 +32,24 @@ class Head(Protocol):
         """For `hidden` [B, n_in]."""
 
 
-def head_for(space: Space, init_log_std: float) -> Head:
+def head_for(
+    space: Space, init_log_std: float, choices: Sequence[Choice] = (), path: Path = ()
+) -> Head:
+    """`choices` are the parts of an environment's action that its observation bears on."""
+
+    def inner(key: str | int) -> Head:
+        return head_for(at(space, (key,)), init_log_std, choices, (*path, key))
+
+    for choice in choices:
+        if choice.path == path:
+            return ChoiceHead(choice, _GAIN)
     match space:
         case spaces.Box():
             return GaussianHead(space, init_log_std)
         case spaces.Dict():
-            return NestedHead({key: head_for(inner, init_log_std) for key, inner in space.items()})
+            return NestedHead({key: inner(key) for key in space})
         case spaces.Tuple():
-            return NestedHead(tuple(head_for(inner, init_log_std) for inner in space))
+            return NestedHead(tuple(map(inner, range(len(space)))))
     return CategoricalHead(space)
 
 

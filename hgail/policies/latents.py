@@ -11,6 +11,7 @@ from hgail.core.distributions import Categorical, Distribution, Gaussian
 from hgail.core.encoders import flat_encoder
 from hgail.core.kernel import part
 from hgail.policies.context import ContextEncoder
+from hgail.policies.heads import Head, head_for
 from hgail.policies.policy import Policy
 from hgail.policies.schedulers import ConstantIntervalScheduler, Scheduler
 
@@ -37,6 +38,11 @@ class LatentPolicy(Policy):
     @property
     def space(self) -> Space:
         return self.spec.action_space
+
+    @property
+    def head(self) -> Head:
+        """The observation's mask and candidates are for level 0 alone."""
+        return head_for(self.space, self.init_log_std)
 
     @property
     def inputs(self) -> ContextEncoder:

@@ -12,6 +12,7 @@ from hgail.core.kernel import part
 from hgail.core.networks import dense, gru, hidden_layers, init_gru, init_layers
 from hgail.core.recurrence import unroll
 from hgail.core.tensors import as_grid, as_rows, where
+from hgail.data.masks import choices_of
 from hgail.data.spec import EnvSpec
 from hgail.data.tree import Tree
 from hgail.policies.context import Context, ContextEncoder
@@ -32,6 +33,8 @@ class Policy:
     memory_size: int = 0
     init_log_std: float = -0.5
 
+    always_samples = False
+
     @property
     def inputs(self) -> ContextEncoder:
         above = self.latent_sampler
@@ -43,7 +46,7 @@ class Policy:
 
     @property
     def head(self) -> Head:
-        return head_for(self.spec.action_space, self.init_log_std)
+        return head_for(self.spec.action_space, self.init_log_std, choices_of(self.spec))
 
     def init(self, rng: np.random.Generator, action_units: Tree) -> Tree:
         width = (self.inputs.size, *self.hidden)[-1]

@@ -83,7 +83,8 @@ class Stack:
         latent = latents[0].value if latents else None
         context = Context(seen, starts, latent, memory=state["memories"][0])
         distribution, after["memories"][0] = self.policies[0].step(weights["policies"][0], context)
-        actions = distribution.mode() if manner.deterministic else distribution.sample(key)
+        likeliest = manner.deterministic and not self.policies[0].always_samples
+        actions = distribution.mode() if likeliest else distribution.sample(key)
         applied = to_environment(self.spec.action_space, actions)
         return Act(actions, applied, latents, tuple(state["memories"]), after)
 

@@ -12,7 +12,15 @@ from hgail.core.batch import Batch, Expert, Iteration
 from hgail.core.encoders import Encoder
 from hgail.core.kernel import kernel, part
 from hgail.core.networks import dense, hidden_layers, init_dense, init_layers
-from hgail.core.tensors import as_rows, count, gather, masked_mean, masked_moments, row_sampler
+from hgail.core.tensors import (
+    as_rows,
+    count,
+    gather,
+    join_rows,
+    masked_mean,
+    masked_moments,
+    row_sampler,
+)
 from hgail.data.spec import EnvSpec
 from hgail.data.tree import Tree, map_tree
 from hgail.errors import InputError
@@ -141,7 +149,7 @@ class Critic:
         pool = tuple(steps), as_rows(batch.valid), as_rows(padding)
         if replay is not None:
             size = max(self.replay_size, pool[1].shape[0])
-            pool = map_tree(lambda new, old: tf.concat([new, old], 0)[:size], pool, replay)
+            pool = map_tree(lambda x: x[:size], join_rows(pool, replay))
             replay = map_tree(lambda x: x[: self.replay_size], pool)
         rows, valid, absorbing = pool[0], pool[1], tf.reduce_sum(pool[2])
         share = absorbing / tf.maximum(absorbing + count(valid), 1.0)

@@ -14,9 +14,9 @@ from hgail.core.encoders import Encoder
 from hgail.core.kernel import kernel, part
 from hgail.core.networks import hidden_layers, init_layers
 from hgail.core.normalizer import action_units
-from hgail.core.tensors import as_rows, gather, masked_mean, masked_moments, row_sampler
+from hgail.core.tensors import as_rows, gather, join_rows, masked_mean, masked_moments, row_sampler
 from hgail.data.spec import EnvSpec
-from hgail.data.tree import Tree, map_tree
+from hgail.data.tree import Tree
 from hgail.policies.heads import Head, head_for
 from hgail.policies.latents import LatentSampler, UniformlyRandomLatentSampler
 from hgail.rewards.source import Reward
@@ -45,7 +45,7 @@ class RecognitionModel:
 
     @property
     def inputs(self) -> StepEncoder:
-        return StepEncoder(self.spec, self.encoder, self.sees)
+        return StepEncoder(self.spec, self.encoder, self.sees, not self.depth)
 
     @property
     def head(self) -> Head:
@@ -80,7 +80,7 @@ class RecognitionModel:
         def loss(weights: Tree, index: Tensor) -> Tensor:
             key, size = random.fold(iteration.key, index), -(-self.batch_size // len(pools))
             drawn = [gather(rows, draw(key, size)) for rows, draw in pools]
-            steps, latents = map_tree(lambda *parts: tf.concat(parts, 0), *drawn)
+            steps, latents = join_rows(*drawn)
             return -tf.reduce_mean(posterior(weights, steps).log_prob(latents))
 
         weights, adam, _ = minimize(

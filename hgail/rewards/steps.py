@@ -5,13 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from hgail.core.backend import Tensor, tf
-from hgail.core.encoders import Encoder, encoder_for, flat_encoder
+from hgail.core.encoders import Encoder, encoder_for
 from hgail.core.kernel import part
 from hgail.core.normalizer import normalize
 from hgail.core.tensors import masked_mean
+from hgail.data.masks import choices_of
 from hgail.data.spaces import zeros
 from hgail.data.spec import EnvSpec
 from hgail.data.tree import Tree
+from hgail.rewards.chosen import ActionEncoder
 
 
 class Steps(NamedTuple):
@@ -28,16 +30,16 @@ class StepEncoder:
     spec: EnvSpec
     encoder: Encoder | None
     sees: str
+    acts: bool = True  # In the environment, and not by choosing a latent.
 
     @property
     def size(self) -> int:
-        second = (
-            self._observation if self.sees == "states" else flat_encoder(self.spec.action_space)
-        )
+        second = self._observation if self.sees == "states" else self._action
         return self._observation.size + second.size
 
     def init(self, rng: np.random.Generator) -> Tree:
-        return self._observation.init(rng)
+        action = None if self.sees == "states" else self._action.init(rng)
+        return {"observation": self._observation.init(rng), "action": action}
 
     def blank(self, n: int) -> Steps:
         spec = self.spec
@@ -63,7 +65,12 @@ class StepEncoder:
             change = (self._encode(weights, normalizer, steps.outcomes) - first) / change_scale
             return tf.concat([first, tf.clip_by_value(change, -10.0, 10.0)], 1)
         actions = normalize(self.spec.action_space, normalizer["action"], steps.outcomes)
-        return tf.concat([first, flat_encoder(self.spec.action_space)(None, actions)], 1)
+        seen = normalize(self.spec.observation_space, normalizer["observation"], steps.observations)
+        return tf.concat([first, self._action(weights["action"], seen, actions)], 1)
+
+    @property
+    def _action(self) -> ActionEncoder:
+        return ActionEncoder(self.spec.action_space, choices_of(self.spec) if self.acts else [])
 
     @property
     def _observation(self) -> Encoder:
@@ -71,4 +78,5 @@ class StepEncoder:
 
     def _encode(self, weights: Tree, normalizer: Tree, observations: Tree) -> Tensor:
         space = self.spec.observation_space
-        return self._observation(weights, normalize(space, normalizer["observation"], observations))
+        seen = normalize(space, normalizer["observation"], observations)
+        return self._observation(weights["observation"], seen)

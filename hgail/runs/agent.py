@@ -11,7 +11,7 @@ from hgail.core import random
 from hgail.core.backend import Tensor, tf
 from hgail.core.kernel import bind, kernel
 from hgail.core.program import to_numpy, to_tensors
-from hgail.data.spaces import as_arrays, map_space
+from hgail.data.spaces import map_space
 from hgail.data.tree import Tree, leaves
 from hgail.errors import InputError
 from hgail.hierarchy.build import build_hierarchy
@@ -22,6 +22,7 @@ from hgail.policies.latents import UniformlyRandomLatentSampler
 from hgail.policies.stack import Manner, Stack
 from hgail.runs.checkpoints import Checkpoints
 from hgail.runs.folder import Run
+from hgail.runs.observing import Observer
 
 
 class AgentState(NamedTuple):
@@ -41,6 +42,7 @@ class Agent:
         self.stack, self.weights, self.seed = stack, weights, seed
         self.observation_space = stack.spec.observation_space
         self.action_space = stack.spec.action_space
+        self._observer = Observer(stack.spec)
         self._acting: dict[Any, Any] = {}
         self._rng: np.random.Generator | None = None
 
@@ -53,14 +55,17 @@ class Agent:
         *,
         latent: Any = None,
         style: Any = None,
+        action_mask: Any = None,
     ) -> tuple[Any, AgentState]:
         """The action for one raw observation, or the actions for a batch, and the next `state`.
 
         With no `state`, or where `episode_start` is true, an episode starts. `latent` holds level 0
         to one skill, and `style` fixes the random latent: one value, or one for each row. If
-        `deterministic`, nothing is random, and the style is 0 unless it is given.
+        `deterministic`, nothing is random, and the style is 0 unless it is given. `action_mask` is
+        for an environment that gives its mask in `info`.
         """
-        rows, n, single = self._as_rows(observation)
+        rows, n, single = self._observer(observation, action_mask)
+        deterministic = deterministic and not self.stack.policies[0].always_samples
         if state is None:
             memory, starts = self.stack.initial_state(n), np.ones(n, bool)
         elif state.n != n:
@@ -68,7 +73,7 @@ class Agent:
         else:
             memory, starts = state.stack, np.zeros(n, bool)
             starts |= np.asarray(False if episode_start is None else episode_start, bool)
-        held = self._held(latent, style, deterministic) if self.stack.samplers else None
+        held = self.held(latent, style, deterministic) if self.stack.samplers else None
         if held is None and (latent is not None or style is not None):
             raise InputError("This agent has no latent, so latent= and style= mean nothing to it.")
         key = None if deterministic else self._next_key()
@@ -85,27 +90,8 @@ class Agent:
 
         return map_space(finished, self.action_space, actions), AgentState(memory, n)
 
-    def _as_rows(self, observation: Any) -> tuple[Tree, int, bool]:
-        """The observations with a leading axis, its length, and whether it was added."""
-        space, leading = self.observation_space, set()
-
-        def check(space: Any, array: np.ndarray) -> np.ndarray:
-            extra = array.ndim - len(space.shape)
-            if extra not in (0, 1) or array.shape[extra:] != space.shape:
-                raise ValueError(f"it has the shape {array.shape}")
-            leading.add(array.shape[:extra])
-            return array if extra else array[None]
-
-        try:
-            rows = map_space(check, space, as_arrays(space, observation))
-            (shape,) = leading
-        except (ValueError, TypeError, KeyError, IndexError) as error:
-            raise InputError(
-                f"The observation is neither one of {space} nor a batch of them: {error}."
-            ) from error
-        return rows, shape[0] if shape else 1, not shape
-
-    def _held(self, latent: Any, style: Any, deterministic: bool) -> dict[int, Any]:
+    def held(self, latent: Any, style: Any, deterministic: bool) -> dict[int, Any]:
+        """The latents that `predict` fixes, by their number. None stands for zeros."""
         samplers = self.stack.samplers
         top = len(samplers) - 1
         held: dict[int, Any] = {}

@@ -6,6 +6,7 @@ from typing import Any
 
 from gymnasium import Space, spaces
 
+from hgail.data.choices import Pointer, Subset
 from hgail.data.demonstrations import Demonstrations
 from hgail.data.fitting import fit_to_spec, infer_spec
 from hgail.data.loading import load_demonstrations
@@ -102,6 +103,8 @@ def require_same_spaces(found: EnvSpec, found_in: str, wanted: EnvSpec, wanted_b
 
 
 def _form(space: Space) -> Any:
+    if isinstance(space, Pointer | Subset):  # No weights depend on the number of candidates.
+        return type(space), space.over, space.over is None and isinstance(space, Subset) and space.n
     return space.shape if isinstance(space, spaces.Box) else space
 
 

@@ -8,12 +8,13 @@ from hgail.core.batch import Batch
 from hgail.core.kernel import kernel, part
 from hgail.core.program import to_numpy
 from hgail.core.tensors import scan, where
-from hgail.data.tree import Tree, map_tree
+from hgail.data.masks import choices_of
+from hgail.data.tree import Tree, map_tree, take
 from hgail.envs.compiled.horizon import with_spec
 from hgail.envs.protocol import CompiledEnv
 from hgail.policies.stack import Act, Manner, Stack
 from hgail.sampling.priming import primed
-from hgail.sampling.sampler import Result, as_batch, require_finite
+from hgail.sampling.sampler import Result, as_batch, require_finite, require_legal_action
 
 
 @part
@@ -37,6 +38,9 @@ class CompiledSampler:
     def sample(self, weights: Tree, state: Tree, key: Tensor) -> tuple[Tree, Batch]:
         state, batch = self._rollout(weights, state, key)
         require_finite(self.env_name, *to_numpy((batch.rewards, batch.next_observations)))
+        if choices := choices_of(self.stack.spec):
+            acted_on = take(*to_numpy((batch.observations, batch.valid)))
+            require_legal_action(self.env_name, choices, acted_on)
         return state, batch
 
     def set_iteration(self, itr: int) -> None:

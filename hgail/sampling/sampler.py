@@ -6,6 +6,7 @@ import numpy as np
 
 from hgail.core.backend import Tensor
 from hgail.core.batch import Batch
+from hgail.data.masks import Choice, dead_end
 from hgail.data.tree import Tree, leaves, named_leaves
 from hgail.errors import RunError
 from hgail.policies.stack import Act, Stack
@@ -51,6 +52,12 @@ def as_batch(stack: Stack, weights: Tree, acts: Act, results: Result, key: Tenso
     if not stack.samplers:
         return batch
     return batch._replace(next_latents=stack.look_ahead(weights, batch, acts.state, key))
+
+
+def require_legal_action(env_name: str, choices: list[Choice], observations: Tree) -> None:
+    """`observations` are rows that a policy must act on."""
+    if reason := dead_end(choices, observations):
+        raise RunError(f"{env_name} gave an observation with {reason}, and its episode went on.")
 
 
 def require_finite(env_name: str, rewards: np.ndarray, observations: Tree) -> None:

@@ -8,10 +8,11 @@ from hgail.core.backend import Tensor
 from hgail.core.batch import Batch
 from hgail.core.kernel import bind
 from hgail.core.program import to_numpy, to_tensors
+from hgail.data.masks import choices_of
 from hgail.data.tree import Tree, stack
 from hgail.envs.vector import VectorEnv
 from hgail.policies.stack import Manner, Stack
-from hgail.sampling.sampler import Result, as_batch, require_finite
+from hgail.sampling.sampler import Result, as_batch, require_finite, require_legal_action
 
 
 @dataclass
@@ -40,7 +41,10 @@ class VectorSampler:
         observations, steps, memory = state["observations"], state["steps"], state["stack"]
         everywhere = np.ones(self.n, bool)
         acts, results = [], []
+        choices = choices_of(self.stack.spec)
         for step_key in keys:
+            if choices:
+                require_legal_action(self.env_name, choices, observations)
             act = act_on(memory, observations, steps == 0, step_key)
             moved = self.envs.step(to_numpy(act.applied_actions))
             acts.append(act)

@@ -1,14 +1,14 @@
 """Slots stepped one after another in this process."""
 
 import random
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium import Space, spaces
-from numpy.random import get_bit_generator, set_bit_generator
+from numpy.random import get_bit_generator, set_bit_generator  # type: ignore[attr-defined]
 
 from hgail.data.spaces import map_space, varies_in_size
 from hgail.data.spec import EnvSpec
@@ -30,17 +30,21 @@ class LocalVector:
         self._envs: list[gymnasium.Env] = []
         self._generators: list[np.random.BitGenerator] = []
         self._sheets = sheets_for(spec.observation_space)
+        self._resetting = _Calling(recipe.name, "reset")
+        self._stepping = _Calling(recipe.name, "step")
 
     def reset(self, seeds: Sequence[int]) -> Tree:
         seeds = [int(seed) for seed in seeds]
         observations = self._sheets.blank(len(seeds))
         self._generators = [np.random.MT19937(seed) for seed in seeds]
+        self._unknown = np.full(len(seeds), np.nan, np.float32)
         random.seed(seeds[0])
-        with self._calling("reset"):
+        with self._resetting:
             for slot, seed in enumerate(seeds):
                 set_bit_generator(self._generators[slot])
                 if slot == len(self._envs):
-                    self._envs.append(self._recipe.build())
+                    with warnings.catch_warnings(action="ignore"):  # The first copy showed them.
+                        self._envs.append(self._recipe.build())
                 first = self._envs[slot].reset(seed=seed)
                 _check_reset(self._recipe.name, self._spec.observation_space, first)
                 self._sheets.write(observations, slot, first[0])
@@ -49,17 +53,17 @@ class LocalVector:
     def step(self, actions: Tree) -> Transition:
         n, write = len(self._envs), self._sheets.write
         following = self._sheets.blank(n)
-        rewards = np.empty((n, 1), np.float32)  # A row takes a number or an array of one.
+        rewards, success = np.empty(n, np.float32), self._unknown.copy()
         terminated, truncated = np.zeros(n, bool), np.zeros(n, bool)
-        success = np.full(n, np.nan, np.float32)
         slots = zip(
             self._envs, self._generators, _split(self._spec.action_space, actions), strict=True
         )
         restarts = []
-        with self._calling("step"):
+        with self._stepping:
             for slot, (env, generator, action) in enumerate(slots):
                 set_bit_generator(generator)
-                observation, rewards[slot], ended, cut, info = env.step(action)
+                observation, reward, ended, cut, info = env.step(action)
+                rewards[slot] = reward.item() if type(reward) is np.ndarray else reward
                 write(following, slot, observation)
                 if info and (found := info.get("is_success", info.get("success"))) is not None:
                     success[slot : slot + 1] = found
@@ -68,36 +72,39 @@ class LocalVector:
                     restarts.append(slot)
         observations, following = self._sheets.copy(following), self._sheets.finished(following)
         if restarts:
-            with self._calling("reset"):
+            with self._resetting:
                 for slot in restarts:
                     set_bit_generator(self._generators[slot])
                     write(observations, slot, self._envs[slot].reset()[0])
         observations = self._sheets.finished(observations)
         return Transition(
-            following, rewards[:, 0], terminated, truncated, observations, {"is_success": success}
+            following, rewards, terminated, truncated, observations, {"is_success": success}
         )
 
     def close(self) -> None:
         while self._envs:
             self._envs.pop().close()
 
-    @contextmanager
-    def _calling(self, method: str) -> Iterator[None]:
-        outer = get_bit_generator()
-        try:
-            yield
-        except InputError:
-            raise
-        except Exception as error:
-            raise RunError(
-                f"The environment {self._recipe.name} failed in {method}: {error!r}."
-            ) from error
-        finally:
-            set_bit_generator(outer)
+
+class _Calling:
+    """Round calls into the slots: names what fails, and puts the global generator back."""
+
+    def __init__(self, name: str, method: str) -> None:
+        self._failure = f"The environment {name} failed in {method}"
+
+    def __enter__(self) -> None:
+        self._outer = get_bit_generator()
+
+    def __exit__(self, kind: Any, error: BaseException | None, traceback: Any) -> None:
+        set_bit_generator(self._outer)
+        if isinstance(error, Exception) and not isinstance(error, InputError):
+            raise RunError(f"{self._failure}: {error!r}.") from error
 
 
 def _split(space: Space, actions: Tree) -> list[Any]:
     """`[N, ...]` actions as N values of the environment's own types, which it is free to alter."""
+    if type(space) is spaces.Box and space.dtype == np.float32:  # The usual case, at once.
+        return list(np.array(actions, np.float32))
     if isinstance(space, spaces.Dict):
         columns = [_split(part, actions[key]) for key, part in space.items()]
         return [dict(zip(space.keys(), row, strict=True)) for row in zip(*columns, strict=True)]

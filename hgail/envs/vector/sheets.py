@@ -1,5 +1,7 @@
 """Where the slots' observations are written, one by one, to become arrays `[N, ...]`."""
 
+import functools
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -19,13 +21,14 @@ class ArraySheets:
     """Observations of one shape go straight into their arrays."""
 
     def __init__(self, space: Space) -> None:
-        self._space, self.write = space, _writer(space)
+        self.write = _writer(space)
+        self._blank = functools.cache(functools.partial(zeros, space))
 
     def blank(self, n: int) -> Tree:
-        return zeros(self._space, n)
+        return self.copy(self._blank(n))
 
     def copy(self, sheet: Tree) -> Tree:
-        return map_tree(np.ndarray.copy, sheet)
+        return sheet.copy() if type(sheet) is np.ndarray else map_tree(np.ndarray.copy, sheet)
 
     def finished(self, sheet: Tree) -> Tree:
         return sheet
@@ -53,7 +56,7 @@ class ListSheets:
 def _writer(space: Space) -> Callable[[Tree, int, Any], None]:
     """A function that copies one observation into a row of a batch."""
     if not isinstance(space, spaces.Dict | spaces.Tuple):
-        return np.ndarray.__setitem__
+        return operator.setitem
     parts = space.items() if isinstance(space, spaces.Dict) else enumerate(space)
     writers = [(key, _writer(part)) for key, part in parts]
 

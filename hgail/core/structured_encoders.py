@@ -1,0 +1,180 @@
+"""Encoders for sets, token sequences and graphs, which arrive padded: `[B, capacity, ...]`.
+
+Each embeds its items, and its features are those embeddings pooled. Neither its weights nor its
+results depend on the capacity.
+"""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from hgail.core.backend import Tensor, tf
+from hgail.core.kernel import part
+from hgail.core.networks import dense, init_dense
+from hgail.core.tensors import as_grid, as_rows
+from hgail.data.tree import Tree
+
+if TYPE_CHECKING:
+    from hgail.core.encoders import Encoder
+
+_PERIODS = np.float32([4, 9, 23, 61, 251, 2039])  # Of the waves that tell a token its place.
+
+
+@part
+class SetEncoder:
+    """Deep Sets (Zaheer et al., 2017): each item on its own, and so blind to their order."""
+
+    item: "Encoder"
+    width: int = 32
+
+    @property
+    def size(self) -> int:
+        return 2 * self.width + 1
+
+    def init(self, rng: np.random.Generator) -> Tree:
+        return {"item": self.item.init(rng), "dense": init_dense(rng, self.item.size, self.width)}
+
+    def embed(self, weights: Tree, observations: Tree) -> Tensor:
+        """[B, capacity, width]. The rows of padding mean nothing."""
+        features = self.item(weights["item"], as_rows(observations["items"]))
+        return as_grid(tf.tanh(dense(weights["dense"], features)), observations["present"].shape)
+
+    def __call__(self, weights: Tree, observations: Tree) -> Tensor:
+        return _pooled(self.embed(weights, observations), observations["present"])
+
+
+@part
+class TokenEncoder:
+    """Each token with its place, then with its two neighbours. Both ends join the features."""
+
+    token: "Encoder"
+    width: int = 32
+
+    @property
+    def size(self) -> int:
+        return 4 * self.width + 1
+
+    def init(self, rng: np.random.Generator) -> Tree:
+        places = init_dense(rng, 2 * len(_PERIODS), self.token.size, 0.5)
+        window = init_dense(rng, 3 * self.token.size, self.width)
+        return {"token": self.token.init(rng), "places": places, "window": window}
+
+    def embed(self, weights: Tree, observations: Tree) -> Tensor:
+        shape = observations["present"].shape
+        angles = 2 * np.pi * np.arange(shape[1], dtype=np.float32)[:, None] / _PERIODS
+        places = dense(weights["places"], np.hstack([np.sin(angles), np.cos(angles)]))
+        tokens = as_grid(self.token(weights["token"], as_rows(observations["items"])), shape)
+        x = tf.pad(
+            (tokens + places) * _as_weights(observations["present"]), [[0, 0], [1, 1], [0, 0]]
+        )
+        windows = as_rows(tf.concat([x[:, :-2], x[:, 1:-1], x[:, 2:]], 2))
+        return as_grid(tf.tanh(dense(weights["window"], windows)), shape)
+
+    def __call__(self, weights: Tree, observations: Tree) -> Tensor:
+        embedded, present = self.embed(weights, observations), _as_weights(observations["present"])
+        is_last = present - tf.pad(present[:, 1:], [[0, 0], [0, 1], [0, 0]])
+        ends = (embedded * present)[:, 0], tf.reduce_sum(embedded * is_last, 1)
+        return tf.concat([_pooled(embedded, observations["present"]), *ends], 1)
+
+
+@part
+class GraphEncoder:
+    """Message passing (Gilmer et al., 2017), along each edge and against it.
+
+    A node takes the mean of its messages and is told its degrees, so that a policy carries over
+    to larger graphs.
+    """
+
+    node: "Encoder"
+    edge: "Encoder | None"
+    width: int = 32
+    rounds: int = 2
+
+    @property
+    def size(self) -> int:
+        return 2 * self.width + 1
+
+    def init(self, rng: np.random.Generator) -> Tree:
+        def layer(n_in: int) -> Tree:
+            return init_dense(rng, n_in, self.width)
+
+        def direction() -> Tree:
+            return {"node": layer(self.width), "edge": self.edge and layer(self.edge.size)}
+
+        return {
+            "node": self.node.init(rng),
+            "edge": self.edge and self.edge.init(rng),
+            "dense": layer(self.node.size + 2),
+            "rounds": [
+                {"directions": [direction(), direction()], "update": layer(3 * self.width)}
+                for _ in range(self.rounds)
+            ],
+        }
+
+    def embed(self, weights: Tree, observations: Tree) -> Tensor:
+        """All B graphs are handled as one, of B × capacity nodes."""
+        nodes, edges = observations["nodes"], observations["edges"]
+        rows, capacity = nodes["present"].shape
+        ends = as_rows(edges["items"]["ends"] + capacity * tf.range(rows)[:, None, None])
+        ends, real = tf.unstack(ends, axis=1), as_rows(_as_weights(edges["present"]))
+        labels = self.edge and self.edge(weights["edge"], as_rows(edges["items"]["features"]))
+
+        def summed_at(end: int, values: Tensor) -> Tensor:
+            return tf.math.unsorted_segment_sum(values * real, ends[end], rows * capacity)
+
+        degrees = [summed_at(end, tf.ones_like(real)) for end in (0, 1)]
+        features = [self.node(weights["node"], as_rows(nodes["items"]))]
+        features += [tf.math.log1p(degree) / 2 for degree in degrees]
+        x = tf.tanh(dense(weights["dense"], tf.concat(features, 1)))
+        for layers in weights["rounds"]:
+            heard = [x]
+            for end, direction in enumerate(layers["directions"]):
+                sent = tf.gather(dense(direction["node"], x), ends[1 - end])
+                sent += dense(direction["edge"], labels) if self.edge else 0.0
+                heard.append(summed_at(end, tf.tanh(sent)) / tf.maximum(degrees[end], 1.0))
+            x += tf.tanh(dense(layers["update"], tf.concat(heard, 1)))
+        return as_grid(x, (rows, capacity))
+
+    def __call__(self, weights: Tree, observations: Tree) -> Tensor:
+        return _pooled(self.embed(weights, observations), observations["nodes"]["present"])
+
+
+@part
+class MeanEncoder:
+    """With no weights: the mean of the items' features, or the nodes', and their number."""
+
+    item: "Encoder"
+    n_tokens: int = 0  # If the items are tokens from 0 up, they are counted, and never one-hot.
+
+    @property
+    def size(self) -> int:
+        return self.item.size + 1
+
+    def init(self, rng: np.random.Generator) -> Tree:
+        return self.item.init(rng)
+
+    def __call__(self, weights: Tree, observations: Tree) -> Tensor:
+        held = observations.get("nodes", observations)
+        real, rows = _as_weights(held["present"]), held["present"].shape[0]
+        if self.n_tokens:
+            places = held["items"] + self.n_tokens * tf.range(rows)[:, None]
+            sums = tf.math.unsorted_segment_sum(real[..., 0], places, rows * self.n_tokens)
+            total = tf.reshape(sums, [rows, self.n_tokens])
+        else:
+            features = as_grid(self.item(weights, as_rows(held["items"])), real.shape[:2])
+            total = tf.reduce_sum(features * real, 1)
+        count = tf.reduce_sum(real, 1)
+        return tf.concat([total / tf.maximum(count, 1.0), tf.math.log1p(count) / 2], 1)
+
+
+def _pooled(embedded: Tensor, present: Tensor) -> Tensor:
+    """The items' mean, their maximum and the logarithm of their number. Zeros if there are none."""
+    weights = _as_weights(present)
+    count = tf.reduce_sum(weights, 1)
+    mean = tf.reduce_sum(embedded * weights, 1) / tf.maximum(count, 1.0)
+    largest = tf.reduce_max(embedded - 1e4 * (1 - weights), 1) * tf.minimum(count, 1.0)
+    return tf.concat([mean, largest, tf.math.log1p(count) / 2], 1)
+
+
+def _as_weights(present: Tensor) -> Tensor:
+    return tf.cast(present, tf.float32)[..., None]

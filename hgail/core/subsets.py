@@ -1,0 +1,101 @@
+"""A distribution over k different values: k draws from one softmax, without replacement."""
+
+import functools
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from hgail.core import random
+from hgail.core.backend import Tensor, tf
+from hgail.core.distributions import IMPOSSIBLE
+
+
+class _Logits(NamedTuple):
+    logits: Tensor  # [B, W], with W at least k.
+
+
+class PlackettLuce(_Logits):
+    """Values are `[B, k]`, in the order drawn. Once the legal ones run out, the first is repeated.
+
+    `log_prob` is exact. The exact entropy and KL are sums over every order, so these add up the k
+    draws' own along the likeliest order. For k = 1 that is exact, and for any k the KL is 0 only
+    between equal distributions.
+    """
+
+    k = 1
+
+    def sample(self, key: Tensor) -> Tensor:
+        return self._best(self.logits + random.gumbel(key, self.logits.shape))
+
+    def mode(self) -> Tensor:
+        return self._best(self.logits)
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        draws = _Draws(value, self.logits)
+        return draws.total(draws.chosen(self.logits) - draws.log_normalizers(self.logits))
+
+    def entropy(self) -> Tensor:
+        draws = _Draws(self.mode(), self.logits)
+        return draws.total(draws.log_normalizers(self.logits) - draws.means(self.logits))
+
+    def kl(self, other: Self) -> Tensor:
+        draws = _Draws(self.mode(), self.logits)
+        shift = draws.log_normalizers(other.logits) - draws.log_normalizers(self.logits)
+        return draws.total(draws.means(self.logits - other.logits) + shift)
+
+    def _best(self, scores: Tensor) -> Tensor:
+        scores, order = tf.math.top_k(tf.stop_gradient(scores), self.k)
+        return tf.where(scores > IMPOSSIBLE / 2, order, order[:, :1])
+
+
+@functools.cache
+def subsets_of(k: int) -> type[PlackettLuce]:
+    """k is in the class, since all that a distribution holds is differentiated."""
+    return type(f"PlackettLuce{k}", (PlackettLuce,), {"k": k})
+
+
+class _Draws:
+    """The k softmaxes along `order`. All that is never drawn is lumped into one last value, so
+    this costs W + k² a row, and not k W.
+    """
+
+    def __init__(self, order: Tensor, logits: Tensor) -> None:
+        k, width = order.shape[1], logits.shape[1]
+        self.logits, self.places = logits, order + width * tf.range(order.shape[0])[:, None]
+        repeats = tf.equal(order[:, :, None], order[:, None]) & np.tri(k, k, -1, bool)
+        self.real = ~tf.reduce_any(repeats, 2)
+        hits = tf.math.unsorted_segment_sum(
+            tf.ones(order.shape), self.places, order.shape[0] * width
+        )
+        self.undrawn = tf.equal(tf.reshape(hits, logits.shape), 0) & (logits > IMPOSSIBLE / 2)
+        exists = tf.concat([self.real, tf.reduce_any(self.undrawn, 1, keepdims=True)], 1)
+        self.left = exists[:, None] & ~np.tri(k, k + 1, -1, bool)  # [B, draw, value]
+
+    def chosen(self, values: Tensor) -> Tensor:
+        return tf.gather(tf.reshape(values, [-1]), self.places)
+
+    def log_normalizers(self, logits: Tensor) -> Tensor:
+        """[B, k]."""
+        return _softmax(self._lumped(logits), self.left)[0]
+
+    def means(self, values: Tensor) -> Tensor:
+        """[B, k]: the expectation of `values` [B, W] at each draw."""
+        rest = tf.reduce_sum(_softmax(self.logits, self.undrawn)[1] * values, 1, keepdims=True)
+        shares = _softmax(self._lumped(self.logits), self.left)[1]
+        return tf.reduce_sum(shares * tf.concat([self.chosen(values), rest], 1)[:, None], 2)
+
+    def total(self, values: Tensor) -> Tensor:
+        return tf.reduce_sum(tf.where(self.real, values, 0.0), 1)
+
+    def _lumped(self, logits: Tensor) -> Tensor:
+        rest = _softmax(logits, self.undrawn)[0]
+        return tf.concat([self.chosen(logits), rest[:, None]], 1)[:, None]
+
+
+def _softmax(logits: Tensor, among: Tensor) -> Any:
+    """The log of the normaliser over the last axis, and the probabilities, which may all be 0."""
+    logits = tf.where(among, logits, IMPOSSIBLE)
+    top = tf.stop_gradient(tf.reduce_max(logits, -1, keepdims=True))
+    weights = tf.exp(logits - top)
+    total = tf.reduce_sum(weights, -1, keepdims=True)
+    return (top + tf.math.log(total))[..., 0], tf.where(among, weights / total, 0.0)

@@ -1,0 +1,61 @@
+"""The floor of every task: a policy that draws uniformly from the legal actions."""
+
+import itertools
+from typing import NamedTuple
+
+import numpy as np
+from gymnasium import Space, spaces
+
+from hgail.core import random
+from hgail.core.backend import Tensor, tf
+from hgail.core.distributions import Distribution
+from hgail.core.kernel import part
+from hgail.data.spaces import map_space
+from hgail.data.tree import Tree, map_tree
+from hgail.policies.context import Context
+from hgail.policies.policy import Policy
+
+
+@part
+class UniformPolicy(Policy):
+    """It learns nothing and has no likeliest action, so it samples even when asked not to.
+
+    Choices come from the usual heads with weights of zero, so they obey the same masks.
+    """
+
+    always_samples = True
+
+    def init(self, rng: np.random.Generator, action_units: Tree) -> Tree:
+        return {"head": map_tree(np.zeros_like, self.head.init(rng, 1, action_units))}
+
+    def step(self, weights: Tree, context: Context) -> tuple["_Uniform", Tensor]:  # type: ignore[override]
+        hidden = tf.zeros([context.starts.shape[0], 1])
+        choices = self.head(weights["head"], hidden, context.observations)
+        return _Uniform(self.spec.action_space, choices), None
+
+
+class _Uniform(NamedTuple):
+    space: Space
+    choices: Distribution
+
+    def sample(self, key: Tensor) -> Tree:
+        numbers = itertools.count(2**16)  # Past the keys that the choices take.
+
+        def leaf(space: Space, drawn: Tensor) -> Tensor:
+            if not isinstance(space, spaces.Box):
+                return drawn
+            return _inside(space, random.fold(key, next(numbers)), drawn.shape)
+
+        return map_space(leaf, self.space, self.choices.sample(key))
+
+
+def _inside(space: spaces.Box, key: Tensor, shape: tuple[int, ...]) -> Tensor:
+    """As `Box.sample`: uniform between two bounds, exponential beyond one, and otherwise normal."""
+    below, above = space.bounded_below, space.bounded_above
+    margin = 0.5 * np.issubdtype(space.dtype, np.integer)  # Rounding then favours no value.
+    low = np.where(below, space.low - margin, 0).astype(np.float32)
+    high = np.where(above, space.high + margin, 0).astype(np.float32)
+    unit = random.uniform(key, shape)
+    one_sided = tf.where(below, low - tf.math.log(unit), high + tf.math.log(unit))
+    unbounded = tf.where(below | above, one_sided, tf.math.ndtri(unit))
+    return tf.where(below & above, (1 - unit) * low + unit * high, unbounded)
