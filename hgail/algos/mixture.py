@@ -56,6 +56,7 @@ class Course(NamedTuple):
     trust: Tensor  # The evidence is multiplied by it. Below 1, it takes longer to cause a switch.
     rate: Tensor
     timing_steps: Tensor
+    lead: Tensor  # The share of each step that is taught to the skill of the step after it.
 
 
 def init_mixture(
@@ -102,7 +103,9 @@ def fit(
         likeliest = tf.argmax(beliefs, -1)
         switched = tf.not_equal(likeliest[1:], likeliest[:-1]) & ~starts[1:]
         found = [tf.reduce_mean(log_likelihood), tf.reduce_mean(tf.cast(switched, tf.float32))]
-        model = _maximize(model, some, outputs, as_rows(beliefs), course.steps, rate, round_key)
+        following = tf.concat([where(starts[1:], beliefs[:-1], beliefs[1:]), beliefs[-1:]], 0)
+        taught = as_rows(beliefs + course.lead * (following - beliefs))
+        model = _maximize(model, some, outputs, taught, course.steps, rate, round_key)
         features, going_on = as_rows((grid.features[1:], ~starts[1:]))
         before, after = as_rows((beliefs[:-1], beliefs[1:]))
         ending = features, where(going_on, before, tf.zeros_like(before)), after

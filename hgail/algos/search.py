@@ -19,9 +19,11 @@ _SAME = 0.9  # Two starts that share this much of their labels found the same sk
 _EPISODES_TO_SPARE = 20  # With this many, a quarter are held out.
 
 
-def _course(rounds: int, steps: int, trust: tuple, rate: tuple, timing_steps: int = 0) -> Course:
+def _course(
+    rounds: int, steps: int, trust: tuple, rate: tuple, timing_steps: int = 0, lead: float = 0.0
+) -> Course:
     trusts, rates = np.array([trust, rate], np.float32)
-    return Course(np.int32(rounds), np.int32(steps), trusts, rates, np.int32(timing_steps))
+    return Course(np.int32(rounds), np.int32(steps), trusts, rates, np.int32(timing_steps), lead)
 
 
 # No one way to start suits all data, so starts take turns. Each is a linear gain and a course.
@@ -33,6 +35,8 @@ _OPENINGS = (
 )
 _SETTLE = _course(10, 12, (1, 1), (0.01, 0))
 _POLISH = _course(30, 24, (0.5, 1), (0.015, 0))
+# A skill that never made the step before a switch could not claim it, even if it should.
+_HAND_OVER = _course(20, 12, (1, 1), (0.01, 0.005), lead=0.5)
 _TIME = _course(60, 6, (1, 1), (0.015, 0.002), timing_steps=12)
 _SCORE = _course(10, 0, (1, 1), (0, 0))
 
@@ -114,9 +118,10 @@ class Search:
 
     def finish(self, model: Mixture) -> Mixture:
         """Fit to all episodes, and then learn where each skill ends."""
-        model, _ = self._train(model, _POLISH, self.everything)
         timed = self.switching and model.alive.sum() > 1
-        return self._train(model, _TIME, self.everything)[0] if timed else model
+        for course in (_POLISH, _HAND_OVER, _TIME) if timed else (_POLISH,):
+            model, _ = self._train(model, course, self.everything)
+        return model
 
     def _train(self, model: Mixture, course: Course, span: np.ndarray) -> tuple[Mixture, float]:
         key = self.rng.integers(2**32, size=2, dtype=np.uint32)

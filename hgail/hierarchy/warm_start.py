@@ -50,12 +50,16 @@ def warm_start(stack: Stack, weights: Tree, expert: Expert, args: Options) -> Wa
         key = random.make_key(args.seed, "cloning", depth)
         vary = _Variation(own=blurs[depth], given=blurs[depth + 1])
         own_steps = np.int32(-(-steps // 2) if depth else steps)  # Upper levels have fewer rows.
+        # Telling several skills apart by discrete choices takes large logits.
+        several = any(one.labels.any() for one in found[max(depth - 1, 0) : depth + 1])
+        sharp = several and isinstance(policy.spec.action_space, spaces.Discrete)
+        rate = args.bc_learning_rate * (3 if sharp else 1)
         cloned, fit = clone(
             policy,
             weights["policies"][depth],
             examples,
             own_steps,
-            args.bc_learning_rate,
+            rate,
             key,
             vary,
         )

@@ -11,6 +11,7 @@ import gymnasium
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from hgail.envs.adapter import GymnasiumAdapter
 from hgail.envs.making import Environment
 from hgail.errors import InputError, import_extra
 from hgail.hierarchy.skills import nearest_skill, skill_values
@@ -85,8 +86,14 @@ def _frames(
     agent: Agent, env: gymnasium.Env, seed: int, stochastic: bool, held: np.ndarray | None
 ) -> Iterator[Image.Image]:
     (observation, _), state, total = env.reset(seed=seed), None, 0.0
+    adapter = env.unwrapped if isinstance(env.unwrapped, GymnasiumAdapter) else None
+    if adapter and any(policy.memory_size for policy in agent.stack.policies):
+        for earlier in adapter.past():
+            _, state = agent.predict(earlier, state, deterministic=not stochastic, latent=held)
     for step in itertools.count():
         action, state = agent.predict(observation, state, deterministic=not stochastic, latent=held)
+        if adapter:
+            adapter.skill_color = _color(agent, state)
         yield _captioned(_picture(env), agent, state, f"step {step}, return {total:.4g}")
         observation, reward, terminated, truncated, _ = env.step(action)
         total += float(reward)
@@ -109,15 +116,22 @@ def _picture(env: gymnasium.Env) -> Image.Image:
     return image.resize((width, height), smooth)
 
 
+def _color(agent: Agent, state: AgentState) -> tuple[int, int, int] | None:
+    """Of the lowest latent, if there is one."""
+    if not agent.stack.samplers:
+        return None
+    space = agent.stack.samplers[0].space
+    (skill,) = nearest_skill(space, state.latents[0])
+    red, green, blue, _ = 255 * skill_colors(len(skill_values(space)))[skill]
+    return int(red), int(green), int(blue)
+
+
 def _captioned(image: Image.Image, agent: Agent, state: AgentState, progress: str) -> Image.Image:
     """The band takes the colour of the lowest latent."""
-    color, words = (60, 60, 60), []
-    for j, (sampler, value) in enumerate(zip(agent.stack.samplers, state.latents, strict=True)):
+    color, words = _color(agent, state) or (60, 60, 60), []
+    for sampler, value in zip(agent.stack.samplers, state.latents, strict=True):
         (skill,) = nearest_skill(sampler.space, value)
         words.append(f"{'skill' if isinstance(sampler, Policy) else 'style'} {skill}")
-        if j == 0:
-            red, green, blue, _ = 255 * skill_colors(len(skill_values(sampler.space)))[skill]
-            color = int(red), int(green), int(blue)
     frame = Image.new("RGB", (image.width, image.height + _BAND), color)
     frame.paste(image)
     pen, font, middle = ImageDraw.Draw(frame), ImageFont.load_default(13), image.height + _BAND // 2
