@@ -76,6 +76,11 @@ class Run(os.PathLike[str]):
         return EnvSpec.from_json(self.variant["meta_spec"])
 
     @property
+    def searches(self) -> list[dict[str, Any]]:
+        """What the warm start found for each latent, lowest first. Empty if there was none."""
+        return self.variant.get("meta_warm_start", {}).get("latents", [])
+
+    @property
     def status(self) -> dict[str, str]:
         """`state` is running, finished, interrupted or failed, and `reason` says why."""
         return read_json(self.path / "status.json")

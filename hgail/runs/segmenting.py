@@ -88,10 +88,9 @@ def segment(
         raise InputError(f"{demos.source} has no actions, and skills are told apart by those.")
     demos = fit_to_spec(demos, opened.spec, env_name=f"the run {opened}")
 
-    searches = opened.variant.get("meta_warm_start", {}).get("latents", [])
     shown = Demonstrated.of(as_expert(demos, opened.spec))
-    posteriors = latent_posteriors(agent.stack, agent.weights, shown, searches)
-    return Segmentation(demos, posteriors, searches)
+    posteriors = latent_posteriors(agent.stack, agent.weights, shown, opened.searches)
+    return Segmentation(demos, posteriors, opened.searches)
 
 
 def with_skills(run: Run, seed: int = 0, checkpoint: str | int = "latest") -> Agent:

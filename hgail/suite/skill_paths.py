@@ -75,7 +75,12 @@ def plot_skills(folders: Sequence[str | os.PathLike[str]], out: Path | None) -> 
         bars.set(title="Usage", xlabel="skill", ylabel="share of steps")
         bars.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         bars.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-        add_footnote(figure, note)
+        add_footnote(figure, note + _note_on_copies(run, len(colors)))
+
+
+def _note_on_copies(run: Run, n_values: int) -> str:
+    found = run.searches[0]["skills"] if run.searches else n_values
+    return f" The warm start found {found}, and made the rest copies." * (found < n_values)
 
 
 def _held(agent: Agent, env: Environment) -> Paths:
