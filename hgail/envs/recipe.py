@@ -83,9 +83,12 @@ class Recipe:
 
 def bare(env: gymnasium.Env) -> gymnasium.Env:
     """Without the outer layers that only count steps and check calls."""
-    while type(env) in _BOOKKEEPING:
-        env = env.env  # type: ignore[attr-defined]
-    return env
+    if type(env) not in _BOOKKEEPING:
+        return env
+    inner = env.env  # type: ignore[attr-defined]
+    # A user may have assigned other spaces to whichever layer was outermost.
+    same = env.observation_space is inner.observation_space
+    return bare(inner) if same and env.action_space is inner.action_space else env
 
 
 def own_horizon(env: gymnasium.Env) -> int | None:

@@ -3,7 +3,10 @@
 import copy
 import dataclasses
 import difflib
+import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Protocol
 
 import gymnasium
@@ -49,7 +52,8 @@ class Registered:
         rendering = {"render_mode": render_mode} if render_mode else {}
         # Given a spec rather than an id, Gymnasium does not remark that a version is out of date.
         unchecked = dataclasses.replace(spec, disable_env_checker=True, order_enforce=False)
-        return gymnasium.make(unchecked, **{**self._arguments, **kwargs, **rendering})
+        with _mujoco_remarks_as_warnings():
+            return gymnasium.make(unchecked, **{**self._arguments, **kwargs, **rendering})
 
 
 class Factory:
@@ -76,7 +80,8 @@ class Factory:
             return Instance(factory).create(kwargs, render_mode)
         if render_mode and accepts(factory, "render_mode"):
             kwargs = {**kwargs, "render_mode": render_mode}
-        env = factory(**copy.deepcopy(kwargs))
+        with _mujoco_remarks_as_warnings():
+            env = factory(**copy.deepcopy(kwargs))
         core = getattr(env, "unwrapped", env)
         if core is self._first:  # As from `lambda: env`. Slots must not share it.
             return _copied(env)
@@ -103,6 +108,25 @@ class Instance:
                 "Give a function that makes it."
             )
         return _copied(self.given)
+
+
+@contextmanager
+def _mujoco_remarks_as_warnings() -> Iterator[None]:
+    """MuJoCo would print them for each copy, and leave a log file in the working folder."""
+    mujoco = sys.modules.get("mujoco")
+    if mujoco is None:
+        yield
+        return
+    remarks: list[str] = []
+    handler = mujoco.get_mju_user_warning()
+    mujoco.set_mju_user_warning(remarks.append)
+    try:
+        yield
+    finally:
+        mujoco.set_mju_user_warning(handler)
+    for remark in remarks:
+        if "deprecated" not in remark:  # Gymnasium's own models use deprecated attributes.
+            warnings.warn(f"MuJoCo: {remark}", stacklevel=1)
 
 
 def _is_instance(env: Any) -> bool:

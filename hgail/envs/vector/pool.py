@@ -11,7 +11,11 @@ from hgail.data.tree import Tree
 from hgail.envs.vector import Transition
 
 # The tests compare each of these with Gymnasium's, step by step.
-SAME_AS_GYMNASIUM: tuple[str, ...] = ()
+SAME_AS_GYMNASIUM = tuple(
+    f"{name}-{version}"
+    for name in ("HalfCheetah", "Hopper", "InvertedPendulum", "Swimmer", "Walker2d")
+    for version in ("v4", "v5")
+)
 _NEVER = 2**31 - 1
 
 

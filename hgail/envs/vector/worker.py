@@ -25,7 +25,7 @@ def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
     """Answer the recipe with a trial's digest, and then each `(method, argument)` in turn."""
     registrations, pickled = pickle.load(requests)
     try:
-        with warnings.catch_warnings(action="ignore"):  # The parent has shown them.
+        with warnings.catch_warnings(action="ignore"):  # The parent showed them.
             adopt_registrations(registrations)
             recipe, spec = pickle.loads(pickled)
             digest = run_trial(recipe, spec).digest
