@@ -30,14 +30,16 @@ def build_hierarchy(args: Options, env: Any, writer: Any = None) -> list[Level]:
             choices = latent_space(args.latent_type[depth - 1], args.latent_dim[depth - 1])
             level_env = SpecWrapperEnv(env, action_space=choices)
         policy = parts.policy(args, depth, level_env.env_spec, latent_sampler)
+        start_itr, end_itr = parts.training_window(args, depth, policy)
         level = Level(
             depth=depth,
             algo=parts.algo(args, depth, level_env, policy),
             reward_handler=parts.reward_handler(args, depth, sources, policy),
             recognition_model=parts.recognition_model(args, depth, policy),
-            start_itr=args.start_itr[depth],
-            end_itr=0 if depth in args.freeze_levels else args.end_itr[depth],
+            start_itr=start_itr,
+            end_itr=end_itr,
             discount=args.discount,
+            pretraining=parts.pretraining(args, policy),
             writer=writer,
             built_from=args,
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,14 @@ from hgail.core.normalizer import action_units
 from hgail.core.phases import phase
 from hgail.data.tree import Tree
 from hgail.errors import RunError
+from hgail.hierarchy.pretraining import Pretraining
 from hgail.hierarchy.view import capacity, level_view
 from hgail.options.options import Options
 from hgail.policies.stack import Stack
-from hgail.rewards.handler import RewardHandler
+from hgail.rewards.handler import RewardHandler, Term
 from hgail.rewards.source import Reward, RewardSource, pay
+
+_RECOGNITION_ALONE = RewardHandler({"recognition": Term()})
 
 
 @part
@@ -33,6 +37,7 @@ class Level:
     start_itr: int = 0
     end_itr: int | None = None
     discount: float = 0.99
+    pretraining: Pretraining | None = None
     writer: Any = field(default=None, metadata={"unseen": True})  # A `tf.summary` writer.
     built_from: Options | None = field(default=None, repr=False, metadata={"unseen": True})
 
@@ -42,9 +47,12 @@ class Level:
         return f"level_{self.depth}/" if self.depth else ""
 
     def trains_at(self, itr: int) -> bool:
-        return (
-            bool(self.reward_handler.terms) and self.start_itr <= itr and not self.is_done_by(itr)
-        )
+        is_paid = bool(self.reward_handler.terms or self.pretraining_at(itr))
+        return is_paid and self.start_itr <= itr and not self.is_done_by(itr)
+
+    def pretraining_at(self, itr: int) -> Pretraining | None:
+        lasts = self.pretraining and self.recognition_model and itr < self.pretraining.end_itr
+        return self.pretraining if lasts else None
 
     def is_done_by(self, itr: int) -> bool:
         return self.end_itr is not None and itr >= self.end_itr
@@ -74,9 +82,12 @@ class Level:
                 recognition, rewards["recognition"], metrics = pay(
                     "recognition", self.recognition_model, recognition, batch, iteration
                 )
+        handler, discount, learn = self.reward_handler, float(self.discount), self.algo.update
+        if early := self.pretraining_at(int(iteration.number)):
+            handler, discount = _RECOGNITION_ALONE, early.discount(self.algo.policy)
+            learn = partial(early.update, self.algo)
         with phase("rewards"):
-            mix = self.reward_handler.mix(rewards, int(iteration.number))
-            rows, discount = capacity(self.depth, batch), float(self.discount)
+            mix, rows = handler.mix(rewards, int(iteration.number)), capacity(self.depth, batch)
             own = iteration._replace(key=random.make_key(*iteration.key))
             view, means = level_view(stack, self.depth, rows, batch, mix, discount, own)
         for name, mean in means.items():
@@ -84,5 +95,5 @@ class Level:
             if not np.isfinite(mean):
                 raise RunError(f"The reward {name!r} of level {self.depth} is not finite.")
         view = view._replace(progress=progress, warming_up=warming_up)
-        algo, learned = self.algo.update(state["algo"], view)
+        algo, learned = learn(state["algo"], view)
         return {"algo": algo, "recognition": recognition}, {**learned, **metrics}

@@ -12,6 +12,7 @@ from hgail.core.normalizer import absorb
 from hgail.core.phases import phase
 from hgail.data.tree import Tree
 from hgail.hierarchy.level import Level
+from hgail.hierarchy.pretraining import as_demonstrations, worth_rehearsing
 from hgail.hierarchy.state import shared_sources, stack_of, weights_of
 from hgail.rewards.source import pay
 from hgail.sampling.sampler import Sampler
@@ -53,7 +54,7 @@ class Loop:
                     stack,
                     batch,
                     rewards,
-                    self._iteration(state, "level", level.depth),
+                    self._iteration_of(level, state),
                     self._progress(level, state),
                     itr < self.warmup_itr,
                 )
@@ -66,11 +67,19 @@ class Loop:
             normalizer = absorb(normalizer, space, batch.observations, batch.valid)
 
         moved = {"sampler": sampler, "sources": sources, "levels": levels, "normalizer": normalizer}
+        if any(lv.pretraining_at(itr) and not lv.pretraining_at(itr + 1) for lv in training):
+            moved["rehearsal"] = worth_rehearsing(batch)
         return state | moved | {"itr": itr + 1}, batch, metrics
 
     def _iteration(self, state: Tree, *stream: str | int) -> Iteration:
         key = random.make_key(self.seed, *stream, state["itr"])
         return Iteration(np.int32(state["itr"]), key, state["normalizer"], self.expert)
+
+    def _iteration_of(self, level: Level, state: Tree) -> Iteration:
+        iteration = self._iteration(state, "level", level.depth)
+        if level.pretraining and state["rehearsal"]:
+            return iteration._replace(expert=as_demonstrations(state["rehearsal"]))
+        return iteration
 
     def _progress(self, level: Level, state: Tree) -> float:
         first = max(level.start_itr, self.warmup_itr, state["schedule_start"])

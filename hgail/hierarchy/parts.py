@@ -2,7 +2,6 @@
 
 import inspect
 import math
-from dataclasses import replace
 from typing import Any
 
 from hgail.algos.algo import ALGOS, Algo
@@ -10,6 +9,7 @@ from hgail.algos.baselines import Baseline, LinearBaseline, MLPBaseline
 from hgail.core.encoders import ENCODERS, Encoder
 from hgail.data.spec import EnvSpec
 from hgail.errors import InputError
+from hgail.hierarchy.pretraining import Pretraining
 from hgail.options.methods import METHODS
 from hgail.options.options import Options
 from hgail.options.references import Reference
@@ -131,12 +131,16 @@ def reward_handler(
     terms = {name: Term(args.reward_source_scale[depth]) for name in sources}
     terms["environment"] = Term(args.env_reward_scale[depth], args.env_reward_ramp[depth])
     terms["critic"] = Term(args.critic_scale[depth], args.critic_ramp[depth])
-    pretraining = args.pretrain_itr or 0
-    terms = {name: replace(term, start_itr=pretraining) for name, term in terms.items()}
     if policy.latent_sampler is not None:
         terms["recognition"] = Term(args.recognition_scale[depth], args.recognition_ramp[depth])
     terms = {name: term for name, term in terms.items() if term.scale}
     return RewardHandler(terms, dict(sources), args.reward_clip[depth])
+
+
+def pretraining(args: Options, policy: Policy) -> Pretraining | None:
+    if not args.pretrain_itr or policy.latent_sampler is None:
+        return None
+    return Pretraining(args.pretrain_itr, args.pretrain_step_size)
 
 
 def training_window(args: Options, depth: int, policy: Policy) -> tuple[int, int | None]:

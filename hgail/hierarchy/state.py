@@ -24,6 +24,7 @@ def initial_state(levels: Sequence[Level], normalizer: Tree, seed: int) -> Tree:
         },
         "sampler": None,
         "labels": None,  # The demonstrations' latents, if the policies are kept near them.
+        "rehearsal": None,  # Steps of the pre-trained skills, likewise.
     }
 
 

@@ -11,6 +11,7 @@ class Method:
     styled: bool = False  # Its top level is given a random latent.
     pretrains: bool = False  # Its skills are first learned from the recognition reward alone.
     learns: bool = True  # If not, its policy is uniform, and it ignores the options of learning.
+    # In a list of values for each level, the last serves all the levels above.
     defaults: dict[str, Any] = field(default_factory=dict)
 
 
@@ -31,6 +32,10 @@ METHODS = {
     "hrl": Method(
         layered=True,
         pretrains=True,
-        defaults={"recognition_model": "directions", "recognition_scale": 0.01},
+        defaults={
+            "recognition_model": "directions",
+            "trpo_step_size": [0.01, 0.04],
+            "bc_weight": 0.005,
+        },
     ),
 }

@@ -64,6 +64,10 @@ class Options:
     callback: list[str] = option(
         Reference, [], "run", "code to call after each iteration", many=True)
     init_from: str | None = option(str, None, "run", "start from this run's policies")
+    init_levels: list[int] = option(
+        int, [], "run",
+        "the levels to take from it; by default all that fit, but with hrl on a new task, none "
+        "above the frozen ones", low=0, many=True)
     checkpoint: str = option(
         str, "latest", "run", "which checkpoint of --init_from: latest, warm_start or an iteration")
     checkpoint_every: float = option(float, 30.0, "run", "seconds between checkpoints", low=0)
@@ -129,15 +133,19 @@ class Options:
         choices=("categorical", "gaussian"), per_level=True)
     pretrain_itr: int | None = option(
         int, None, "hierarchy",
-        "the first iterations, in which skills learn only to differ and the top level waits; by "
-        "default 20 for hrl, fewer in a short run, and none with --init_from", **_COUNT)
+        "hrl's first iterations, in which skills learn from the recognition reward alone and the "
+        "top level waits; by default 10, or fewer in a short run", **_COUNT)
+    pretrain_step_size: float = option(
+        float, 0.03, "hierarchy", "the largest mean KL of a step in those iterations",
+        above=0, high=10)
     start_itr: list[int] = option(
         int, 0, "hierarchy", "a level's first iteration of training", per_level=True, **_COUNT)
     end_itr: list[int | None] = option(
         int, None, "hierarchy", "the iteration before which a level stops training",
         per_level=True, low=0)
     freeze_levels: list[int] = option(
-        int, [], "hierarchy", "levels that keep the weights of --init_from or of the warm start",
+        int, [], "hierarchy", 
+        "levels that keep the weights of --init_from, the warm start or the pre-training",
         low=0, many=True)
 
     policy_hidden: list[int] = option(int, [64, 64], "policy", "hidden layers", **_SIZES)
@@ -159,7 +167,9 @@ class Options:
         low=1, high=10_000)
     bc_learning_rate: float = option(float, 3e-3, "cloning", "Adam's first rate", above=0)
     bc_weight: float = option(
-        float, 0.1, "cloning", "after cloning, the weight of the expert's likelihood in TRPO", low=0)
+        float, 0.1, "cloning", 
+        "the weight in TRPO of the likelihood of cloned demonstrations, or of pre-trained skills",
+        low=0)
     warmup_itr: int | None = option(
         int, None, "cloning",
         "iterations that fit only critic and baselines, after cloning or --init_from; by default "

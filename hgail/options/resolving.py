@@ -35,6 +35,8 @@ def resolve(given: Mapping[str, Any], has_demonstrations: bool = False) -> Optio
     n_levels = 1 + len(values["scheduler_k"]) if METHODS[method].layered else 1
     for name, declared in DECLARATIONS.items():
         if declared.per_level:
+            if name not in chosen and isinstance(row := values[name], list):
+                values[name] = (row + row[-1:] * n_levels)[:n_levels]
             values[name] = _one_each(name, declared.check(name, values[name]), n_levels, "level")
     if n_levels > 1:
         values["scheduler"] = _one_each(
@@ -78,7 +80,7 @@ def restored(variant: Mapping[str, Any], **changes: Any) -> Options:
 
 def _is_for_learning(name: str) -> bool:
     playing = DECLARATIONS[name].group in ("task", "run", "sampling")
-    return not playing or name in ("init_from", "checkpoint")
+    return not playing or name in ("init_from", "init_levels", "checkpoint")
 
 
 def _declaration(name: str) -> Any:
@@ -111,15 +113,29 @@ def _fill_in(options: Options) -> None:
         options.init_log_std = -1.0 if options.clones else -0.5
     if options.gradient_penalty is None:
         options.gradient_penalty = 1.0 if options.critic_loss == "logistic" else 10.0
-    if options.pretrain_itr is None:
-        from_nothing = METHODS[options.method].pretrains and not options.init_from
-        options.pretrain_itr = min(20, -(-options.n_itr // 3)) if from_nothing else 0
-    if options.warmup_itr is None and options.init_from:
+    options.pretrain_itr = _pretraining_length(options)
+    if options.warmup_itr is None and options.init_from and _fine_tunes(options):
         options.warmup_itr = min(10, -(-options.n_itr // 2))
     if options.warmup_itr is None:
         options.warmup_itr = min(10, options.n_itr // 5) if options.clones else 0
     options.expert_filepath = [_absolute_if_found(path) for path in options.expert_filepath]
     options.init_from = options.init_from and _absolute_if_found(options.init_from)
+
+
+def _pretraining_length(o: Options) -> int:
+    if o.init_from or not METHODS[o.method].pretrains:
+        return 0
+    if o.pretrain_itr is not None:
+        return o.pretrain_itr
+    if o.start_itr[-1] > o.start_itr[0]:  # The user has set out the stages.
+        return o.start_itr[-1]
+    return min(10, (min(o.n_itr, o.end_itr[-1] or o.n_itr) + 1) // 3)
+
+
+def _fine_tunes(o: Options) -> bool:
+    """Whether a loaded level goes on learning, or a critic has to be fitted."""
+    only_frozen = o.init_levels and set(o.init_levels) <= set(o.freeze_levels)
+    return METHODS[o.method].imitates or not only_frozen
 
 
 def _absolute_if_found(name: str) -> str:
@@ -136,6 +152,7 @@ def _check_together(options: Options) -> None:
 def _mistakes(o: Options) -> list[tuple[Any, str]]:
     windows = zip(o.start_itr, o.end_itr, strict=True)
     name = o.exp_name
+    pretrained = [d for d, start in enumerate(o.start_itr[:-1]) if start < (o.pretrain_itr or 0)]
     return [
         (
             METHODS[o.method].layered and not 2 <= o.n_levels <= MOST_LEVELS,
@@ -154,7 +171,15 @@ def _mistakes(o: Options) -> list[tuple[Any, str]]:
             f"--freeze_levels is {o.freeze_levels}, but the levels are 0 to {o.n_levels - 1}.",
         ),
         (
-            o.freeze_levels and not (o.init_from or o.clones or o.pretrain_itr),
+            any(depth >= o.n_levels for depth in o.init_levels),
+            f"--init_levels is {o.init_levels}, but the levels are 0 to {o.n_levels - 1}.",
+        ),
+        (
+            o.init_levels and not (o.init_from and {0, *o.freeze_levels} <= set(o.init_levels)),
+            "--init_levels selects levels of --init_from, among them 0 and every frozen one.",
+        ),
+        (
+            not (o.init_from or o.clones) and set(o.freeze_levels) - set(pretrained),
             "--freeze_levels would leave a level at random weights. Load it with --init_from RUN.",
         ),
         (

@@ -51,11 +51,14 @@ class TargetReturn:
 
     target: float
     episodes: int = 20
+    start_itr: int = 0  # Before this the skills are drawn at random, and a good return is luck.
 
     def init(self) -> Tree:
         return []
 
     def update(self, recent: Tree, report: Report) -> Tree:
+        if report.itr < self.start_itr:
+            return recent
         new = report.endings.returns.tolist()
         recent = (recent + new)[-max(self.episodes, len(new)) :]
         if new and len(recent) >= self.episodes and np.mean(recent) >= self.target:
@@ -95,7 +98,8 @@ def build_callbacks(options: Options, env: Environment | None) -> dict[str, Call
         settings = {"every": options.eval_every, "episodes": options.eval_episodes}
         texts = {"evaluation": f"evaluation{json.dumps(settings)}"} | texts
     if options.target_return is not None:
-        texts["target_return"] = f"target_return{json.dumps({'target': options.target_return})}"
+        target = {"target": options.target_return, "start_itr": options.pretrain_itr}
+        texts["target_return"] = f"target_return{json.dumps(target)}"
     return {
         name: build_part(Callback, text, CALLBACKS, env=env, seed=options.seed)
         for name, text in texts.items()

@@ -26,12 +26,13 @@ class Checkpoints:
         return sorted(int(number) for number in numbers if number.isdigit())
 
     def path(self, which: str | int = "latest") -> Path:
-        """`which` is `latest`, `warm_start` (the state before the first iteration) or a number."""
+        """`which` is `latest`, `warm_start` (the first that is kept) or a number."""
         kept = self.iterations
         if not kept:
             raise InputError(f"{self.folder.parent} has no checkpoint yet. Resume it first.")
         name = str(which).removesuffix(".npz").rpartition("itr_")[2].replace("-", "_")
-        number = int(name) if name.isdigit() else {"latest": kept[-1], "warm_start": 0}.get(name)
+        named = {"latest": kept[-1], "warm_start": kept[0]}
+        number = int(name) if name.isdigit() else named.get(name)
         if number not in kept:
             raise InputError(
                 f"{self.folder.parent} has no checkpoint {which}. It has latest, warm_start and "
@@ -84,6 +85,12 @@ class Checkpoints:
         with replacing(self._path(state["itr"])) as file:
             np.savez(file, nesting=np.frombuffer(nesting, np.uint8), **arrays)
         self.prune(keep)
+
+    def make_warm_start(self, itr: int) -> None:
+        """Let the checkpoint after `itr` iterations be the one that is always kept."""
+        for number in self.iterations:
+            if number < itr:
+                self._path(number).unlink()
 
     def prune(self, keep: int) -> None:
         """Drop all but the warm start's and the `keep` latest."""

@@ -83,11 +83,14 @@ class Trainer:
                     signalled(),
                     time.monotonic() - saved_at >= self.options.checkpoint_every,
                 )
-                if stop or due or _is_over(state):
+                pretrained = state["itr"] == self.options.pretrain_itr
+                if stop or due or pretrained or _is_over(state):
                     log.sync()
                     kept = state if loop.sampler.holds_all_state else state | {"sampler": None}
                     checkpoints.write(kept, self.options.keep_checkpoints)
                     saved_at = time.monotonic()
+                if pretrained:
+                    checkpoints.make_warm_start(state["itr"])
                 if stop and not _is_over(state):
                     raise stop
         return state

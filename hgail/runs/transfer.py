@@ -1,18 +1,27 @@
 """`--init_from`: starting from another run's policies."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from hgail.data.tree import Tree, map_tree
 from hgail.errors import InputError
 from hgail.options.methods import METHODS
 from hgail.options.options import DECLARATIONS, Options
 from hgail.runs.checkpoints import Checkpoints
+from hgail.runs.display import say
 from hgail.runs.folder import Run
 from hgail.runs.task import Task, require_same_spaces
 
 _SHAPE_OF_POLICIES = ("policy_hidden", "encoder", "scheduler_k", "scheduler", "env_H")
 _SHAPE_OF_LEVELS = ("latent_dim", "latent_type", "memory_size")
+_TASK = ("env", "env_kwargs", "env_wrapper")
+
+
+class _Latent(NamedTuple):
+    kind: str
+    size: int
 
 
 def with_inherited(given: Mapping[str, Any], has_demonstrations: bool) -> dict[str, Any]:
@@ -33,36 +42,89 @@ def with_inherited(given: Mapping[str, Any], has_demonstrations: bool) -> dict[s
     for name in _SHAPE_OF_LEVELS:
         values = getattr(source, name)
         inherited[name] = (values + values[-1:] * depth)[:depth]
+    frozen = DECLARATIONS["freeze_levels"].check("freeze_levels", given.get("freeze_levels", []))
+    if frozen and not METHODS[method].imitates and _is_new_task(given, source):
+        # A manager that has settled on the old goal would never try the way to another.
+        inherited["init_levels"] = list(range(min(max(frozen) + 1, depth)))
     return inherited | dict(given) | {"method": method}
 
 
 def check_source(options: Options, task: Task, fresh: Tree) -> None:
-    """Refuse a run that can't be started from, before any work."""
+    """Refuse a run that can't be started from, before any work, and say what is taken from it."""
     assert options.init_from
     source = Run.open(options.init_from)
     name = task.env.name if task.env else "The demonstration set"
     require_same_spaces(task.spec, name, source.spec, str(source))
-    inherited_weights(options, fresh)
+    pairs = zip(inherited_weights(options, fresh)["policies"], fresh["policies"], strict=True)
+    fates = [
+        f"level {depth} {'starts anew' if taken is own else 'is loaded'}"
+        for depth, (taken, own) in enumerate(pairs)
+    ]
+    say(f"from {source}: {', '.join(fates)}", options.quiet)
 
 
 def inherited_weights(options: Options, fresh: Tree) -> Tree:
-    """The source's normaliser, and its policy on each level where that has the shape of `fresh`'s.
+    """The source's normaliser, and its policy on each level where that can take `fresh`'s place.
 
-    Level 0 and the frozen levels must fit. Another that does not fit starts anew.
+    Level 0, the frozen levels and `--init_levels` must fit. Another that does not starts anew.
     """
     assert options.init_from
-    stored = Checkpoints(Run.open(options.init_from).path).read(options.checkpoint)
-    theirs = [level["algo"]["policy"] for level in stored["levels"]]
-    policies = []
-    for depth, own in enumerate(fresh["policies"]):
-        fits = depth < len(theirs) and _shapes(theirs[depth]) == _shapes(own)
-        if not fits and (depth == 0 or depth in options.freeze_levels):
+    source = Run.open(options.init_from)
+    stored = Checkpoints(source.path).read(options.checkpoint)
+    policies = list(fresh["policies"])
+    for depth in options.init_levels or range(len(policies)):
+        taken = None
+        if depth < len(stored["levels"]):
+            theirs = stored["levels"][depth]["algo"]["policy"]
+            taken = _under_new_latent(theirs, depth, source.options, options)
+        if taken is not None and _shapes(taken) == _shapes(policies[depth]):
+            policies[depth] = taken
+        elif depth in (0, *options.freeze_levels, *options.init_levels):
             raise InputError(
-                f"Level {depth} of {options.init_from} is missing or has another shape. Leave out "
-                "the flags that change its latent or its networks, and they are taken from that run."
+                f"Level {depth} of {source} is missing, or has another latent or network. Leave "
+                "out --method and the flags that shape policies, and they are taken from that run."
             )
-        policies.append(theirs[depth] if fits else own)
     return {"normalizer": stored["normalizer"], "policies": policies}
+
+
+def _under_new_latent(weights: Tree, depth: int, source: Options, target: Options) -> Tree:
+    """A policy that acts as it did, though it gains a latent or loses a style. None if it can't.
+
+    It ignores a new latent at first. Without its style, it keeps to the one that `predict` takes.
+    """
+    old, new = _latent(source, depth), _latent(target, depth)
+    if depth and _latent(source, depth - 1) != _latent(target, depth - 1):
+        return None
+    if old == new:
+        return weights
+    first, *others = weights["layers"]
+    w, b = first["w"], first["b"]
+    end = len(w) - (source.latent_dim[depth - 1] if depth else 0)  # Its previous choice is last.
+    if new and not old:
+        w = np.insert(w, [end] * new.size, 0.0, axis=0)
+    elif old and not new and depth == source.n_levels - 1:
+        start = end - old.size
+        b = b + w[start] * (old.kind == "categorical")
+        w = np.delete(w, slice(start, end), axis=0)
+    else:
+        return None
+    return weights | {"layers": [{"w": w, "b": b}, *others]}
+
+
+def _latent(options: Options, depth: int) -> _Latent | None:
+    """The latent that a level is given."""
+    if depth == options.n_levels - 1 and not METHODS[options.method].styled:
+        return None
+    return _Latent(options.latent_type[depth], options.latent_dim[depth])
+
+
+def _is_new_task(given: Mapping[str, Any], source: Options) -> bool:
+    """An environment with no name can't be known to be the same."""
+    return not source.env or any(
+        DECLARATIONS[name].check(name, given.get(name, DECLARATIONS[name].default))
+        != getattr(source, name)
+        for name in _TASK
+    )
 
 
 def _nearest_method(source: Options, has_demonstrations: bool) -> str:

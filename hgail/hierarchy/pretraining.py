@@ -1,0 +1,89 @@
+"""Skills from an intrinsic reward: how they are learned, and how they are kept afterwards."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from hgail.algos.algo import Algo, View
+from hgail.algos.trpo import TRPO
+from hgail.core.backend import Tensor, tf
+from hgail.core.batch import Batch, Expert, Latent
+from hgail.core.kernel import part
+from hgail.core.program import to_numpy, to_tensors
+from hgail.data.tree import Tree, map_tree
+from hgail.policies.context import Context
+from hgail.policies.policy import Policy
+
+# Skills with discrete actions become certain within a few steps, and are then slow to fine-tune.
+_DISCRETE_ENTROPY_BONUS = 0.5
+_USUAL_INTERVAL = 10
+_SPARSE = 0.9  # A reward is sparse if this share of steps is paid the same.
+
+
+@part
+class Pretraining:
+    """Before iteration `end_itr`, a level learns from its recognition reward alone.
+
+    It learns by TRPO, whatever its own algo is. That algo's state, and so its baseline, meets the
+    task untouched by the values of another reward.
+    """
+
+    end_itr: int
+    step_size: float = 0.03
+
+    def discount(self, policy: Policy) -> float:
+        """It looks half a skill ahead. A skill that looked further would stay where the next skills
+        have room to move, and so would not explore."""
+        return max(0.0, 1 - 2 / (policy.latent_sampler.scheduler.k or _USUAL_INTERVAL))
+
+    def update(self, algo: Algo, state: Tree, view: View) -> tuple[Tree, dict[str, Tensor]]:
+        continuous = isinstance(algo.policy.spec.action_space, spaces.Box)
+        trpo = TRPO(
+            algo.env,
+            algo.policy,
+            _NoBaseline(),
+            self.step_size,
+            decays=False,
+            entropy_bonus=0.0 if continuous else _DISCRETE_ENTROPY_BONUS,
+        )
+        moved, metrics = trpo.update({"policy": state["policy"], "baseline": None}, view)
+        return state | {"policy": moved["policy"]}, metrics
+
+
+@part
+class _NoBaseline:
+    """Over so few steps, a baseline has little to explain."""
+
+    def init(self, rng: np.random.Generator) -> Tree:
+        return None
+
+    def predict(self, state: Tree, context: Context) -> Tensor:
+        return tf.zeros(context.starts.shape)
+
+    def fit(
+        self, state: Tree, context: Context, targets: Tensor, valid: Tensor, key: Tensor
+    ) -> Tree:
+        return state
+
+
+def worth_rehearsing(batch: Batch) -> dict[str, Any] | None:
+    """The skills' steps as one long slot `[S, 1]`, if the environment's reward is sparse.
+
+    A sparse reward draws the policy along one path, and training there bends the skills everywhere
+    else. A dense one has a say in every state, and holding on to the skills would cost return.
+    """
+    batch = to_numpy(batch)
+    rewards = batch.rewards[batch.valid]
+    if not rewards.size or np.mean(rewards == np.median(rewards)) < _SPARSE:
+        return None
+    kept = {name: getattr(batch, name) for name in ("observations", "actions", "valid", "steps")}
+    kept["latents"] = [latent._asdict() for latent in batch.latents]
+    return to_tensors(map_tree(lambda x: x.swapaxes(0, 1).reshape(-1, 1, *x.shape[2:]), kept))
+
+
+def as_demonstrations(rehearsal: dict[str, Any]) -> Expert:
+    """What `worth_rehearsing` kept, as an expert that the skills are clones of."""
+    latents = tuple(Latent(**latent) for latent in rehearsal["latents"])
+    batch = Batch(**dict.fromkeys(Batch._fields) | rehearsal | {"latents": latents})
+    return Expert(batch, batch.valid, 0.0, endings_are_certain=False, cloned=True)

@@ -1,0 +1,100 @@
+"""A linear recognition model, under which each skill moves the observation its own way."""
+
+import math
+
+import numpy as np
+from gymnasium import Space, spaces
+
+from hgail.core.backend import Tensor, tf
+from hgail.core.batch import Batch, Iteration
+from hgail.core.encoders import flat_encoder
+from hgail.core.kernel import kernel, part
+from hgail.core.normalizer import normalize
+from hgail.core.tensors import as_rows, masked_mean, where
+from hgail.data.spec import EnvSpec
+from hgail.data.tree import Tree
+from hgail.rewards.source import Reward
+
+_MEMORY = 0.7  # The share of the past that a batch leaves standing.
+_NEWTON_STEPS = 20
+
+
+@part
+class Directions:
+    """Pays c(z)ᵀ Wᵀ (s' - s): how far a step went in the direction of the latent of level `depth`.
+
+    c(z) is a fixed code, and W has orthonormal columns, fitted so that the pay is greatest. This is
+    Lipschitz-constrained skill discovery (Park et al., 2022) with a linear map. A classifier is
+    content once it can tell the skills apart, however little they do. This always asks for more.
+
+    The pay is in units of its root mean square. Steps after an ending earn the batch's mean, so it
+    pays neither for staying alive nor for ending.
+    """
+
+    spec: EnvSpec
+    latent_space: Space
+    depth: int = 0
+
+    def init(self, rng: np.random.Generator) -> Tree:
+        """E[(s' - s) c(z)ᵀ], `[features, code]`. Its faint start settles ties."""
+        return rng.normal(0, 1e-6, (self._n_features, self._code_size)).astype(np.float32)
+
+    @kernel
+    def update(
+        self, moment: Tree, batch: Batch, iteration: Iteration
+    ) -> tuple[Tree, Reward, dict[str, Tensor]]:
+        space, units = self.spec.observation_space, iteration.normalizer["observation"]
+        before, after = (
+            flat_encoder(space)(None, normalize(space, units, as_rows(observations)))
+            for observations in (batch.observations, batch.next_observations)
+        )
+        valid, latents = as_rows((batch.valid, batch.latents[self.depth].value))
+        changes = where(valid, after - before, tf.zeros_like(after))
+        table = self._code_table
+        codes = latents[:, : self._code_size] if table is None else tf.gather(table, latents)
+
+        # Centred, so that a drift which all skills share is not taken for a direction.
+        centred = where(valid, codes - masked_mean(codes, valid), tf.zeros_like(codes))
+        moment = _MEMORY * moment + tf.matmul(changes, centred, transpose_a=True) / valid.shape[0]
+        moves = tf.matmul(changes, orthonormalized(moment))
+        progress = tf.reduce_sum(moves * codes, 1)
+        pay = progress / (tf.sqrt(masked_mean(tf.square(progress), valid)) + 1e-12)
+
+        metrics = {"Progress": masked_mean(progress, valid)}
+        if table is not None:
+            guesses = tf.argmax(tf.matmul(moves, table, transpose_b=True), 1, latents.dtype)
+            metrics["Accuracy"] = masked_mean(tf.cast(guesses == latents, tf.float32), valid)
+        return moment, Reward(tf.reshape(pay, batch.valid.shape), masked_mean(pay, valid)), metrics
+
+    @property
+    def _n_features(self) -> int:
+        return flat_encoder(self.spec.observation_space).size
+
+    @property
+    def _code_size(self) -> int:
+        space = self.latent_space
+        most = space.n - 1 if isinstance(space, spaces.Discrete) else math.prod(space.shape or ())
+        return max(1, min(int(most), self._n_features))
+
+    @property
+    def _code_table(self) -> np.ndarray | None:
+        """None for a Gaussian latent, which is its own code."""
+        if isinstance(self.latent_space, spaces.Discrete):
+            return spread_codes(int(self.latent_space.n), self._code_size)
+        return None
+
+
+def spread_codes(n: int, size: int) -> np.ndarray:
+    """`[n, size]`, unit vectors far apart: a regular polygon for size 2, a simplex for n - 1."""
+    harmonics, is_sine = np.divmod(np.arange(size), 2)
+    waves = np.cos(2 * np.pi * np.outer(np.arange(n), harmonics + 1) / n - is_sine * np.pi / 2)
+    waves /= np.linalg.norm(waves, axis=0)
+    return (waves / np.linalg.norm(waves, axis=1, keepdims=True)).astype(np.float32)
+
+
+def orthonormalized(matrix: Tensor) -> Tensor:
+    """UVᵀ for a tall matrix USVᵀ, by Newton and Schulz's iteration, which compiles faster than SVD."""
+    matrix /= tf.norm(matrix) + 1e-12
+    for _ in range(_NEWTON_STEPS):
+        matrix = 1.5 * matrix - 0.5 * matrix @ tf.matmul(matrix, matrix, transpose_a=True)
+    return matrix
