@@ -144,7 +144,7 @@ class Options:
         int, None, "hierarchy", "the iteration before which a level stops training",
         per_level=True, low=0)
     freeze_levels: list[int] = option(
-        int, [], "hierarchy", 
+        int, [], "hierarchy",
         "levels that keep the weights of --init_from, the warm start or the pre-training",
         low=0, many=True)
 
@@ -167,7 +167,7 @@ class Options:
         low=1, high=10_000)
     bc_learning_rate: float = option(float, 3e-3, "cloning", "Adam's first rate", above=0)
     bc_weight: float = option(
-        float, 0.1, "cloning", 
+        float, 0.1, "cloning",
         "the weight in TRPO of the likelihood of cloned demonstrations, or of pre-trained skills",
         low=0)
     warmup_itr: int | None = option(

@@ -93,7 +93,7 @@ def spread_codes(n: int, size: int) -> np.ndarray:
 
 
 def orthonormalized(matrix: Tensor) -> Tensor:
-    """UVᵀ for a tall matrix USVᵀ, by Newton and Schulz's iteration, which compiles faster than SVD."""
+    """UVᵀ for a tall matrix USVᵀ, by Newton and Schulz's iteration: it takes only products."""
     matrix /= tf.norm(matrix) + 1e-12
     for _ in range(_NEWTON_STEPS):
         matrix = 1.5 * matrix - 0.5 * matrix @ tf.matmul(matrix, matrix, transpose_a=True)
