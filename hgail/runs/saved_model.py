@@ -28,6 +28,9 @@ def save_model(agent: Agent, folder: Path, latent: Any, style: Any) -> None:
     step = [observations, state, starts]
 
     def predict(observation: Tree, state: State, episode_start: Tensor) -> tuple[Tree, State]:
+        if agent.stack.policies[0].always_samples:  # It has no likeliest action.
+            seed = tf.random.uniform([], maxval=2**62, dtype=tf.int64)
+            return sample(observation, state, episode_start, seed)
         return acting.step(observation, state, episode_start, None)
 
     def sample(

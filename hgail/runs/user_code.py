@@ -68,8 +68,8 @@ def _roots(module: str) -> list[Path]:
         spec = importlib.util.find_spec(package) if package not in ("", "hgail") else None
     if spec is None:
         return []
-    places = spec.submodule_search_locations or ([spec.origin] if spec.has_location else [])
-    roots = [Path(str(place)).resolve().parent for place in places]
+    places = spec.submodule_search_locations or ([str(spec.origin)] if spec.has_location else [])
+    roots = [Path(place).resolve().parent for place in places]
     standard = Path(sysconfig.get_path("stdlib")).resolve()
     return [r for r in roots if r.name not in ("site-packages", "dist-packages") and r != standard]
 

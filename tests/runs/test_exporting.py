@@ -44,7 +44,7 @@ for n in (1, 5):
         rows.append(np.c_[push, key, state["latents_0"]])
     found[f"rows_{n}"] = rows
 alike = {name: np.repeat(x[:1], 5, 0) for name, x in seen.items()}
-found["drawn"] = [model.sample(alike, model.initial_state(5), [True] * 5, s)[0][0] for s in (1, 1, 2)]
+found["drawn"] = [model.sample(alike, state, [True] * 5, seed)[0][0] for seed in (1, 1, 2)]
 np.savez(sys.argv[3], **found)
 """
 

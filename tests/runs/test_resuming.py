@@ -1,4 +1,3 @@
-import os
 import resource
 import shutil
 import signal
@@ -15,6 +14,7 @@ from hgail.runs.checkpoints import Checkpoints
 from hgail.runs.evaluation import environment_for
 from hgail.runs.folder import Run
 from tests.runs.tiny_runs import (
+    LAYERED,
     TINY,
     assert_same_numbers,
     flags,
@@ -76,8 +76,7 @@ def test_a_second_writer_is_refused_and_a_killed_one_leaves_no_lock(tmp_path, wh
 
 
 def test_two_levels_with_memory_and_replay_resume_exactly(crashed, whole, demos):
-    options = {"method": "hgail", "expert_filepath": demos, "memory_size": 4, "scheduler_k": 3}
-    options |= {"critic_replay": 80, "bc_epochs": 0, "critic_steps": 2, "recognition_steps": 2}
+    options = LAYERED | {"expert_filepath": demos}
     assert_same_numbers(hgail.resume(crashed(**options)), whole(**options))
 
 
@@ -135,7 +134,7 @@ def test_a_disk_that_fills_during_a_checkpoint_loses_nothing(train, tmp_path, mo
         patch.setattr(Checkpoints, "write", write_to_a_full_disk)
         train(checkpoint_every=0)
     run = Run(tmp_path / "run")
-    assert run.status["state"] == "failed" and len(os.listdir(run.path / "checkpoints")) == 3
+    assert run.status["state"] == "failed" and len([*run.path.glob("checkpoints/*")]) == 3
     assert_same_numbers(hgail.resume(run), whole)
 
 

@@ -24,6 +24,9 @@ TINY = {
     "baseline_steps": 2,
     "n_itr": 6,
 }
+# What it takes for every kind of state to be there.
+LAYERED = {"method": "hgail", "scheduler_k": 3, "memory_size": 4, "critic_replay": 80}
+LAYERED |= {"critic_hidden": [8], "recognition_hidden": [8], "bc_epochs": 0}
 
 # A callback that does `act` after iteration `at`. With `once`, a file, it does so only once.
 SABOTAGE = """

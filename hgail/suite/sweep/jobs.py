@@ -40,7 +40,8 @@ def perform(job: Job) -> Outcome:
     sys.path[:0] = [folder for folder in job.import_from if folder not in sys.path]
     try:
         if job.kind == "train":
-            train(**job.arguments | {"quiet": True})
+            job.arguments["quiet"] = True  # The sweep has a display of its own.
+            train(**job.arguments)
         else:
             options = request_of(None, None, None, None, job.arguments).options
             task = prepare_task(options)

@@ -89,7 +89,8 @@ def sweep_of(file: str | None, typed: Mapping[str, Any], given: Mapping[str, Any
     if "seed" in search or ("seed" in grid and own["seeds"]):
         raise InputError("Give the seeds once, with --seeds.")
     seeds = own["seeds"] or grid.pop("seed", [shared.get("seed", 0)])
-    sweep = Sweep(shared, grid, search, **own | {"seeds": list(dict.fromkeys(seeds))})
+    own["seeds"] = list(dict.fromkeys(seeds))
+    sweep = Sweep(shared, grid, search, **own)
     _check(sweep, counts_trials="n_trials" in written | dict(typed))
     return sweep
 
@@ -114,7 +115,7 @@ def _axes(
     table = written.get(option, {})
     if not isinstance(table, dict):
         raise InputError(f"In a TOML file, {option} must be a table: [{option}], then flag = ...")
-    axes = {}
+    axes: dict[str, Any] = {}
     for key, value in table.items():  # TOML reads `env_kwargs.g = [...]` as a table.
         inner = {f"{key}.{k}": v for k, v in value.items()} if isinstance(value, dict) else None
         if key == "seeds":
