@@ -20,7 +20,7 @@ from hgail.core.backend import Tensor, tf
 from hgail.core.program import EagerTensor, Program, is_tracing, to_tensor
 from hgail.data.spaces import space_to_json
 from hgail.data.spec import EnvSpec
-from hgail.data.tree import Tree
+from hgail.data.tree import Tree, leaves
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
@@ -29,9 +29,9 @@ _NAMESPACE = "hgail.kernel"
 _MOST_PROGRAMS = 64  # For each kernel.
 
 
-def unseen() -> Any:
+def unseen(default: Any = dataclasses.MISSING) -> Any:
     """A field of a part that kernels neither see nor depend on."""
-    return dataclasses.field(metadata={"unseen": True})
+    return dataclasses.field(default=default, repr=False, metadata={"unseen": True})
 
 
 @dataclass_transform(eq_default=False, field_specifiers=(dataclasses.field, unseen))
@@ -106,8 +106,8 @@ def resident(value: T) -> T:
 
 def blueprint(value: Any) -> Hashable:
     """Equal for two nestings of parts if they are of the same kinds, with the same settings."""
-    leaves, structure = optree.tree_flatten(value, namespace=_NAMESPACE)
-    return structure, tuple(map(_setting, leaves))
+    settings, structure = optree.tree_flatten(value, namespace=_NAMESPACE)
+    return structure, tuple(map(_setting, settings))
 
 
 def _setting(leaf: Any) -> Hashable:
@@ -170,16 +170,24 @@ def _compile(
 
 
 class _Opaque:
-    """An object that is only known by its identity, such as a user's scheduler."""
+    """An object that is not a part, such as a user's scheduler.
+
+    If its attributes are all plain values, they identify it, and a twin shares its programs.
+    """
 
     def __init__(self, value: Any) -> None:
         self.value = value
+        attributes = getattr(value, "__dict__", None)
+        # A built-in type, such as a function or a partial, keeps more than its attributes.
+        plain = isinstance(attributes, dict) and type(value).__new__ is object.__new__
+        plain = plain and all(type(x) in (bool, int, float, str) for x in leaves(attributes))
+        self.identity = (type(value), repr(attributes)) if plain else id(value)
 
     def __hash__(self) -> int:
-        return id(self.value)
+        return hash(self.identity)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Opaque) and other.value is self.value
+        return isinstance(other, _Opaque) and other.identity == self.identity
 
 
 class _Prefix:

@@ -1,7 +1,6 @@
 """One level of a hierarchy."""
 
 from collections.abc import Mapping
-from dataclasses import field
 from functools import partial
 from typing import Any
 
@@ -11,7 +10,7 @@ from hgail.algos.algo import Algo
 from hgail.core import random
 from hgail.core.backend import Tensor
 from hgail.core.batch import Batch, Iteration
-from hgail.core.kernel import part
+from hgail.core.kernel import part, unseen
 from hgail.core.normalizer import action_units
 from hgail.core.phases import phase
 from hgail.data.tree import Tree
@@ -38,8 +37,8 @@ class Level:
     end_itr: int | None = None
     discount: float = 0.99
     pretraining: Pretraining | None = None
-    writer: Any = field(default=None, metadata={"unseen": True})  # A `tf.summary` writer.
-    built_from: Options | None = field(default=None, repr=False, metadata={"unseen": True})
+    writer: Any = unseen(None)  # A `tf.summary` writer.
+    built_from: Options | None = unseen(None)
 
     @property
     def prefix(self) -> str:

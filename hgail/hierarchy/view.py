@@ -19,6 +19,7 @@ from hgail.policies.stack import Stack, follows_on
 from hgail.rewards.handler import Mix
 
 _EXPERT_ROWS = 512
+_TOO_FEW_TO_MATTER = 192  # Decisions in a batch. A smaller view would only cost a compilation.
 _UNDISCOUNTED_AFTERLIFE = 1000  # Steps after an ending, with neither a discount nor a time limit.
 
 
@@ -34,10 +35,10 @@ class _Spans(NamedTuple):
 
 def capacity(depth: int, batch: Batch) -> int:
     """The rows that hold a level's decisions: T halved as often as they fit, so few sizes occur."""
-    rows = batch.valid.shape[0]
+    rows, n = batch.valid.shape
     if depth:
         decided, valid = to_numpy((batch.latents[depth - 1].decided, batch.valid))
-        most = max(1, np.count_nonzero(decided & valid, axis=0).max())
+        most = max(_TOO_FEW_TO_MATTER / n, np.count_nonzero(decided & valid, axis=0).max())
         while rows > 1 and -(-rows // 2) >= most:
             rows = -(-rows // 2)
     return int(rows)

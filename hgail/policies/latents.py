@@ -9,7 +9,7 @@ from gymnasium import Space, spaces
 from hgail.core.backend import Tensor, tf
 from hgail.core.distributions import Categorical, Distribution, Gaussian
 from hgail.core.encoders import flat_encoder
-from hgail.core.kernel import part
+from hgail.core.kernel import part, unseen
 from hgail.policies.context import ContextEncoder
 from hgail.policies.heads import Head, head_for
 from hgail.policies.policy import Policy
@@ -33,7 +33,7 @@ class LatentPolicy(Policy):
     """A policy whose action is the latent of the level below. It also sees its previous choice."""
 
     scheduler: Scheduler = dataclasses.field(default_factory=lambda: ConstantIntervalScheduler(10))
-    init_log_std: float = 0.0
+    init_log_std: float = unseen(0.0)
 
     @property
     def space(self) -> Space:

@@ -8,7 +8,7 @@ import numpy as np
 from hgail.core.backend import Tensor, tf
 from hgail.core.distributions import Distribution
 from hgail.core.encoders import Encoder, encoder_for, flat_encoder
-from hgail.core.kernel import part
+from hgail.core.kernel import part, unseen
 from hgail.core.networks import dense, gru, hidden_layers, init_gru, init_layers
 from hgail.core.recurrence import unroll
 from hgail.core.tensors import as_grid, as_rows, where
@@ -31,7 +31,7 @@ class Policy:
     encoder: Encoder | None = None
     hidden: Sequence[int] = (64, 64)
     memory_size: int = 0
-    init_log_std: float = -0.5
+    init_log_std: float = unseen(-0.5)
 
     always_samples = False
 

@@ -47,7 +47,7 @@ def two_episodes(latents=(0,) * 8, next_latents=(0,) * 8, **fields):
 def view_of(depth, batch, after_ending=0.0, rows=None):
     mix = Mix({"environment": Reward(batch.rewards, after_ending)}, {"environment": 1.0}, None)
     return level_view(
-        STACK, depth, rows or capacity(depth, batch), batch, mix, 0.5, iteration_of()
+        STACK, depth, rows or (4 if depth else 8), batch, mix, 0.5, iteration_of()
     )[0]
 
 
@@ -97,3 +97,10 @@ def test_an_empty_slot_breaks_a_decision_and_earns_nothing():
     view = view_of(1, two_episodes(valid=column([1, 1, 0, 0, 1, 1, 1, 1], bool)), rows=4)
     assert view.rewards[:, 0].numpy().tolist() == [2, 32, 128, 0]
     assert view.discounts[:, 0].numpy().tolist() == [0.5, 0.25, 0.25, 0]
+
+
+@pytest.mark.parametrize(("interval", "rows"), [(1, 200), (3, 100), (10, 25), (200, 4)])
+def test_an_upper_levels_view_is_the_least_halving_that_holds_its_decisions(interval, rows):
+    decided = np.tile(column(np.arange(200) % interval == 0, bool), 50)
+    latent = latent_of([0], [0])._replace(decided=decided)
+    assert capacity(1, batch_of(200, valid=np.ones_like(decided), latents=(latent,))) == rows
