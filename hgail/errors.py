@@ -1,6 +1,7 @@
 """The errors that a user is meant to read. The command line prints them with no traceback."""
 
 import importlib
+from numbers import Integral
 from types import ModuleType
 
 
@@ -10,6 +11,12 @@ class InputError(ValueError):
 
 class RunError(RuntimeError):
     """Something stopped work that had begun, such as an environment that raised. Exit status 1."""
+
+
+def require_whole(name: str, value: object, low: int, high: int) -> None:
+    """Refuse an argument that is not a whole number from `low` to `high`."""
+    if isinstance(value, bool) or not (isinstance(value, Integral) and low <= int(value) <= high):
+        raise InputError(f"{name} is {value!r}, but must be a whole number from {low} to {high:,}.")
 
 
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:

@@ -7,7 +7,9 @@ from hgail.cli.playing import add_playing_arguments, playing_options
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_playing_arguments(parser, n_traj=1)
-    parser.add_argument("--out", required=True, metavar="F", help="the video: F.gif or F.mp4")
+    parser.add_argument(
+        "--out", metavar="F", help="the video, F.gif or F.mp4; without it, text is printed"
+    )
     parser.add_argument("--latent", type=int, metavar="N", help="hold level 0 to this skill")
     parser.add_argument(
         "--max_frames", type=int, default=1000, metavar="N", help="stop after N (default 1000)"
@@ -16,6 +18,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     options = playing_options(args)
+    if args.out is None:
+        from hgail.suite.transcript import transcript
+
+        print(transcript(latent=args.latent, max_frames=args.max_frames, **options))
+        return
     from hgail.suite.video import render
 
     frames = render(out=args.out, latent=args.latent, max_frames=args.max_frames, **options)

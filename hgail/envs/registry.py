@@ -17,12 +17,21 @@ _TASKS = {
     "hgail/Goals-v0": ("hgail.envs.compiled.goals:Goals", 200),
     "hgail/PointMaze-v0": ("hgail.envs.compiled.point_maze:PointMaze", 300),
 }
+# These entry points make Gymnasium environments themselves.
+_ENVIRONMENTS = {
+    "hgail/Bandit-v0": ("hgail.domains.bandit.tasks:bandit", None),
+    "hgail/Conversation-v0": ("hgail.domains.conversation.grid:conversation", 10),
+    "hgail/WebNav-v0": ("hgail.domains.webnav.navigation:WebNav", None),
+}
 
 
 def register() -> None:
     """Add hgail's tasks to Gymnasium's registry, unless they are there."""
     for env_id, (task, horizon) in _TASKS.items():
         register_compiled(env_id, task, horizon)
+    for env_id, (entry_point, horizon) in _ENVIRONMENTS.items():
+        if env_id not in gymnasium.registry:
+            gymnasium.register(env_id, entry_point, max_episode_steps=horizon)
 
 
 def register_compiled(env_id: str, task: str, horizon: int | None) -> None:

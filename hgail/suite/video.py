@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 from pathlib import Path
@@ -41,7 +42,7 @@ def render(
     path = Path(out)
     _check(path, n_traj, max_frames)
     environment, agent = environment_for(run, env, env_kwargs), load(run, seed, checkpoint)
-    held = None if latent is None else _value_of(agent, latent)
+    held = None if latent is None else skill_value(agent, latent)
     with closing(_drawable(environment)) as drawn:
         episodes = (_frames(agent, drawn, seed + i, stochastic, held) for i in range(n_traj))
         frames = itertools.islice(itertools.chain.from_iterable(episodes), max_frames)
@@ -63,7 +64,7 @@ def _check(path: Path, n_traj: int, max_frames: int) -> None:
         import_extra("imageio_ffmpeg", "video", "Writing an .mp4")
 
 
-def _value_of(agent: Agent, skill: int) -> np.ndarray:
+def skill_value(agent: Agent, skill: int) -> np.ndarray:
     if not agent.stack.samplers:
         raise InputError("--latent holds a skill, but this run has none.")
     values = skill_values(agent.stack.samplers[0].space)
@@ -75,6 +76,8 @@ def _value_of(agent: Agent, skill: int) -> np.ndarray:
 def _drawable(environment: Environment) -> gymnasium.Env:
     modes = environment.metadata.get("render_modes") or []
     if "rgb_array" not in modes:
+        if "ansi" in modes:
+            return environment.make("ansi")
         raise InputError(
             f"{environment.name} can't be filmed: that needs the render mode rgb_array, and it has "
             f"{', '.join(modes) or 'none'}. To draw its paths instead: hgail plot RUN --skills"
@@ -85,6 +88,19 @@ def _drawable(environment: Environment) -> gymnasium.Env:
 def _frames(
     agent: Agent, env: gymnasium.Env, seed: int, stochastic: bool, held: np.ndarray | None
 ) -> Iterator[Image.Image]:
+    for state, progress in moments(agent, env, seed, stochastic, held, env.render_mode == "ansi"):
+        yield _captioned(_picture(env), agent, state, progress)
+
+
+def moments(
+    agent: Agent,
+    env: gymnasium.Env,
+    seed: int,
+    stochastic: bool,
+    held: np.ndarray | None,
+    to_the_end: bool,
+) -> Iterator[tuple[AgentState, str]]:
+    """Plays an episode, and pauses before each step, and perhaps after the last, to be drawn."""
     (observation, _), state, total = env.reset(seed=seed), None, 0.0
     adapter = env.unwrapped if isinstance(env.unwrapped, GymnasiumAdapter) else None
     if adapter and any(policy.memory_size for policy in agent.stack.policies):
@@ -94,15 +110,19 @@ def _frames(
         action, state = agent.predict(observation, state, deterministic=not stochastic, latent=held)
         if adapter:
             adapter.skill_color = _color(agent, state)
-        yield _captioned(_picture(env), agent, state, f"step {step}, return {total:.4g}")
+        yield state, f"step {step}, return {total:.4g}"
         observation, reward, terminated, truncated, _ = env.step(action)
         total += float(reward)
         if terminated or truncated:
+            if to_the_end:
+                yield state, f"step {step + 1}, return {total:.4g}"
             return
 
 
 def _picture(env: gymnasium.Env) -> Image.Image:
     """A frame of a handy size, with even sides for the video encoder."""
+    if env.render_mode == "ansi":
+        return _page(str(env.render()))
     try:
         image = Image.fromarray(np.asarray(env.render(), np.uint8)).convert("RGB")
     except Exception as error:
@@ -116,6 +136,18 @@ def _picture(env: gymnasium.Env) -> Image.Image:
     return image.resize((width, height), smooth)
 
 
+def _page(text: str) -> Image.Image:
+    """The last lines of a text, with its characters in columns as on a terminal."""
+    page, font = Image.new("RGB", (_LARGEST, _LARGEST), "white"), ImageFont.load_default(13)
+    lines = re.sub(r"\x1b\[[\d;]*m", "", text).splitlines()[1 - _LARGEST // 16 :]
+    for row, line in enumerate(lines):
+        for column, character in enumerate(line[: _LARGEST // 9]):
+            ImageDraw.Draw(page).text(
+                (12 + 9 * column, 8 + 16 * row), character, "black", font, "ma"
+            )
+    return page
+
+
 def _color(agent: Agent, state: AgentState) -> tuple[int, int, int] | None:
     """Of the lowest latent, if there is one."""
     if not agent.stack.samplers:
@@ -126,12 +158,17 @@ def _color(agent: Agent, state: AgentState) -> tuple[int, int, int] | None:
     return int(red), int(green), int(blue)
 
 
-def _captioned(image: Image.Image, agent: Agent, state: AgentState, progress: str) -> Image.Image:
-    """The band takes the colour of the lowest latent."""
-    color, words = _color(agent, state) or (60, 60, 60), []
+def latent_words(agent: Agent, state: AgentState) -> list[str]:
+    words = []
     for sampler, value in zip(agent.stack.samplers, state.latents, strict=True):
         (skill,) = nearest_skill(sampler.space, value)
         words.append(f"{'skill' if isinstance(sampler, Policy) else 'style'} {skill}")
+    return words
+
+
+def _captioned(image: Image.Image, agent: Agent, state: AgentState, progress: str) -> Image.Image:
+    """The band takes the colour of the lowest latent."""
+    color, words = _color(agent, state) or (60, 60, 60), latent_words(agent, state)
     frame = Image.new("RGB", (image.width, image.height + _BAND), color)
     frame.paste(image)
     pen, font, middle = ImageDraw.Draw(frame), ImageFont.load_default(13), image.height + _BAND // 2

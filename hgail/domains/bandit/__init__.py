@@ -1,0 +1,1 @@
+"""Multi-armed bandits, in which a policy learns to explore."""

@@ -1,0 +1,131 @@
+"""A wrapper that gives any environment with discrete actions a partner to talk to."""
+
+import copy
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+from hgail.data.masks import MASK, has_mask
+from hgail.errors import InputError
+from hgail.options.references import Reference
+
+
+class Reply(NamedTuple):
+    words: Sequence[str] = ()
+    reward: float = 0.0
+    observation: Any = None  # The inner environment's new one, if the partner changed it.
+
+
+class Partner(Protocol):
+    """Made as `factory()`. It is handed the inner environment, which it may read and change."""
+
+    @property
+    def vocabulary(self) -> Sequence[str]:
+        """The words that the agent may say and hear."""
+
+    def reset(self, env: gymnasium.Env) -> None:
+        """An episode has started."""
+
+    def reply(self, message: Sequence[str], env: gymnasium.Env) -> Reply:
+        """To the words uttered since the last message, of which there may be none."""
+
+
+class Conversation(gymnasium.Wrapper):
+    """The actions are the inner environment's, then one for each word, and then "send".
+
+    The inner environment waits while the agent talks, and each such step costs `talk_cost`. Its
+    own time limit counts only its own steps, so give the whole one of its own.
+    """
+
+    def __init__(
+        self,
+        env: gymnasium.Env,
+        partner: Any,
+        talk_cost: float = 1.0,
+        observe_utterance: bool = True,
+    ) -> None:
+        super().__init__(env)
+        if not isinstance(env.action_space, spaces.Discrete):
+            raise InputError(f"A conversation needs Discrete actions, not {env.action_space}.")
+        partner = Reference.parse(partner).load() if isinstance(partner, str) else partner
+        self.partner: Partner = partner() if callable(partner) else partner
+        self.words, self.talk_cost = list(self.partner.vocabulary), talk_cost
+        if not self.words or len(set(self.words)) < len(self.words):
+            raise InputError(f"A vocabulary needs words that all differ, but is {self.words}.")
+        self.n_moves, self._first_move = int(env.action_space.n), int(env.action_space.start)
+        self.action_space = spaces.Discrete(self.n_moves + len(self.words) + 1)
+
+        bag = spaces.MultiBinary(len(self.words))
+        self._parts = {"inner": env.observation_space, "reply": bag}
+        self._parts |= {"uttered": bag} if observe_utterance else {}
+        if has_mask(env.observation_space):
+            self._parts[MASK] = spaces.MultiBinary(int(self.action_space.n))
+        self.observation_space = spaces.Dict(self._parts)
+        modes = {*env.metadata.get("render_modes", ()), "ansi"}
+        self.metadata = {
+            **env.metadata,
+            "render_modes": sorted(modes),
+            "render_tells_episode": True,
+        }
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        self._inner, self._info = self.env.reset(seed=seed, options=options)
+        self.partner.reset(self.env)
+        self._message: list[str] = []
+        self._heard, self._lines = self._bag(()), list[str]()
+        return self._observe(()), self._widened(self._info)
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        word, uttered = action - self.n_moves, []
+        reward: Any = -self.talk_cost
+        ended = cut = False
+        if word < 0:
+            self._inner, reward, ended, cut, self._info = self.env.step(action + self._first_move)
+            self._lines.append(f"(the agent takes action {action})")
+        elif word < len(self.words):
+            uttered = [self.words[word]]
+            self._message += uttered
+        else:
+            reward += self._send()
+        return self._observe(uttered), reward, ended, cut, self._widened(self._info)
+
+    def render(self) -> Any:
+        """As text: the dialogue so far, and then the inner environment if it has a text too."""
+        if self.render_mode != "ansi":
+            return self.env.render()
+        has_text = "ansi" in self.env.metadata.get("render_modes", ())
+        return "\n".join([*self._lines, *([str(self.env.render())] if has_text else [])])
+
+    def _send(self) -> float:
+        message, self._message = self._message, []
+        reply = self.partner.reply(message, self.env)
+        self._heard = self._bag(reply.words)
+        self._inner = self._inner if reply.observation is None else reply.observation
+        self._lines += [f"agent: {' '.join(message)}", f"partner: {' '.join(reply.words)}"]
+        return reply.reward
+
+    def _observe(self, uttered: Sequence[str]) -> dict[str, Any]:
+        observation = {"inner": copy.deepcopy(self._inner), "reply": self._heard.copy()}
+        if "uttered" in self._parts:
+            observation["uttered"] = self._bag(uttered)
+        if MASK in self._parts:
+            observation[MASK] = self._widened(self._inner)[MASK]
+        return observation
+
+    def _widened(self, entries: dict[str, Any]) -> dict[str, Any]:
+        """With the inner mask, if there is one, extended: talking is always legal."""
+        if entries.get(MASK) is None:
+            return dict(entries)
+        legal = np.append(np.asarray(entries[MASK]) > 0, np.ones(len(self.words) + 1))
+        return {**entries, MASK: legal.astype(np.int8)}
+
+    def _bag(self, words: Sequence[str]) -> np.ndarray:
+        bag = np.zeros(len(self.words), np.int8)
+        for word in words:
+            if word not in self.words:
+                raise InputError(f"The partner said {word!r}, which is not in {self.words}.")
+            bag[self.words.index(word)] = 1
+        return bag

@@ -1,0 +1,1 @@
+"""Reaching a target article by following links."""

@@ -1,0 +1,212 @@
+"""`hgail/WebNav-v0`."""
+
+import functools
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import unquote
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+from hgail.data.choices import Pointer
+from hgail.domains.webnav.reading import generated_links, read_games, read_links
+from hgail.domains.webnav.web import FAR, RANK, SPLITS, Web
+from hgail.errors import InputError, require_whole
+
+STOP = 0  # The action, and its place among the candidates.
+# An article's description is these, and then the leading coordinates of its two vectors.
+FEATURES = (
+    *("out_out", "out_in", "in_out", "in_in"),  # Cosines of its vectors with the target's.
+    *("log_links_out", "log_links_in", "is_target", "was_visited", "is_stop"),
+)
+LEADS_TO_TARGET, IS_TARGET, WAS_VISITED, IS_STOP = map(
+    FEATURES.index, ("out_in", "is_target", "was_visited", "is_stop")
+)
+_PAY, _MOST_GENERATED, _TRIES = 10.0, 20_000, 2000
+
+
+class WebNav(gymnasium.Env):
+    """Stopping on the target pays 10, and anywhere else -10. After `max_clicks`, only STOP is left.
+
+    data: Wikispeedia's folder or an edge list. Without it, a web of `n_articles` is generated.
+    split: whose targets to use. A run is evaluated on "test".
+    pairs: "games", those that people played, or "random". By default games, if there are any.
+    distances: how many links may lie between the start and the target.
+    beam_size: STOP, and the links that most seem to lead to the target, in random order.
+    shaping: pays this for each link nearer the target, from a potential that is 0 at the end.
+    oracle: follows a shortest path whatever is picked, and pays 1 for a pick that is on one.
+    """
+
+    metadata = {"render_modes": ["ansi"], "render_fps": 2, "render_tells_episode": True}  # noqa: RUF012
+    evaluation_kwargs = {"split": "test", "shaping": 0.0, "oracle": False}  # noqa: RUF012
+    evaluation_episodes = 1000
+
+    def __init__(
+        self,
+        data: str | None = None,
+        split: str = "train",
+        pairs: str | None = None,
+        distances: tuple[int, ...] = (2, 3),
+        max_clicks: int = 6,
+        beam_size: int = 16,
+        embedding_size: int = 4,
+        shaping: float = 0.0,
+        oracle: bool = False,
+        n_articles: int = 2000,
+        render_mode: str | None = None,
+    ) -> None:
+        if split not in SPLITS or pairs not in (None, "games", "random"):
+            raise InputError(
+                f"split is {split!r} and pairs is {pairs!r}, but the splits are "
+                f"{', '.join(SPLITS)}, and pairs are games or random."
+            )
+        require_whole("max_clicks", max_clicks, 1, 1000)
+        require_whole("beam_size", beam_size, 2, 4096)
+        require_whole("embedding_size", embedding_size, 0, RANK)
+        require_whole("n_articles", n_articles, 50, _MOST_GENERATED)
+        self._distances = tuple(np.ravel(distances).tolist())
+        for distance in self._distances or [None]:
+            require_whole("A distance", distance, 1, min(max_clicks, FAR - 1))
+        source = _Source.of(data, n_articles)
+        self.web, self._games = _web(source), _games(source, split, pairs)
+        self._targets, self._split = self.web.targets_of(split), split
+        self.max_clicks, self.beam_size, self.render_mode = max_clicks, beam_size, render_mode
+        self._shaping, self._oracle = float(shaping), oracle
+
+        self._descriptions = _descriptions(self.web, embedding_size)
+        article = spaces.Box(-np.inf, np.inf, self._descriptions.shape[1:])
+        self.action_space = Pointer(beam_size)
+        self.observation_space = spaces.Dict(
+            target=article,
+            current=article,
+            candidates=spaces.Sequence(article, stack=True),
+            clicks_left=spaces.Box(0, max_clicks, (1,)),
+        )
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        start, self.target = self._pair()
+        self.path, self._links_to_go = [start], self.web.distances_to(self.target)
+        self._target_row = self._described(np.array([self.target]))[0]
+        return self._observe(), {}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        """An index past the last candidate counts as STOP."""
+        action, before = action if action < len(self.beam) else STOP, self._to_go()
+        agreed = False
+        if self._oracle:
+            gold = np.flatnonzero(self._links_to_go[self.beam] == max(before - 1, 0))
+            agreed = action in gold
+            action = action if agreed else gold[0]
+        if action != STOP:
+            self.path.append(int(self.beam[action]))
+        stopped, arrived = bool(action == STOP), before == 0
+        reward = float(agreed) if self._oracle else stopped * (_PAY if arrived else -_PAY)
+        reward += self._shaping * (before - (0 if stopped else self._to_go()))
+        info = {"is_success": arrived} if stopped and not self._oracle else {}
+        return self._observe(), reward, stopped, False, info
+
+    def render(self) -> Any:
+        target, *path = (unquote(self.web.names[i]) for i in (self.target, *self.path))
+        return f"target: {target}\n" + "\n  -> ".join(path)
+
+    def _to_go(self) -> int:
+        return int(self._links_to_go[self.path[-1]])
+
+    def _pair(self) -> tuple[int, int]:
+        rng, games = self.np_random, self._games
+        for _ in range(_TRIES if len(self._targets) else 0):
+            if games is not None:
+                start, target = games[rng.integers(len(games))].tolist()
+                if self.web.distances_to(target)[start] in self._distances:
+                    return start, target
+                continue
+            target = int(self._targets[rng.integers(len(self._targets))])
+            links = self.web.distances_to(target)
+            starts = np.flatnonzero(np.any([links == wanted for wanted in self._distances], 0))
+            if len(starts):
+                return int(starts[rng.integers(len(starts))]), target
+        raise InputError(
+            f"No start was found {' or '.join(map(str, self._distances))} links from any of the "
+            f"{len(self._targets):,} targets of the {self._split} split. Give other distances."
+        )
+
+    def _observe(self) -> dict[str, np.ndarray]:
+        here, left = self.path[-1], self.max_clicks + 1 - len(self.path)
+        articles = np.concatenate([[here], self.web.links[here][: None if left else 0]])
+        rows = self._described(articles)
+        promise = rows[1:, LEADS_TO_TARGET] + 2 * (rows[1:, IS_TARGET] - rows[1:, WAS_VISITED])
+        if self._oracle and len(promise):  # There must be a gold link to follow.
+            links = self._links_to_go[articles[1:]]
+            promise[np.argmax(np.where(links == links.min(), promise, -np.inf))] = np.inf
+        best = 1 + np.argsort(-promise)[: self.beam_size - 1]
+        kept = np.concatenate([[STOP], self.np_random.permutation(best)])
+        self.beam, candidates = articles[kept], rows[kept]
+        candidates[STOP, IS_STOP] = 1
+        return {
+            "target": self._target_row.copy(),
+            "current": rows[0],
+            "candidates": candidates,
+            "clicks_left": np.array([left], np.float32),
+        }
+
+    def _described(self, articles: np.ndarray) -> np.ndarray:
+        rows = self._descriptions[articles]
+        rows[:, :4] = self.web.affinities(articles, self.target)
+        rows[:, IS_TARGET] = articles == self.target
+        rows[:, WAS_VISITED] = (articles[:, None] == self.path).any(1)
+        return rows
+
+
+def greedy(observation: dict[str, np.ndarray]) -> int:
+    """The baseline: stop on the target, or else take the link that most seems to lead there."""
+    rows = observation["candidates"]
+    scores = rows[:, LEADS_TO_TARGET] + 9 * rows[:, IS_TARGET]
+    return int(np.argmax(scores - 2 * rows[:, WAS_VISITED] - 3 * rows[:, IS_STOP]))
+
+
+class _Source(NamedTuple):
+    """What a web is made from. Every copy of the environment shares what was read from it."""
+
+    path: Path | None
+    version: Any  # The files' times of change, or the number of articles to generate.
+
+    @classmethod
+    def of(cls, data: str | None, n_articles: int) -> "_Source":
+        if data is None:
+            return cls(None, n_articles)
+        path = Path(data).expanduser().resolve()
+        if not path.exists():
+            raise InputError(f"{data} does not exist. Give Wikispeedia's folder, or an edge list.")
+        return cls(path, tuple(file.stat().st_mtime_ns for file in (path, *path.glob("*.tsv*"))))
+
+
+@functools.lru_cache(2)
+def _web(source: _Source) -> Web:
+    return Web(read_links(source.path) if source.path else generated_links(source.version))
+
+
+@functools.lru_cache(6)
+def _games(source: _Source, split: str, pairs: str | None) -> np.ndarray | None:
+    """`[games, 2]`, or None for random pairs."""
+    has_games = source.path is not None and any(source.path.glob("paths_*finished.tsv*"))
+    if pairs == "games" and not has_games:
+        raise InputError("pairs is games, but data is not a folder with paths_unfinished.tsv.")
+    if pairs == "random" or not (source.path and has_games):
+        return None
+    web = _web(source)
+    games = np.array([[web.numbers.get(name, -1) for name in g] for g in read_games(source.path)])
+    games = games[(games[:, 0] >= 0) & np.isin(games[:, 1], web.targets_of(split))]
+    if not len(games):
+        raise InputError(f"No game in {source.path} has a target of the {split} split.")
+    return games
+
+
+@functools.lru_cache(2)
+def _descriptions(web: Web, embedding_size: int) -> np.ndarray:
+    """Each article's, with zeros for all that depends on the episode."""
+    n, first = len(web.names), FEATURES.index("log_links_out")
+    rows = np.zeros((n, len(FEATURES)), np.float32)
+    rows[:, first : first + 2] = np.log1p(web.degrees)
+    return np.hstack([rows, web.embeddings[..., :embedding_size].reshape(n, -1)])

@@ -1,0 +1,82 @@
+"""Where a web comes from: an edge list, Wikispeedia's folder, or a generator."""
+
+import csv
+import gzip
+import zlib
+from pathlib import Path
+
+import numpy as np
+
+from hgail.errors import InputError
+
+_HEADERS = {"source target", "from to", "src dst", "source destination", "linksource linktarget"}
+
+Pairs = list[tuple[str, str]]
+
+
+def read_links(path: Path) -> Pairs:
+    """Each link's source and target. A third column, such as a weight, is ignored."""
+    if path.is_dir():
+        if not (files := sorted(path.glob("links.tsv*"))):
+            raise InputError(
+                f"{path} has no links.tsv. Give Wikispeedia's folder, or an edge list."
+            )
+        path = files[0]
+    rows = _rows(path, 2)
+    if " ".join(rows[0][:2]).lower() in _HEADERS:
+        del rows[0]
+    return [(row[0], row[1]) for row in rows]
+
+
+def read_games(folder: Path) -> Pairs:
+    """The start and the target of each of Wikispeedia's games, finished or not."""
+    games = []
+    for path in sorted(folder.glob("paths_finished.tsv*")):
+        walks = (row[-2].split(";") for row in _rows(path, 2))
+        games += [(walk[0], walk[-1]) for walk in walks]
+    for path in sorted(folder.glob("paths_unfinished.tsv*")):
+        games += [(row[-3].split(";")[0], row[-2]) for row in _rows(path, 3)]
+    if not games:
+        raise InputError(f"{folder} has no paths_finished.tsv or paths_unfinished.tsv with games.")
+    return games
+
+
+def generated_links(n_articles: int, seed: int = 0) -> Pairs:
+    """Articles on a sphere of topics, which link mostly to near and to popular ones."""
+    rng = np.random.default_rng(seed)
+    topics = rng.standard_normal((n_articles, 6))
+    topics /= np.linalg.norm(topics, axis=1, keepdims=True)
+    fame, links = rng.standard_normal(n_articles), []
+    for source, topic in enumerate(topics):
+        appeal = 8 * topics @ topic + fame + rng.gumbel(size=n_articles)
+        count = min(n_articles - 1, 2 + int(rng.lognormal(2, 0.6)))
+        links += [(str(source), str(target)) for target in np.argpartition(-appeal, count)[:count]]
+    return links
+
+
+def _rows(path: Path, least: int) -> list[list[str]]:
+    """Without blank lines and comments. The first row shows what separates the columns."""
+    try:
+        data = path.read_bytes()
+        text = (gzip.decompress(data) if path.suffix == ".gz" else data).decode("utf-8-sig")
+    except (OSError, EOFError, UnicodeError, zlib.error) as error:
+        raise InputError(f"Can't read {path} as UTF-8 text: {error}") from error
+    lines = {
+        number: line
+        for number, line in enumerate(text.splitlines(), 1)
+        if line.strip(" \t,;") and not line.lstrip().startswith(("#", "%%", "% "))
+    }
+    if not lines:
+        raise InputError(f"{path} has no rows.")
+    first = next(iter(lines.values())).strip()
+    separator = next((mark for mark in "\t,;" if mark in first), " ")
+    rows = []
+    for number, line in lines.items():
+        cells = next(csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True))
+        rows.append(row := [cell.strip() for cell in cells])
+        if len(row) < least or not all(row[:2]) or len(row) != len(rows[0]):
+            raise InputError(
+                f"Line {number} of {path} is {line[:80]!r}, but each line needs the same "
+                f"{max(least, len(rows[0]))} columns as the first, {first[:80]!r}."
+            )
+    return rows

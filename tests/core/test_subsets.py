@@ -1,0 +1,43 @@
+import itertools
+
+import numpy as np
+import pytest
+
+from hgail.core.backend import tf
+from hgail.core.distributions import IMPOSSIBLE
+from hgail.core.random import make_key
+from hgail.core.subsets import subsets_of
+
+
+def subsets(k, weights, rows=1):
+    logits = [np.log(weight) if weight else IMPOSSIBLE for weight in weights]
+    return subsets_of(k)(tf.constant([logits] * rows, tf.float32))
+
+
+def test_draws_come_as_often_as_their_likelihood_says():
+    orders = list(itertools.permutations([0, 1, 3], 2))
+    chances = np.exp(subsets(2, [1, 2, 0, 3], 6).log_prob(tf.constant(orders)))
+    assert chances[orders.index((3, 1))] == pytest.approx(3 / 6 * 2 / 3)
+    assert chances.sum() == pytest.approx(1)
+    drawn = subsets(2, [1, 2, 0, 3], 20_000).sample(tf.constant(make_key(0))).numpy()
+    assert [(drawn == order).all(1).mean() for order in orders] == pytest.approx(chances, abs=0.01)
+
+
+def test_entropy_and_kl_add_up_the_draws_along_the_likeliest_order():
+    p, uniform = subsets(2, [1, 2, 0, 3, 1]), subsets(2, [1, 1, 0, 1, 1])
+    entropy = -sum(x @ np.log(x) for x in (np.array([1, 2, 3, 1]) / 7, np.array([1, 2, 1]) / 4))
+    assert p.mode().numpy().tolist() == [[3, 1]]
+    assert float(p.entropy()[0]) == pytest.approx(entropy)
+    assert float(p.kl(uniform)[0]) == pytest.approx(np.log(4 * 3) - entropy, abs=1e-6)
+    assert float(p.kl(p)[0]) == 0
+
+
+def test_with_too_few_legal_values_all_are_taken_and_the_first_is_repeated():
+    few = subsets(3, [1, 0, 3, 0])
+    assert few.mode().numpy().tolist() == [[2, 0, 2]]
+    with tf.GradientTape() as tape:
+        tape.watch(few.logits)
+        log_prob = few.log_prob(few.mode())
+        total = log_prob + few.entropy() + few.kl(subsets(3, [1, 0, 1, 0]))
+    assert float(log_prob[0]) == pytest.approx(np.log(3 / 4))
+    assert np.isfinite(tape.gradient(total, few.logits)).all()
