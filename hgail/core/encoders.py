@@ -8,7 +8,7 @@ from gymnasium import Space, spaces
 
 from hgail.core.backend import Tensor, tf
 from hgail.core.kernel import part
-from hgail.core.networks import dense, init_dense
+from hgail.core.networks import dense, init_dense, relu
 from hgail.core.structured_encoders import GraphEncoder, MeanEncoder, SetEncoder, TokenEncoder
 from hgail.core.tensors import as_vectors
 from hgail.data.masks import MASK, has_mask_from_info
@@ -158,7 +158,7 @@ class ImageEncoder:
         for patch, layer in zip(self._patches(), weights["patches"], strict=True):
             x = tf.pad(x, [[0, 0], [0, -x.shape[1] % patch], [0, -x.shape[2] % patch], [0, 0]])
             x = tf.nn.space_to_depth(x, patch)
-            features = tf.nn.relu(dense(layer, tf.reshape(x, [-1, x.shape[-1]])))
+            features = relu(dense(layer, tf.reshape(x, [-1, x.shape[-1]])))
             x = tf.reshape(features, [*x.shape[:-1], self.channels])
         return tf.tanh(dense(weights["dense"], as_vectors(x)))
 

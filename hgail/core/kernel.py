@@ -1,7 +1,7 @@
 """`@kernel` compiles a pure function with XLA, and `@part` makes a class that it can take apart.
 
 Among a kernel's arguments, however deeply nested, arrays and floats are inputs. Everything else
-(ints, strings, None, spaces, shapes) is fixed at compilation. So two runs that differ in a step size
+(ints, strings, None, spaces, shapes) is fixed at compilation. So runs that differ in a step size
 or a seed share their compiled code. A kernel returns tensors, nested in any way.
 """
 

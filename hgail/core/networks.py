@@ -9,8 +9,6 @@ from hgail.core import random
 from hgail.core.backend import Tensor, tf
 from hgail.data.tree import Tree
 
-ACTIVATIONS = {"tanh": tf.tanh, "relu": tf.nn.relu}
-
 
 def init_dense(rng: np.random.Generator, n_in: int, n_out: int, gain: float = 1.0) -> Tree:
     """Weights of variance gain² / n_in, so that a layer keeps the scale of its input."""
@@ -34,12 +32,30 @@ def hidden_layers(
 ) -> Tensor:
     """Dense layers, each activated. `dropout` is a key and the share of units to drop."""
     for index, layer in enumerate(weights):
-        x = ACTIVATIONS[activation](dense(layer, x))
+        x, kept, scale = dense(layer, x), True, 1.0
         if dropout is not None:
             key, rate = dropout
-            kept = random.uniform(random.fold(key, index), x.shape) > rate
-            x *= tf.cast(kept, tf.float32) / (1 - rate)
+            kept, scale = ~random.chance(random.fold(key, index), x.shape, rate), 1 / (1 - rate)
+        if activation == "relu":
+            x = relu(x, kept, scale)
+        else:
+            x = tf.tanh(x) if dropout is None else tf.where(kept, scale * tf.tanh(x), 0.0)
     return x
+
+
+def relu(x: Tensor, kept: Tensor = True, scale: Tensor = 1.0) -> Tensor:
+    """scale · max(x, 0) where `kept`, and 0 elsewhere.
+
+    Its slope is read off its output, so dropout's mask is not drawn twice. And unlike that of
+    `tf.nn.relu`, the slope has no gradient, where zeros would be carried back through every layer.
+    """
+
+    @tf.custom_gradient
+    def activate(x: Tensor) -> Tree:
+        y = tf.where(kept, scale * tf.maximum(x, 0.0), 0.0)
+        return y, lambda upstream: tf.where(y > 0, scale * upstream, 0.0)
+
+    return activate(x)
 
 
 def init_gru(rng: np.random.Generator, n_in: int, size: int) -> Tree:

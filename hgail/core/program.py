@@ -84,8 +84,6 @@ class Program:
                 cache.write_graph(identity, {"graph": graph, "outputs": skeleton})
         self._structure = optree.tree_structure(outputs)
         self._name = _register(graph)
-        options = _context().function_call_options
-        self._attributes = ("executor_type", "", "config_proto", options.config_proto_serialized)
         self._compiled = False
 
     def __call__(self, inputs: Sequence[Tensor]) -> Tree:
@@ -104,7 +102,7 @@ class Program:
                 eager.device_name,
                 self._name,
                 inputs,
-                self._attributes,
+                None,
                 structure.num_leaves,
             )
         except core._NotOkStatusException as status:

@@ -40,6 +40,12 @@ def uniform(key: Tensor, shape: Sequence[int], low: Tensor = 0.0, high: Tensor =
     return low + (high - low) * unit
 
 
+def chance(key: Tensor, shape: Sequence[int], probability: Tensor) -> Tensor:
+    """True with that probability, which must be below 1."""
+    threshold = tf.cast(tf.cast(probability * 2.0**24, tf.int32), tf.uint32) * _word(2**8)
+    return _bits(key, shape) < threshold
+
+
 def normal(key: Tensor, shape: Sequence[int]) -> Tensor:
     return tf.math.ndtri(uniform(key, shape))
 
