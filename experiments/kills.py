@@ -29,13 +29,18 @@ FLAGS = (
 
 
 def kill_once(command: list[str], run: Path, delay: float, after_a_row: bool) -> dict[str, object]:
-    """`delay` counts from the start of the process, or from its first new row."""
+    """`delay` counts from the start of the process, or from its first new row.
+
+    It is cut short after 25 rows, so that the run lasts for all its kills.
+    """
     log = run / "progress.csv"
     before = iterations_logged(log)
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
         while after_a_row and process.poll() is None and iterations_logged(log) <= before:
             time.sleep(0.01)
-        time.sleep(delay)
+        deadline = time.monotonic() + delay
+        while time.monotonic() < deadline and iterations_logged(log) < before + 25:
+            time.sleep(0.001)
         if process.poll() is not None:
             raise SystemExit(f"The run ended with {process.returncode} before its kill.")
         process.kill()
@@ -72,16 +77,17 @@ def main() -> None:
         train = [*HGAIL, "train", *FLAGS.split(), f"--n_itr={args.n_itr}", f"--exp_dir={folder}"]
         train.append(f"--expert_filepath={folder / 'demos.npz'}")
 
-        started = time.monotonic()
         subprocess.run([*train, "--exp_name=whole"], check=True)
-        times = hgail.Run(folder / "whole").progress.ItrTime
-        start_up = time.monotonic() - started - times[1:].sum()
+        iteration = hgail.Run(folder / "whole").progress.ItrTime.median()
+        started = time.monotonic()  # Now that the kernels are compiled.
+        subprocess.run([*train, "--exp_name=start_up", "--n_itr=1"], check=True)
+        start_up = time.monotonic() - started
 
         run, kills = folder / "killed", []
         for index in range(args.kills):
             # The first quarter fall in the start-up and the warm start, and the rest in training.
             in_training = index >= args.kills // 4
-            delay = rng.uniform(0, 20 * times.median() if in_training else min(start_up, 15))
+            delay = rng.uniform(0, 20 * iteration if in_training else start_up)
             command = [*HGAIL, "resume", str(run), "--quiet"]
             command = command if run.exists() else [*train, "--exp_name=killed"]
             kills.append(kill_once(command, run, delay, in_training))

@@ -3,7 +3,7 @@
 import argparse
 import json
 
-from hgail.options.options import add_option, given_options
+from hgail.options.options import add_option
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,11 +15,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         ("style", "fix the random latent"),
     ):
         parser.add_argument(f"--{name}", type=json.loads, metavar="Z", help=words)
+    parser.add_argument(
+        "--capacity",
+        type=int,
+        default=argparse.SUPPRESS,
+        metavar="N",
+        help="the most items in an observation's sequence, text or graph (default 128)",
+    )
     parser.add_argument("--overwrite", action="store_true", help="replace a SavedModel at --out")
 
 
 def run(args: argparse.Namespace) -> None:
     from hgail.runs.exporting import export
 
-    settings = {"latent": args.latent, "style": args.style, "overwrite": args.overwrite}
-    print(export(args.run, args.out, **settings, **given_options(args)))
+    print(export(**vars(args)))

@@ -10,6 +10,7 @@ from typing import Any
 from hgail.errors import InputError
 from hgail.runs.folder import Run, is_taken
 
+_MOST_CAPACITY = 2**20
 _GRAPH = "saved_model.pb"
 
 
@@ -20,10 +21,16 @@ def export(
     checkpoint: str | int = "latest",
     latent: Any = None,
     style: Any = None,
+    capacity: int = 128,
     overwrite: bool = False,
     levels: Any = None,
 ) -> Path:
-    """Write the folder `out`. `latent` and `style` are as in `predict`."""
+    """Write the folder `out`. `latent` and `style` are as in `predict`.
+
+    `capacity` is the most items in a sequence, text or graph of an observation.
+    """
+    if not 1 <= capacity <= _MOST_CAPACITY:
+        raise InputError(f"--capacity must be from 1 to {_MOST_CAPACITY:,}, not {capacity}.")
     opened, target = Run.open(run), Path(out).expanduser()
     if is_taken(target) and not (target / _GRAPH).is_file():
         raise InputError(f"{target} exists and is not a SavedModel. Choose another --out.")
@@ -40,7 +47,7 @@ def export(
         raise InputError(f"Can't write {target}: {error.strerror}.") from error
     with scratch:
         draft = Path(scratch.name, "model")
-        save_model(agent, draft, latent, style)
+        save_model(agent, draft, latent, style, capacity)
         (draft / "spaces.json").write_text(json.dumps(opened.variant["meta_spec"], indent=1))
         _put_in_place(draft, target)
     return target

@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import optree
+from gymnasium import Space
 
 from hgail.core import random
 from hgail.core.backend import Tensor, tf
@@ -18,13 +18,14 @@ from hgail.runs.agent import Agent
 State = dict[str, Tensor]
 
 
-def save_model(agent: Agent, folder: Path, latent: Any, style: Any) -> None:
+def save_model(agent: Agent, folder: Path, latent: Any, style: Any, capacity: int) -> None:
     """With the functions `initial_state`, `predict` and `sample`, and flat signatures for them."""
     if not agent.stack.samplers and (latent is not None or style is not None):
         raise InputError("This run has no latent, so --latent and --style mean nothing to it.")
-    acting = _Acting(agent, latent, style)
-    observations = _specs(zeros(agent.observation_space, 1))
-    state, starts = _specs(acting.first_state), tf.TensorSpec([None], tf.bool)
+    acting = _Acting(agent, latent, style, capacity)
+    observations = map_space(_open_spec, agent.observation_space, zeros(agent.observation_space, 1))
+    state = map_tree(lambda x: tf.TensorSpec([None, *x.shape[1:]], x.dtype), acting.first_state)
+    starts = tf.TensorSpec([None], tf.bool)
     step = [observations, state, starts]
 
     def predict(observation: Tree, state: State, episode_start: Tensor) -> tuple[Tree, State]:
@@ -55,7 +56,8 @@ def save_model(agent: Agent, folder: Path, latent: Any, style: Any) -> None:
 class _Acting:
     """The stack's own `act`, which has fixed shapes, is traced for one row and then vectorised."""
 
-    def __init__(self, agent: Agent, latent: Any, style: Any) -> None:
+    def __init__(self, agent: Agent, latent: Any, style: Any, capacity: int) -> None:
+        self._capacity = capacity
         self._agent, self._stack, self._fixed = agent, agent.stack, (latent, style)
         arrays, self._nesting = optree.tree_flatten(agent.weights)
         self.variables = [tf.Variable(array, trainable=False) for array in arrays]
@@ -78,11 +80,25 @@ class _Acting:
             act = self._stack.act(weights, manner, before, observation, start, inputs[3])
             return map_tree(lambda x: x[0], (act.applied_actions, _named(act.state)))
 
+        observations = map_space(self._filled, self._agent.observation_space, observations)
         rows = tf.range(tf.shape(leaves(observations)[0])[0])
         keys = random.fold(tf.zeros([2], tf.uint32) if key is None else key, rows)
         actions, after = tf.vectorized_map(one_row, (observations, state, starts, keys), warn=False)
         space = self._agent.action_space
         return map_space(lambda leaf, x: tf.cast(x, leaf.dtype), space, actions), after
+
+    def _filled(self, space: Space, x: Tensor) -> Tensor:
+        """`x`, with the axes of its sequences padded with zeros to the capacity."""
+        shape = [size or self._capacity for size in _open_spec(space, x).shape[1:]]
+        if x.shape[1:] == space.shape:
+            return x
+        missing = shape - tf.shape(x)[1:]
+        advice = (
+            f"A sequence has more than {self._capacity} items. Export with a larger --capacity."
+        )
+        with tf.control_dependencies([tf.debugging.assert_non_negative(missing, message=advice)]):
+            after = tf.concat([[0], missing], 0)
+        return tf.ensure_shape(tf.pad(x, tf.stack([0 * after, after], 1)), [None, *shape])
 
 
 def _flattened(predict: Any, specs: list[Tree]) -> Any:
@@ -106,5 +122,7 @@ def _named(tree: Tree) -> dict[str, Any]:
     return {re.sub(r"\W", "_", path, flags=re.ASCII): x for path, x in named_leaves(tree).items()}
 
 
-def _specs(row: Tree) -> Tree:
-    return map_tree(lambda x: tf.TensorSpec([None, *x.shape[1:]], np.asarray(x).dtype), row)
+def _open_spec(space: Space, rows: Any) -> Any:
+    """Of any size along the rows, and along each sequence that holds this leaf."""
+    own = space.shape or ()
+    return tf.TensorSpec([*[None] * (len(rows.shape) - len(own)), *own], rows.dtype)

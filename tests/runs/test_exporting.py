@@ -6,9 +6,11 @@ import pytest
 
 import hgail
 from hgail.cli.main import main
+from hgail.core.backend import tf
 from hgail.data.tree import leaves, map_tree
 from hgail.runs.checkpoints import Checkpoints
 from tests.runs.tiny_runs import TINY
+from tests.structured_toys import Neighbours
 
 NESTED = """
 import gymnasium, numpy as np
@@ -90,8 +92,6 @@ def test_the_saved_model_acts_as_predict_does_without_hgail(tmp_path):
 
 
 def test_a_policy_with_no_state_exports_and_nothing_is_replaced_unasked(tmp_path):
-    from hgail.core.backend import tf
-
     run = hgail.train(**TINY | {"exp_dir": tmp_path, "quiet": True})
     out = hgail.export(run, tmp_path / "model", checkpoint="warm_start")
     with pytest.raises(hgail.InputError, match="--overwrite"):
@@ -104,3 +104,15 @@ def test_a_policy_with_no_state_exports_and_nothing_is_replaced_unasked(tmp_path
     seen = np.random.default_rng(0).normal(size=(3, 3))
     action, _ = model.predict(seen, model.initial_state(3), [True] * 3)
     np.testing.assert_allclose(action, hgail.load(run).predict(seen)[0], atol=1e-6)
+
+
+def test_graphs_of_any_size_up_to_the_capacity_are_taken(tmp_path):
+    run = hgail.train(env=Neighbours, method="trpo", n_itr=0, exp_dir=tmp_path, quiet=True)
+    agent, graphs = hgail.load(run), [Neighbours().reset(seed=seed)[0] for seed in range(4)]
+    rows = hgail.padded(agent.observation_space, graphs)
+    model = tf.saved_model.load(str(hgail.export(run, tmp_path / "model", capacity=40)))
+    action, _ = model.predict(rows, {}, [True] * 4)
+    np.testing.assert_array_equal(action, agent.predict(graphs)[0])
+    too_many = map_tree(lambda x: np.repeat(x, 6, axis=1), rows)
+    with pytest.raises(tf.errors.InvalidArgumentError, match="--capacity"):
+        model.predict(too_many, {}, [True] * 4)

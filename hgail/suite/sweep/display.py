@@ -22,6 +22,7 @@ class Display:
         self._bar = tqdm(
             total=total,
             initial=done,
+            desc=f"{done}/{total} trials",
             bar_format="{percentage:3.0f}%|{bar}| {desc}, {remaining} left",
             dynamic_ncols=True,
             miniters=0,
