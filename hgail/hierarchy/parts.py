@@ -81,7 +81,7 @@ def recognition_model(args: Options, depth: int, policy: Policy) -> RewardSource
     if policy.latent_sampler is None:
         return None
     if args.recognition_model == "directions":
-        return Directions(policy.spec, policy.latent_sampler.space, depth)
+        return Directions(policy.spec, policy.latent_sampler.space, depth, policy.encoder)
     return RecognitionModel(
         policy.spec,
         policy.latent_sampler,

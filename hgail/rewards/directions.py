@@ -7,7 +7,7 @@ from gymnasium import Space, spaces
 
 from hgail.core.backend import Tensor, tf
 from hgail.core.batch import Batch, Iteration
-from hgail.core.encoders import flat_encoder
+from hgail.core.encoders import Encoder, encoder_for
 from hgail.core.kernel import kernel, part
 from hgail.core.normalizer import normalize
 from hgail.core.tensors import as_rows, masked_mean, where
@@ -34,18 +34,20 @@ class Directions:
     spec: EnvSpec
     latent_space: Space
     depth: int = 0
+    encoder: Encoder | None = None  # If it has weights, they stay random.
 
     def init(self, rng: np.random.Generator) -> Tree:
-        """E[(s' - s) c(z)ᵀ], `[features, code]`. Its faint start settles ties."""
-        return rng.normal(0, 1e-6, (self._n_features, self._code_size)).astype(np.float32)
+        """`moment` is E[(s' - s) c(z)ᵀ], `[features, code]`. Its faint start settles ties."""
+        moment = rng.normal(0, 1e-6, (self._features.size, self._code_size)).astype(np.float32)
+        return {"moment": moment, "encoder": self._features.init(rng)}
 
     @kernel
     def update(
-        self, moment: Tree, batch: Batch, iteration: Iteration
+        self, state: Tree, batch: Batch, iteration: Iteration
     ) -> tuple[Tree, Reward, dict[str, Tensor]]:
         space, units = self.spec.observation_space, iteration.normalizer["observation"]
         before, after = (
-            flat_encoder(space)(None, normalize(space, units, as_rows(observations)))
+            self._features(state["encoder"], normalize(space, units, as_rows(observations)))
             for observations in (batch.observations, batch.next_observations)
         )
         valid, latents = as_rows((batch.valid, batch.latents[self.depth].value))
@@ -55,7 +57,8 @@ class Directions:
 
         # Centred, so that a drift which all skills share is not taken for a direction.
         centred = where(valid, codes - masked_mean(codes, valid), tf.zeros_like(codes))
-        moment = _MEMORY * moment + tf.matmul(changes, centred, transpose_a=True) / valid.shape[0]
+        moment = tf.matmul(changes, centred, transpose_a=True) / valid.shape[0]
+        moment += _MEMORY * state["moment"]
         moves = tf.matmul(changes, orthonormalized(moment))
         progress = tf.reduce_sum(moves * codes, 1)
         pay = progress / (tf.sqrt(masked_mean(tf.square(progress), valid)) + 1e-12)
@@ -64,17 +67,18 @@ class Directions:
         if table is not None:
             guesses = tf.argmax(tf.matmul(moves, table, transpose_b=True), 1, latents.dtype)
             metrics["Accuracy"] = masked_mean(tf.cast(guesses == latents, tf.float32), valid)
-        return moment, Reward(tf.reshape(pay, batch.valid.shape), masked_mean(pay, valid)), metrics
+        reward = Reward(tf.reshape(pay, batch.valid.shape), masked_mean(pay, valid))
+        return state | {"moment": moment}, reward, metrics
 
     @property
-    def _n_features(self) -> int:
-        return flat_encoder(self.spec.observation_space).size
+    def _features(self) -> Encoder:
+        return self.encoder or encoder_for(self.spec.observation_space)
 
     @property
     def _code_size(self) -> int:
         space = self.latent_space
         most = space.n - 1 if isinstance(space, spaces.Discrete) else math.prod(space.shape or ())
-        return max(1, min(int(most), self._n_features))
+        return max(1, min(int(most), self._features.size))
 
     @property
     def _code_table(self) -> np.ndarray | None:
