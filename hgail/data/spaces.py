@@ -25,11 +25,13 @@ _FLAG, _ENDS = spaces.Discrete(2), spaces.MultiDiscrete([2**31 - 1] * 2)
 
 def map_space(function: Callable[..., Any], space: Space, *values: Tree) -> Tree:
     """Apply `function(leaf_space, *leaf_values)` across a nested space."""
+    if space.shape is not None:  # First, since this is on the path of every step.
+        return function(space, *values)
     if isinstance(space, spaces.Dict):
         return {k: map_space(function, s, *(v[k] for v in values)) for k, s in space.items()}
     if isinstance(space, spaces.Tuple):
         return tuple(map_space(function, s, *(v[i] for v in values)) for i, s in enumerate(space))
-    if space.shape is not None or not isinstance(space, _VARYING):
+    if not isinstance(space, _VARYING):
         return function(space, *values)
     if isinstance(space, spaces.Graph):
         return map_space(function, held_as(space), *values)

@@ -12,7 +12,7 @@ from hgail.core.backend import Tensor, tf
 from hgail.core.kernel import bind, kernel
 from hgail.core.program import to_numpy, to_tensors
 from hgail.data.spaces import map_space
-from hgail.data.tree import Tree, leaves
+from hgail.data.tree import Tree, leaves, map_tree
 from hgail.errors import InputError
 from hgail.hierarchy.build import build_hierarchy
 from hgail.hierarchy.level import Level
@@ -34,7 +34,7 @@ class AgentState(NamedTuple):
     @property
     def latents(self) -> list[np.ndarray]:
         """The active latents, lowest first, each with a row for each environment."""
-        return to_numpy(self.stack["latents"])
+        return to_numpy(self.stack["latents"]) if self.stack else []
 
 
 class Agent:
@@ -65,25 +65,15 @@ class Agent:
         for an environment that gives its mask in `info`.
         """
         rows, n, single = self._observer(observation, action_mask)
-        deterministic = deterministic and not self.stack.policies[0].always_samples
-        if state is None:
-            memory, starts = self.stack.initial_state(n), np.ones(n, bool)
-        elif state.n != n:
+        deterministic = bool(deterministic) and not self.stack.policies[0].always_samples
+        if state is not None and state.n != n:
             raise InputError(f"The state is for {state.n} observations, but {n} were given.")
-        else:
-            memory, starts = state.stack, np.zeros(n, bool)
-            starts |= np.asarray(False if episode_start is None else episode_start, bool)
-        held = self.held(latent, style, deterministic) if self.stack.samplers else None
-        if held is None and (latent is not None or style is not None):
-            raise InputError("This agent has no latent, so latent= and style= mean nothing to it.")
+        act = self._acting.get(deterministic) or self._bind(deterministic)
         key = None if deterministic else self._next_key()
-        if deterministic not in self._acting:
-            weights = to_tensors(self.weights)
-            self._acting[deterministic] = bind(_predict, self.stack, weights, bool(deterministic))
-        stateful = bool(leaves(memory))
-        actions, memory = self._acting[deterministic](
-            held, memory, rows, starts if stateful else None, key
-        )
+        memory, starts = state and state.stack, None
+        if memory is not None and episode_start is not None and np.any(episode_start):
+            starts = np.broadcast_to(np.asarray(episode_start, bool), n).copy()
+        actions, memory = act(rows, key, self.held(latent, style, deterministic), memory, starts)
 
         def finished(space: Space, action: Tensor) -> Any:
             return action._numpy().astype(space.dtype)[0 if single else slice(None)]
@@ -95,6 +85,10 @@ class Agent:
         samplers = self.stack.samplers
         top = len(samplers) - 1
         held: dict[int, Any] = {}
+        if not samplers:
+            if latent is not None or style is not None:
+                raise InputError("This agent has no latent, so latent= and style= mean nothing.")
+            return held
         if isinstance(samplers[top], UniformlyRandomLatentSampler):
             if style is not None:
                 held[top] = _as_latent("style", style, samplers[top].space)
@@ -106,6 +100,11 @@ class Agent:
             held[0] = _as_latent("latent", latent, samplers[0].space)
         return held
 
+    def _bind(self, deterministic: bool) -> Any:
+        weights = to_tensors(self.weights)
+        self._acting[deterministic] = bind(_predict, self.stack, weights, deterministic)
+        return self._acting[deterministic]
+
     def _next_key(self) -> np.ndarray:
         self._rng = self._rng or random.generator(self.seed, "predict")
         return self._rng.integers(2**32, size=2, dtype=np.uint32)
@@ -116,20 +115,20 @@ def _predict(
     stack: Stack,
     weights: Tree,
     deterministic: bool,
-    held: dict[int, Tensor] | None,
-    state: Tree,
     observations: Tree,
-    starts: Tensor,
     key: Tensor,
+    held: dict[int, Tensor],
+    state: Tree,
+    starts: Tensor,
 ) -> tuple[Tree, Tree]:
     """Whatever is None takes its plain value here, since each input costs time at every call."""
-    starts = tf.zeros([leaves(observations)[0].shape[0]], tf.bool) if starts is None else starts
+    n = leaves(observations)[0].shape[0]
+    starts = tf.fill([n], state is None) if starts is None else starts
+    state = map_tree(tf.convert_to_tensor, state or stack.initial_state(n))
     key = tf.zeros([2], tf.uint32) if key is None else key
-    held = held and {
-        j: tf.zeros_like(state["latents"][j]) if z is None else z for j, z in held.items()
-    }
+    held = {j: tf.zeros_like(state["latents"][j]) if z is None else z for j, z in held.items()}
     act = stack.act(weights, Manner(deterministic, held), state, observations, starts, key)
-    return act.applied_actions, act.state
+    return act.applied_actions, act.state if leaves(act.state) else None
 
 
 def _as_latent(name: str, value: Any, space: Space) -> np.ndarray:
