@@ -56,7 +56,7 @@ def iteration_of(spec=SPEC, expert=None, number=0):
 
 
 class Counter(gymnasium.Env):
-    """Observes its step's number over 10, pays 1, and ends after `ends_at` steps if that is given."""
+    """Observes its step's number over 10, pays 1, and ends after `ends_at` steps, if given."""
 
     observation_space = LINE
     action_space = spaces.Box(-1, 1, (1,))

@@ -35,7 +35,7 @@ class Algo(Protocol):
     policy: Policy
 
     def init(self, policy_weights: Tree, rng: np.random.Generator) -> dict[str, Tree]:
-        """The first state: a dict with the policy's weights under "policy", and all else it needs."""
+        """The first state: a dict with the policy's weights under "policy", and anything else."""
 
     def update(self, state: Tree, view: View) -> tuple[Tree, dict[str, Tensor]]:
         """The next state, and numbers for the log."""

@@ -40,7 +40,12 @@ def _private_executable_folder() -> Path:
     """Have XLA read and write executables in a folder of this process's own. See `cache.py`."""
     folder = tempfile.mkdtemp(prefix="hgail-xla-")
     owner = os.getpid()
-    atexit.register(lambda: os.getpid() == owner and shutil.rmtree(folder, ignore_errors=True))
+
+    @atexit.register
+    def remove() -> None:
+        if os.getpid() == owner:  # And not a fork of it.
+            shutil.rmtree(folder, ignore_errors=True)
+
     flag = "--tf_xla_persistent_cache_directory"
     others = re.sub(rf'\s*{flag}=("[^"]*"|\S*)', "", os.environ.get("TF_XLA_FLAGS", ""))
     os.environ["TF_XLA_FLAGS"] = f'{others} {flag}="{folder}"'.strip()
@@ -86,7 +91,7 @@ def threads_in_force() -> int:
 
 
 def on_device(device: str, worth_a_gpu: bool = False) -> Any:
-    """A context in which kernels run on `cpu`, on `gpu`, or for `auto` on a GPU if it is worth it."""
+    """A context in which kernels run on `cpu` or `gpu`, or for `auto` on a GPU if it helps."""
     if device == "cpu" or (device == "auto" and not worth_a_gpu):
         return tf.device("/CPU:0")
     if tf.config.list_physical_devices("GPU"):

@@ -110,7 +110,7 @@ def blueprint(value: Any) -> Hashable:
     return structure, tuple(map(_setting, settings))
 
 
-def _setting(leaf: Any) -> Hashable:
+def _setting(leaf: Any) -> Any:
     if isinstance(leaf, np.ndarray):
         return leaf.tobytes()
     fixed = leaf if isinstance(leaf, float) else _fixed(leaf)

@@ -25,7 +25,7 @@ from tensorflow.python import pywrap_tfe
 from tensorflow.python.eager import context, core
 from tensorflow.python.framework.ops import EagerTensor
 
-_NARROWER = {np.dtype(np.float64): np.float32, np.dtype(np.int64): np.int32}
+_NARROWER: dict[Any, type] = {np.dtype(np.float64): np.float32, np.dtype(np.int64): np.int32}
 _PLACEHOLDER = "hgail_" + "x" * 24
 
 

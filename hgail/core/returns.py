@@ -32,7 +32,7 @@ def generalized_advantages(
 
 
 def until_next_decision(r_t: Tensor, last_t: Tensor, discount: Tensor) -> tuple[Tensor, Tensor]:
-    """From each step to the next one at which `last_t` is true: Σ γ^i r_{t+i}, and the steps taken."""
+    """From each step to the next where `last_t` is true: Σ γ^i r_{t+i}, and the steps taken."""
     going_on = 1 - tf.cast(last_t, tf.float32)
     rewards, durations = tf.unstack(
         discounted_sums(

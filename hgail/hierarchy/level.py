@@ -37,8 +37,8 @@ class Level:
     end_itr: int | None = None
     discount: float = 0.99
     pretraining: Pretraining | None = None
-    writer: Any = unseen(None)  # A `tf.summary` writer.
-    built_from: Options | None = unseen(None)
+    writer: Any = unseen(default=None)  # A `tf.summary` writer.
+    built_from: Options | None = unseen(default=None)
 
     @property
     def prefix(self) -> str:
@@ -75,7 +75,8 @@ class Level:
         warming_up: bool,
     ) -> tuple[Tree, dict[str, Tensor]]:
         """Work out this level's rewards, and let its algo learn from them."""
-        rewards, recognition, metrics = dict(shared_rewards), state["recognition"], {}
+        rewards, recognition = dict(shared_rewards), state["recognition"]
+        metrics: dict[str, Tensor] = {}
         if self.recognition_model:
             with phase("recognition"):
                 recognition, rewards["recognition"], metrics = pay(

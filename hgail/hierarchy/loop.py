@@ -29,8 +29,9 @@ class Loop:
     adapts_normalizer: bool = False
 
     def iterate(self, state: Tree) -> tuple[Tree, Batch, dict[str, Any]]:
-        """One iteration: the next state, the batch that it learned from, and numbers for the log."""
-        itr, stack, metrics = state["itr"], stack_of(self.levels), {}
+        """One iteration: the next state, the batch that it learned from, and its metrics."""
+        itr, stack = state["itr"], stack_of(self.levels)
+        metrics: dict[str, Any] = {}
         training = [level for level in self.levels if level.trains_at(itr)]
 
         with phase("sampling"):

@@ -186,6 +186,6 @@ def _baseline(args: Options, policy: Policy) -> Baseline:
 
 
 def _steps_for(policy: Policy, steps: int) -> int:
-    """A level that decides less often has fewer rows to fit, and takes down to a quarter the steps."""
+    """A level that decides less often has fewer rows, and takes down to a quarter the steps."""
     interval = policy.scheduler.k if isinstance(policy, LatentPolicy) else 1
     return math.ceil(steps / min(interval or 4, 4))

@@ -1,4 +1,4 @@
-"""Every option of a run, declared once. The parser, variant.json and the reference come from here."""
+"""Every option of a run, declared once, for the parser, variant.json and the reference page."""
 
 import argparse
 import dataclasses
@@ -33,11 +33,11 @@ GROUPS = {
 
 @dataclass
 class Options:
-    """A run's settings. A per-level option is a list with one value for each level, lowest first."""
+    """A run's settings. A per-level option is a list with a value for each level, lowest first."""
 
     # fmt: off
     env: str | None = option(
-        Reference, None, "task", "a Gymnasium id, module:Name-v0, file.py:factory or module:factory")
+        Reference, None, "task", "a Gymnasium id, module:Name-v0, file.py:name or module:name")
     env_kwargs: dict[str, Any] = option(
         dict, {}, "task", "JSON arguments for the environment; later ones are merged over earlier")
     env_wrapper: list[str] = option(

@@ -30,7 +30,7 @@ def resolve(given: Mapping[str, Any], has_demonstrations: bool = False) -> Optio
     if not METHODS[method].learns:  # So that it can be given on top of any flag file.
         chosen = {name: value for name, value in chosen.items() if not _is_for_learning(name)}
     defaults = {name: declared.default for name, declared in DECLARATIONS.items()}
-    values = copy.deepcopy(defaults | METHODS[method].defaults) | chosen | {"method": method}
+    values: dict[str, Any] = copy.deepcopy(defaults | METHODS[method].defaults) | chosen | {"method": method}
 
     n_levels = 1 + len(values["scheduler_k"]) if METHODS[method].layered else 1
     for name, declared in DECLARATIONS.items():
@@ -184,7 +184,7 @@ def _mistakes(o: Options) -> list[tuple[Any, str]]:
         ),
         (
             o.method == "bc" and o.bc_epochs == 0,
-            "--method bc only clones actions, so it can't take --bc_epochs 0 or --critic_input states.",
+            "--method bc clones actions, so it can't take --bc_epochs 0 or --critic_input states.",
         ),
         (
             o.method == "bc" and o.init_from,

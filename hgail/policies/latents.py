@@ -33,7 +33,7 @@ class LatentPolicy(Policy):
     """A policy whose action is the latent of the level below. It also sees its previous choice."""
 
     scheduler: Scheduler = dataclasses.field(default_factory=lambda: ConstantIntervalScheduler(10))
-    init_log_std: float = unseen(0.0)
+    init_log_std: float = unseen(default=0.0)
 
     @property
     def space(self) -> Space:

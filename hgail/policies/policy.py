@@ -31,7 +31,7 @@ class Policy:
     encoder: Encoder | None = None
     hidden: Sequence[int] = (64, 64)
     memory_size: int = 0
-    init_log_std: float = unseen(-0.5)
+    init_log_std: float = unseen(default=-0.5)
 
     always_samples = False
 

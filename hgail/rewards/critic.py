@@ -177,10 +177,10 @@ class Critic:
         return tf.one_hot(self.inputs.size, self.inputs.size + 1)
 
     def _loss(self, weights: Tree, real: Tensor, fake: Tensor, key: Tensor) -> Tensor:
-        """The logistic loss with ‖∇‖², or Wasserstein's with (‖∇‖ - 1)² (Gulrajani et al., 2017)."""
+        """Logistic with ‖∇‖², or Wasserstein with (‖∇‖ - 1)² (Gulrajani et al., 2017)."""
         logistic = self.loss == "logistic"
         scores = self._score(weights, tf.concat([real, fake], 0), random.fold(key, 0))
-        wrongness = scores * np.repeat(np.float32([-1, 1]), self.batch_size)
+        wrongness = scores * np.repeat(np.array([-1, 1], np.float32), self.batch_size)
         loss = 2 * tf.reduce_mean(tf.nn.softplus(wrongness) if logistic else wrongness)
         if self.gradient_penalty is None:
             return loss

@@ -67,7 +67,7 @@ class RecognitionModel:
         normalizer = iteration.normalizer | ({"action": None} if self.depth else {})
         steps, latents, decided = self._rows(batch)
         scale = self.inputs.change_scale(state["weights"]["encoder"], normalizer, steps, decided)
-        pools = [((steps, latents), row_sampler(decided))]
+        pools: list[Tree] = [((steps, latents), row_sampler(decided))]
         if (expert := iteration.expert) is not None and expert.batch.latents:
             *labelled, usable = self._rows(expert.batch)
             usable &= as_rows(expert.has_next) | (self.sees != "states")

@@ -47,7 +47,7 @@ class Callback(Protocol):
 
 @dataclass
 class TargetReturn:
-    """Stops once an iteration's episodes, or the latest `episodes` if it had fewer, reach `target`."""
+    """Stops once an iteration's episodes, or if it had fewer the latest 20, reach `target`."""
 
     target: float
     episodes: int = 20

@@ -84,7 +84,7 @@ def measure(
 def play(
     agent: Agent, env: Environment, episodes: int, seed: int, manner: Manner | None = None
 ) -> list[Batch]:
-    """Whole episodes, each as NumPy arrays `[steps, ...]`. By default the agent is deterministic."""
+    """Whole episodes, each as NumPy arrays `[steps, ...]`. The default manner is deterministic."""
     with _batches(agent, env, episodes, seed, manner) as (batches, wanted):
         return list(whole_episodes(batches, wanted))
 

@@ -22,7 +22,7 @@ class Endings(NamedTuple):
 
 
 def tally(so_far: Tree, batch: Batch) -> tuple[Tree, Endings]:
-    """Add a batch to the totals of the episodes under way (None at first), and take those that end."""
+    """Add a batch to the totals of the episodes under way (None at first). Take those that end."""
     rewards, valid, terminated, truncated, steps, info = to_numpy(
         (batch.rewards, batch.valid, batch.terminated, batch.truncated, batch.steps, batch.info)
     )

@@ -66,7 +66,8 @@ class VectorSampler:
             steps = (steps + 1) * ~(moved.terminated | moved.truncated)
         joined = stack(results)
         require_finite(self.env_name, joined.rewards, joined.next_observations)
-        batch = as_batch(self.stack, weights, *to_tensors((stack(to_numpy(acts)), joined)), key)
+        acted = to_tensors(stack(to_numpy(acts)))
+        batch = as_batch(self.stack, weights, acted, to_tensors(joined), key)
         return {"observations": observations, "steps": steps, "stack": memory}, batch
 
     def close(self) -> None:

@@ -54,9 +54,10 @@ def test_the_fisher_product_matches_the_explicit_hessian_of_the_kl(actions, memo
 
 def test_conjugate_gradient_solves_a_system_and_stays_put_on_negative_curvature():
     matrix = tf.constant([[4.0, 1.0], [1.0, 3.0]])
-    solve = lambda a: conjugate_gradient(
-        lambda v: tf.linalg.matvec(a, v), tf.constant([1.0, 2.0]), 10
-    )
+
+    def solve(a):
+        return conjugate_gradient(lambda v: tf.linalg.matvec(a, v), tf.constant([1.0, 2.0]), 10)
+
     np.testing.assert_allclose(solve(matrix), [1 / 11, 7 / 11], rtol=1e-5)
     assert solve(-matrix).numpy().tolist() == [0, 0]
 

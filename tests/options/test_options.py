@@ -18,7 +18,8 @@ def test_the_method_follows_from_the_demonstrations_and_sets_only_defaults():
 
 
 def test_a_flag_file_reads_as_it_was_typed_and_later_flags_win(tmp_path):
-    text = "\ufeff# Sizes\r\n--batch-size=1e4  # steps\r\n\r\n--policy_hidden 32,16\r\n--method GAIL\r\n"
+    text = "\ufeff# Sizes\r\n--batch-size=1e4  # steps\r\n\r\n"
+    text += "--policy_hidden 32,16\r\n--method GAIL\r\n"
     (tmp_path / "a.args").write_bytes(
         (text + '--env_kwargs \'{"a": 1, "b": "#"}\'\r\n@b.args').encode()
     )
