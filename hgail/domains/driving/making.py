@@ -13,9 +13,10 @@ from hgail.domains.driving.features import FEATURES
 from hgail.domains.driving.generated import generated_scenes
 from hgail.domains.driving.motion import ACTION_LIMITS
 from hgail.domains.driving.readers import read_scenes
-from hgail.domains.driving.scenes import DT, SPLITS, Scene, bounds_of, part_of
+from hgail.domains.driving.scenes import DT, Scene, ages, bounds_of
 from hgail.domains.driving.simulator import Driving
-from hgail.domains.driving.traffic import LEAST_PAST, traffic_of
+from hgail.domains.driving.splits import SPLITS, part_of
+from hgail.domains.driving.traffic import LEAST_PAST, Traffic, traffic_of
 from hgail.errors import InputError
 
 DRIVERS = ("policy", "constant_velocity", "idm")
@@ -59,7 +60,7 @@ def driving(
     env = Driving(
         EnvSpec(Box(-np.inf, np.inf, (len(FEATURES),)), Box(0 - limits, limits), steps),
         traffic,
-        np.flatnonzero((traffic.age + 1 >= LEAST_PAST) & (traffic.left >= steps)),
+        _starts(traffic, steps),
         prime,
         curriculum,
         curriculum[0, 1] if curriculum[:, 1].max() > 1 else None,
@@ -70,6 +71,17 @@ def driving(
         training = driving(data, steps=steps, roadway=roadway, site=site)
         return replace(env, driver=IntelligentDriver(fit_idm(training)))
     return replace(env, driver=ConstantVelocity()) if driver == "constant_velocity" else env
+
+
+def _starts(traffic: Traffic, steps: int) -> np.ndarray:
+    """The rows with a whole episode after them, repeated so that a track counts by its length.
+
+    So it does in the demonstrations. Otherwise a critic would pay for resembling the short tracks.
+    """
+    first = np.flatnonzero((traffic.age + 1 == LEAST_PAST) & (traffic.left >= steps))
+    lengths = traffic.left[first]
+    choices = np.repeat(lengths - steps + 1, lengths)
+    return np.repeat(first, lengths) + ages(lengths) * choices // np.repeat(lengths, lengths)
 
 
 def _curriculum(agents: Any) -> np.ndarray:

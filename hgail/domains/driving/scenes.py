@@ -1,6 +1,5 @@
 """A scene is the vehicles that shared a road, at 10 Hz. Every reader gives scenes."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,12 +7,9 @@ import numpy as np
 from hgail.domains.driving.roads import Road
 
 DT = 0.1
-SPLITS = ("train", "test", "all", "fit", "validation")
-_QUARTERS = {"train": (0, 1, 2), "test": (3,), "fit": (0, 1), "validation": (2,)}
 _LONGEST_GAP = 1.0  # Seconds without a record that are bridged.
 _FASTEST = 150.0  # A jump at a higher speed than this is another vehicle under the same id.
 _FEWEST_FRAMES = 5
-_LONG_SCENE = 1200  # Frames, of which a quarter still holds an episode.
 
 
 @dataclass(frozen=True)
@@ -74,21 +70,3 @@ def scenes_of(
     mirrored = replace(scene, position=-resampled, road=road.reversed())
     both = scene.only(follows_road & ~oncoming), mirrored.only(follows_road & oncoming)
     return [one for one in both if len(one.track)]
-
-
-def part_of(scenes: Sequence[Scene], split: str) -> list[Scene]:
-    """`test` is the last quarter of each long scene, and every fourth of the short ones.
-
-    `train` is the rest. For tuning it divides again, into `fit` and `validation`.
-    """
-    if split == "all":
-        return list(scenes)
-    parts, n_short = [], 0
-    for scene in scenes:
-        elapsed = scene.frame - scene.frame.min()
-        if elapsed.max() >= _LONG_SCENE:
-            quarter = 4 * elapsed // (elapsed.max() + 1)
-        else:
-            quarter, n_short = np.full(len(elapsed), n_short % 4), n_short + 1
-        parts.append(scene.only(np.isin(quarter, _QUARTERS[split])))
-    return [scene for scene in parts if len(scene.track)]

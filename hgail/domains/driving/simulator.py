@@ -12,10 +12,11 @@ from hgail.core.program import to_numpy
 from hgail.core.tensors import gather, where
 from hgail.data.demonstrations import Demonstrations
 from hgail.data.spec import EnvSpec
-from hgail.domains.driving import metrics
+from hgail.data.tree import take
+from hgail.domains.driving import drawing, metrics
 from hgail.domains.driving.features import features, recorded_around, recorded_features
 from hgail.domains.driving.motion import Estimate, Pose, filtered, move, pose_of
-from hgail.domains.driving.traffic import Traffic, Vehicles
+from hgail.domains.driving.traffic import LEAST_PAST, Traffic, Vehicles
 from hgail.envs.protocol import Outcome
 
 _ROWS_AT_ONCE = 1024
@@ -84,7 +85,7 @@ class Driving:
         events = metrics.events(traffic, rows, pose, action, self._around(moved))
         measured = metrics.measurements(traffic, moved.start, moved.steps, pose)
         info = metrics.at_horizons(measured, moved.steps, self.length) | events._asdict()
-        info |= {"agents": state.team_size, "row": rows, "along": pose.along, "across": pose.across}
+        info |= {"agents": state.team_size}
         over = (moved.steps >= self.length) | tf.equal(tf.gather(traffic.left, rows), 0) | ~present
         drift = metrics.miss(traffic, rows, pose) - metrics.miss(traffic, rows - 1, state.pose)
         reward = -events.penalty() - self.tracking * drift
@@ -112,9 +113,10 @@ class Driving:
         return {"agents": 1, "split": "all" if "data" in given else self.unseen_split}
 
     def demonstrations(self) -> Demonstrations:
-        """Each track as an episode. It stops where the cameras' view does, which ends nothing."""
+        """Each track that could hold an episode. It stops where the cameras' view does."""
         traffic = self.traffic
-        rows = np.flatnonzero((traffic.age >= _SETTLING) & (traffic.left > 0))
+        can_be_driven = traffic.age + traffic.left + 1 >= LEAST_PAST + self.length
+        rows = np.flatnonzero(can_be_driven & (traffic.age >= _SETTLING) & (traffic.left > 0))
         blocks = np.resize(rows, (-(-len(rows) // _ROWS_AT_ONCE), _ROWS_AT_ONCE))
         tables = resident(traffic)
         seen = np.concatenate([to_numpy(_recorded(tables, block)) for block in blocks])
@@ -126,6 +128,10 @@ class Driving:
             format="driving",
             source="The recorded traffic",
         )
+
+    def draw_state(self, state: State, color: tuple[int, int, int] | None) -> np.ndarray:
+        pose, row = take((state.pose, state.start + state.steps), 0)
+        return drawing.picture(self.traffic, row, pose, color or drawing.DRIVEN)
 
     def _teams(self, captains: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Fill the slots with teams: each a captain's row, and the next ones in its frame."""

@@ -64,7 +64,7 @@ def _table(text: IO[str], needed: list[str], site: str | None) -> pd.DataFrame:
 
 def _layout(lines: list[str]) -> tuple[dict[int, str], dict[str, Any]]:
     """The names of the columns by their places, and how pandas is to read the rows."""
-    for number, line in enumerate(lines):
+    for number, line in enumerate(lines):  # noqa: B007
         separator = max(",;\t|", key=line.count) if re.search(r"[,;\t|]", line) else r"\s+"
         cells = re.split(separator.replace("|", r"\|"), line.strip(" \n"))
         names = (_NAMES.get(re.sub(r"[^a-z]", "", cell.lower())) for cell in cells)

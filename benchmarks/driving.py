@@ -1,0 +1,73 @@
+"""The driving simulator's speed, and the time and memory that a whole NGSIM period takes to load.
+
+The period is made up, in NGSIM's 18 columns. Run: python benchmarks/driving.py [--data SCENES]
+"""
+
+import argparse
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from plotting import measure
+
+LOAD = """
+import sys
+from hgail.core.backend import use_threads
+from hgail.domains.driving.making import driving
+use_threads(1)
+driving(sys.argv[1], "all").demonstrations()
+"""
+SLOTS, STEPS = 256, 50
+
+
+def write_period(path: Path, vehicles: int = 2000, frames: int = 500) -> None:
+    """A million rows: 15 minutes on 5 lanes, with about 110 vehicles in view."""
+    vehicle, age = np.divmod(np.arange(vehicles * frames), frames)
+    frame, lane = 9 * vehicle // 2 + age, 1 + vehicle % 5
+    noise = np.random.default_rng(0).normal(0, 0.2, (2, len(age)))
+    x, y = 12 * lane - 6 + noise[0], 4.2 * age + 40 * np.sin(frame / 80) + 50 + noise[1]
+    columns = [vehicle + 1, frame, frames, 1118846979700 + 100 * frame, x, y, 6451e3 + x]
+    columns += [1873e3 + y, 15, 6, 2, 42, 0, lane, 0, 0, 0, 0]
+    formats = ["%5d"] * 4 + ["%9.3f"] * 6 + ["%2d", "%6.2f", "%6.2f"] + ["%2d"] * 3 + ["%6.2f"] * 2
+    np.savetxt(path, np.column_stack(np.broadcast_arrays(*columns)), formats)
+
+
+def steps_a_second(data: str | None, agents: int | str) -> float:
+    """In training's own sampler, with features, metrics and a policy. In CPU time."""
+    import hgail
+    from hgail.core.backend import use_threads
+    from hgail.core.normalizer import init_normalizer
+    from hgail.core.program import to_numpy
+    from hgail.hierarchy.state import initial_state, stack_of, weights_of
+    from hgail.sampling.choosing import make_sampler
+    from hgail.sampling.episodes import endless_batches
+
+    use_threads(1)
+    env = hgail.make_env("hgail/Driving-v0", {"data": data, "agents": agents, "split": "all"})
+    levels = hgail.build_hierarchy(hgail.parse_args(["--method", "trpo"]), env)
+    weights = weights_of(initial_state(levels, init_normalizer(env.env_spec), 0))
+    batches = endless_batches(make_sampler(env, stack_of(levels), SLOTS, STEPS), weights, 0)
+    next(batches)
+    started = time.process_time()
+    steps = sum(int(to_numpy(next(batches).valid).sum()) for _ in range(10))
+    return steps / (time.process_time() - started)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", help="recordings to drive in; by default generated traffic")
+    data = parser.parse_args().data
+    with tempfile.TemporaryDirectory() as folder:
+        period = str(Path(folder, "period.txt"))
+        write_period(Path(period))
+        seconds, cpu, peak = measure(["-c", LOAD, period])
+        print(f"A million rows: {seconds:.1f} s, {cpu:.1f} s of CPU, {peak:.0f} MB", flush=True)
+        for name, source in {data or "generated traffic": data, "the period": period}.items():
+            for agents in (1, "all"):
+                rate = steps_a_second(source, agents)
+                print(f"{name}, agents {agents}: {rate:,.0f} vehicle-steps a second", flush=True)
+
+
+if __name__ == "__main__":
+    main()
