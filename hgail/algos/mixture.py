@@ -98,8 +98,8 @@ def fit(
 
         outputs = _outputs(model, some.features)
         evidence = trust * _log_likelihoods(model, outputs, some)
-        terms = as_grid((evidence, _redraws(model, some.features)), (_WINDOW, _WINDOWS))
-        beliefs, log_likelihood = _posterior(model, *terms, starts)
+        evidence, redraws = as_grid((evidence, _redraws(model, some.features)), starts.shape)
+        beliefs, log_likelihood = _posterior(model, evidence, redraws, starts)
         likeliest = tf.argmax(beliefs, -1)
         switched = tf.not_equal(likeliest[1:], likeliest[:-1]) & ~starts[1:]
         found = [tf.reduce_mean(log_likelihood), tf.reduce_mean(tf.cast(switched, tf.float32))]

@@ -23,6 +23,7 @@ from hgail.core.program import to_numpy, to_tensors
 from hgail.core.tensors import as_vectors, scan
 from hgail.data.spaces import map_space
 from hgail.data.tree import Tree, concatenate, leaves, map_tree, take
+from hgail.errors import InputError
 from hgail.hierarchy.labelling import Demonstrated
 from hgail.hierarchy.skills import skill_values
 from hgail.policies.context import Context
@@ -30,7 +31,7 @@ from hgail.policies.latents import no_latent
 from hgail.policies.policy import Policy
 from hgail.policies.stack import Stack
 
-_FLOATS_IN_A_BLOCK = 2**23
+_FLOATS_IN_A_BLOCK, _MOST_FLOATS = 2**23, 2**29
 _NOISE_PASSES = 2
 _DOUBT = 1e-3  # The share of an upper level's choices that are taken to be at random.
 
@@ -57,27 +58,33 @@ def latent_posteriors(
 
     rows, weights = (shown.observations, actions, starts, redraws), to_tensors(weights)
     width = sum(x[0].size for x in leaves(rows)) + math.prod(map(len, values)) * len(values[0])
-    blocks = list(_blocks(starts, _FLOATS_IN_A_BLOCK // max(width, 128)))
+    blocks = list(_blocks(starts, max(width, 128)))
     residual = variance / 4
     for _ in range(1 + _NOISE_PASSES * varies.any()):
         precision = varies / np.where(varies, residual + floor, 1)
-        parts = (
-            take(
-                to_numpy(_infer(stack, weights, values, take(rows, index), limits, precision)),
-                slice(n),
-            )
-            for index, n in blocks
-        )
-        posteriors, errors = concatenate(list(parts))
+        parts = []
+        for index, n in blocks:
+            inferred = _infer(stack, weights, values, take(rows, index), limits, precision)
+            parts.append(take(to_numpy(inferred), slice(n)))
+        posteriors, errors = concatenate(parts)
         residual = errors.mean(0)
     pairs = zip(posteriors, redraws, strict=True)
     return [own if redraw.any() else episode_means(own, starts) for own, redraw in pairs]
 
 
-def _blocks(starts: np.ndarray, wanted: int) -> Iterator[tuple[np.ndarray, int]]:
-    """Rows of whole episodes, padded to one length, and how many of them count."""
+def _blocks(starts: np.ndarray, width: int) -> Iterator[tuple[np.ndarray, int]]:
+    """Rows of whole episodes, padded to one length, and how many of them count.
+
+    A row takes `width` floats.
+    """
     ends, first = np.flatnonzero(np.roll(starts, -1)) + 1, 0
-    size = min(max(wanted, np.diff(ends, prepend=0).max()), len(starts))
+    longest = np.diff(ends, prepend=0).max()
+    if longest * width > _MOST_FLOATS:
+        raise InputError(
+            f"An episode has {longest:,} steps, but with these observations and latents at most "
+            f"{_MOST_FLOATS // width:,} can be labelled at once. Cut it into shorter episodes."
+        )
+    size = min(max(_FLOATS_IN_A_BLOCK // width, longest), len(starts))
     while first < len(starts):
         end = ends[np.searchsorted(ends, first + size, "right") - 1]
         yield np.where(np.arange(size) < end - first, first + np.arange(size), 0), end - first

@@ -133,4 +133,5 @@ def _draw_paths(
     lines = list(np.stack([points[moves], points[moves + 1]], 1))
     axes.add_collection(LineCollection(lines, colors=colors[paths.skills[moves]], linewidths=1.1))
     ends = shown & last
-    axes.scatter(*points[ends].T, s=22, c=colors[paths.skills[ends]], edgecolors="white", zorder=3)
+    x, y = points[ends].T
+    axes.scatter(x, y, s=22, c=colors[paths.skills[ends]], edgecolors="white", zorder=3)

@@ -1,0 +1,32 @@
+"""InfoGAIL's three circles: are the styles found, and does each latent drive its own circle?"""
+
+import numpy as np
+from skills_scoring import best_naming, episodes, parse_args, train, write_table
+
+import hgail
+from hgail.envs.experts import record
+from hgail.suite.skill_paths import plot_skills
+
+ENV = "hgail/Circles-v0"
+
+args = parse_args(__doc__)
+task, rows = hgail.make_env(ENV).task, []
+for seed in range(args.seeds):
+    demos, _ = record(ENV, 60, seed)
+    unseen, circles = record(ENV, 300, 1000 + seed)
+    for method in ("infogail", "gail", "bc"):
+        run = train(args, demos, env=ENV, method=method, seed=seed)
+        free = episodes(run)
+        shares = np.bincount(task.nearest_circle(free.observations), minlength=3) / len(free.steps)
+        row = {"method": method, "seed": seed, "rarest_circle": shares.min()}
+        row |= {"return": hgail.evaluate(run, 200)["mean_return"], "expert": demos.mean_return}
+        if method == "infogail":
+            accuracy, names = best_naming(hgail.segment(run, unseen).labels[0], circles)
+            own = [
+                task.nearest_circle(episodes(run, z).observations) == c for z, c in names.items()
+            ]
+            row |= {"accuracy": accuracy, "styles": len(names), "own_circle": np.mean(own, 1).min()}
+            if seed == 0:
+                plot_skills([run], args.out / "skills_circles.png")
+        rows.append(row)
+write_table(args, "skills_circles", rows, ["method"])

@@ -1,0 +1,74 @@
+"""What the skills_*.py experiments share: their flags, their measures and their tables."""
+
+import argparse
+import os
+import tempfile
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pandas as pd
+from scipy.optimize import linear_sum_assignment
+
+import hgail
+from hgail.core.backend import use_threads
+from hgail.data.readers.archive import in_natural_order
+from hgail.data.tree import stack
+from hgail.policies.stack import Manner
+from hgail.runs.evaluation import environment_for, play
+
+EPISODES = 200  # For each measure of a policy.
+
+
+def parse_args(description: str) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--seeds", type=int, default=5, help="how many seeds")
+    parser.add_argument("--out", type=Path, default=Path("results"), help="for tables and figures")
+    parser.add_argument("--exp_dir", help="for the runs; by default a new temporary folder")
+    args = parser.parse_args()
+    args.exp_dir = args.exp_dir or tempfile.mkdtemp(prefix="hgail-skills-")
+    use_threads(1)
+    return args
+
+
+def public(name: str) -> Path:
+    if not os.environ.get("HGAIL_TEST_DATA"):
+        raise SystemExit("Set HGAIL_TEST_DATA to the folder of public data sets.")
+    return Path(os.environ["HGAIL_TEST_DATA"], name)
+
+
+def four_rooms() -> tuple[hgail.Demonstrations, np.ndarray]:
+    """The public walks, and the goal at each step, which hgail's reader leaves out."""
+    path = public("four-rooms/expert_traj.h5")
+    with h5py.File(path) as file:
+        walks = file["expert_traj"]
+        goals = [walks[name]["goal"][:].argmax(1) for name in in_natural_order(walks)]
+    return hgail.load_demonstrations(path), np.concatenate(goals)
+
+
+def train(args: argparse.Namespace, demos: hgail.Demonstrations, **options) -> hgail.Run:
+    return hgail.train(demonstrations=demos, exp_dir=args.exp_dir, threads=1, quiet=True, **options)
+
+
+def best_naming(labels: np.ndarray, truth: np.ndarray) -> tuple[float, dict[int, int]]:
+    """The accuracy under the best one-to-one naming, and the true skill that each label names."""
+    counts = pd.crosstab(labels, truth)
+    rows, columns = linear_sum_assignment(-counts.to_numpy())
+    names = dict(zip(counts.index[rows], counts.columns[columns], strict=True))
+    return counts.to_numpy()[rows, columns].sum() / len(truth), names
+
+
+def episodes(run: hgail.Run, skill: int | None = None, checkpoint: str = "latest") -> hgail.Batch:
+    """`[episodes, steps, ...]`. Free play is sampled, and a held skill acts at its mode."""
+    manner = Manner(False) if skill is None else Manner(True, {0: np.int32(skill)})
+    played = play(hgail.load(run, 0, checkpoint), environment_for(run), EPISODES, 0, manner)
+    return stack(played)
+
+
+def write_table(args: argparse.Namespace, name: str, rows: list[dict], by: list[str]) -> None:
+    """Write a row for each run, and print the range over seeds."""
+    table = pd.DataFrame(rows)
+    args.out.mkdir(parents=True, exist_ok=True)
+    table.to_csv(args.out / f"{name}.csv", index=False, float_format="%.4g")
+    ranges = table.drop(columns="seed").groupby(by, sort=False).agg(["min", "median", "max"])
+    print(ranges.round(3).T.to_string())
