@@ -23,6 +23,7 @@ TINY = {
     "baseline_hidden": [8],
     "baseline_steps": 2,
     "n_itr": 6,
+    "checkpoint_every": 1e6,  # So that a slow compilation adds no checkpoint.
 }
 # What it takes for every kind of state to be there.
 LAYERED = {"method": "hgail", "scheduler_k": 3, "memory_size": 4, "critic_replay": 80}
