@@ -67,8 +67,8 @@ def item_encoder_for(space: Any) -> SetEncoder | TokenEncoder | GraphEncoder:
 
 def _mean_encoder(space: Any) -> Encoder:
     item = space.node_space if isinstance(space, spaces.Graph) else held_as(space).feature_space
-    counted = isinstance(item, spaces.Discrete) and not item.start
-    return MeanEncoder(flat_encoder(item), int(item.n) if counted else 0)
+    tokens = int(item.n) if isinstance(item, spaces.Discrete) and not item.start else 0
+    return MeanEncoder(flat_encoder(item), tokens)
 
 
 def flat_encoder(space: Space) -> Encoder:

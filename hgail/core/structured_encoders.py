@@ -17,7 +17,7 @@ from hgail.data.tree import Tree
 if TYPE_CHECKING:
     from hgail.core.encoders import Encoder
 
-_PERIODS = np.float32([4, 9, 23, 61, 251, 2039])  # Of the waves that tell a token its place.
+_PERIODS = np.array([4, 9, 23, 61, 251, 2039], "f")  # Of the waves that tell a token its place.
 
 
 @part
@@ -95,44 +95,42 @@ class GraphEncoder:
         return 2 * self.width + 1
 
     def init(self, rng: np.random.Generator) -> Tree:
-        def layer(n_in: int) -> Tree:
-            return init_dense(rng, n_in, self.width)
-
-        def direction() -> Tree:
-            return {"node": layer(self.width), "edge": self.edge and layer(self.edge.size)}
+        def round_of_messages() -> Tree:
+            return {
+                "node": init_dense(rng, self.width, 2 * self.width),
+                "edge": self.edge and init_dense(rng, self.edge.size, 2 * self.width),
+                "update": init_dense(rng, 3 * self.width, self.width),
+            }
 
         return {
             "node": self.node.init(rng),
             "edge": self.edge and self.edge.init(rng),
-            "dense": layer(self.node.size + 2),
-            "rounds": [
-                {"directions": [direction(), direction()], "update": layer(3 * self.width)}
-                for _ in range(self.rounds)
-            ],
+            "dense": init_dense(rng, self.node.size + 2, self.width),
+            "rounds": [round_of_messages() for _ in range(self.rounds)],
         }
 
     def embed(self, weights: Tree, observations: Tree) -> Tensor:
-        """All B graphs are handled as one, of B × capacity nodes."""
+        """All B graphs are handled as one, and both directions at once, since each sum over edges
+        is slow to compile. So a node has two ports, and an edge carries two messages.
+        """
         nodes, edges = observations["nodes"], observations["edges"]
         rows, capacity = nodes["present"].shape
-        ends = as_rows(edges["items"]["ends"] + capacity * tf.range(rows)[:, None, None])
-        ends, real = tf.unstack(ends, axis=1), as_rows(_as_weights(edges["present"]))
+        n = rows * capacity
+        ends = edges["items"]["ends"] + capacity * tf.range(rows)[:, None, None]
+        senders, receivers = (tf.reshape(2 * x + [0, 1], [-1]) for x in (ends, ends[..., ::-1]))
+        real = tf.reshape(tf.tile(_as_weights(edges["present"]), [1, 1, 2]), [-1, 1])
         labels = self.edge and self.edge(weights["edge"], as_rows(edges["items"]["features"]))
 
-        def summed_at(end: int, values: Tensor) -> Tensor:
-            return tf.math.unsorted_segment_sum(values * real, ends[end], rows * capacity)
-
-        degrees = [summed_at(end, tf.ones_like(real)) for end in (0, 1)]
-        features = [self.node(weights["node"], as_rows(nodes["items"]))]
-        features += [tf.math.log1p(degree) / 2 for degree in degrees]
-        x = tf.tanh(dense(weights["dense"], tf.concat(features, 1)))
+        degrees = tf.math.unsorted_segment_sum(real, receivers, 2 * n)
+        features = self.node(weights["node"], as_rows(nodes["items"]))
+        features = tf.concat([features, tf.reshape(tf.math.log1p(degrees) / 2, [n, 2])], 1)
+        x = tf.tanh(dense(weights["dense"], features))
         for layers in weights["rounds"]:
-            heard = [x]
-            for end, direction in enumerate(layers["directions"]):
-                sent = tf.gather(dense(direction["node"], x), ends[1 - end])
-                sent += dense(direction["edge"], labels) if self.edge else 0.0
-                heard.append(summed_at(end, tf.tanh(sent)) / tf.maximum(degrees[end], 1.0))
-            x += tf.tanh(dense(layers["update"], tf.concat(heard, 1)))
+            sent = tf.gather(tf.reshape(dense(layers["node"], x), [2 * n, -1]), senders)
+            sent += tf.reshape(dense(layers["edge"], labels), sent.shape) if self.edge else 0.0
+            sums = tf.math.unsorted_segment_sum(tf.tanh(sent) * real, receivers, 2 * n)
+            heard = tf.reshape(sums / tf.maximum(degrees, 1.0), [n, -1])
+            x += tf.tanh(dense(layers["update"], tf.concat([x, heard], 1)))
         return as_grid(x, (rows, capacity))
 
     def __call__(self, weights: Tree, observations: Tree) -> Tensor:

@@ -42,8 +42,8 @@ class Observer:
         if self._mask_is_apart and not (isinstance(observation, dict) and MASK in observation):
             rows = self._with_mask(observation, action_mask)
         elif action_mask is not None:
-            reason = f"reads the {MASK} in the observation" if has_mask(space) else "has no mask"
-            raise InputError(f"This agent {reason}, so {MASK}= means nothing to it.")
+            state = f"reads the {MASK} in the observation" if has_mask(space) else "has no mask"
+            raise InputError(f"This agent {state}, so {MASK}= means nothing to it.")
         else:
             rows = self._read(space, observation)
         if self._choices and (reason := dead_end(self._choices, rows.arrays)):

@@ -63,10 +63,10 @@ def test_random_samples_legal_subsets_on_top_of_any_flags(tmp_path, capsys):
 
 def test_an_environment_that_outgrows_its_capacity_is_padded_further():
     vector = hgail.make_env(Largest, {"most": 40}).vector(1)
-    rows = [vector.reset([3])]
+    rows = [vector.reset([11])]
     rows += [vector.step(np.zeros(1, np.int32)).observations for _ in range(30)]
     capacities = [row["numbers"]["present"].shape[1] for row in rows]
     assert capacities == sorted(capacities) and capacities[0] < capacities[-1] == 64
     env = Largest(most=40)
-    sizes = [len(env.reset(seed=None if i else 3)[0]["numbers"]) for i in range(31)]
+    sizes = [len(env.reset(seed=None if i else 11)[0]["numbers"]) for i in range(31)]
     assert concatenate(rows)["numbers"]["present"].sum(1).tolist() == sizes

@@ -68,7 +68,7 @@ def play(
         counts[:, t + 1] = counts[:, t]
         counts[rows, t + 1, arms, 1 - rewards[:, t]] += 1
 
-    left = np.tile(np.arange(horizon, 0, -1, np.float32), episodes)
+    left = np.tile(np.arange(horizon, 0, -1, dtype=np.float32), episodes)
     items = counts[:, :-1].reshape(-1, n_arms, 2)
     arms = {"items": items, "present": np.ones(items.shape[:2], np.int32)}
     observations = {"arms": arms, "steps_left": left[:, None]}

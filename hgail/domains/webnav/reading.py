@@ -9,13 +9,13 @@ import numpy as np
 
 from hgail.errors import InputError
 
-_HEADERS = {"source target", "from to", "src dst", "source destination", "linksource linktarget"}
+_HEADERS = [("source", "target"), ("from", "to"), ("src", "dst"), ("source", "destination")]
 
 Pairs = list[tuple[str, str]]
 
 
 def read_links(path: Path) -> Pairs:
-    """Each link's source and target. A third column, such as a weight, is ignored."""
+    """Each link's source and target: the first two columns, unless a header names others."""
     if path.is_dir():
         if not (files := sorted(path.glob("links.tsv*"))):
             raise InputError(
@@ -23,8 +23,11 @@ def read_links(path: Path) -> Pairs:
             )
         path = files[0]
     rows = _rows(path, 2)
-    if " ".join(rows[0][:2]).lower() in _HEADERS:
-        del rows[0]
+    header = [cell.lower() for cell in rows[0]]
+    for names in _HEADERS:
+        if set(names) <= set(header):
+            source, target = map(header.index, names)
+            return [(row[source], row[target]) for row in rows[1:]]
     return [(row[0], row[1]) for row in rows]
 
 
@@ -42,14 +45,17 @@ def read_games(folder: Path) -> Pairs:
 
 
 def generated_links(n_articles: int, seed: int = 0) -> Pairs:
-    """Articles on a sphere of topics, which link mostly to near and to popular ones."""
+    """Articles on a sphere of topics, which link mostly to near and to popular ones.
+
+    The median article has 19 links, as in Wikispeedia.
+    """
     rng = np.random.default_rng(seed)
     topics = rng.standard_normal((n_articles, 6))
     topics /= np.linalg.norm(topics, axis=1, keepdims=True)
     fame, links = rng.standard_normal(n_articles), []
     for source, topic in enumerate(topics):
-        appeal = 8 * topics @ topic + fame + rng.gumbel(size=n_articles)
-        count = min(n_articles - 1, 2 + int(rng.lognormal(2, 0.6)))
+        appeal = 12 * topics @ topic + fame + rng.gumbel(size=n_articles)
+        count = min(n_articles - 1, 2 + int(rng.lognormal(2.85, 0.6)))
         links += [(str(source), str(target)) for target in np.argpartition(-appeal, count)[:count]]
     return links
 
@@ -76,7 +82,7 @@ def _rows(path: Path, least: int) -> list[list[str]]:
         rows.append(row := [cell.strip() for cell in cells])
         if len(row) < least or not all(row[:2]) or len(row) != len(rows[0]):
             raise InputError(
-                f"Line {number} of {path} is {line[:80]!r}, but each line needs the same "
-                f"{max(least, len(rows[0]))} columns as the first, {first[:80]!r}."
+                f"Line {number} of {path} is {line[:80]!r}, but each line needs {least} or more "
+                f"filled columns, as many as the first has ({len(rows[0])}). Start notes with #."
             )
     return rows

@@ -90,7 +90,7 @@ def test_any_environment_can_be_wrapped_and_keeps_its_mask():
 
 def test_the_flag_file_learns_to_ask_and_render_prints_it(tmp_path, request, capsys):
     flags = hgail.parse_args([f"@{request.config.rootpath}/experiments/configs/conversation.args"])
-    run = hgail.train(flags, exp_dir=str(tmp_path), quiet=True, n_itr=40)
+    run = hgail.train(flags, exp_dir=str(tmp_path), quiet=True)
     assert hgail.evaluate(run)["mean_return"] == 6.0
     assert not main(["render", str(run.path)])
     assert "--- episode 0, step 6, return 6\nagent: h\npartner: " in capsys.readouterr().out

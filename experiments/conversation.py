@@ -1,0 +1,27 @@
+"""The walled grid with a guide: a flat policy beside a hierarchy, and the random floor."""
+
+import numpy as np
+from domains_scoring import floor, scored
+from skills_scoring import parse_args, write_table
+
+import hgail
+from hgail.data.tree import concatenate
+from hgail.domains.conversation.grid import DIRECTIONS
+from hgail.runs.evaluation import environment_for, play
+
+EPISODES = 1000
+
+
+def skill_matches_talking(run):
+    """The share of steps at which the skill tells talking from moving, under the better naming."""
+    steps = concatenate(play(hgail.load(run), environment_for(run), EPISODES, 0))
+    share = np.mean(steps.latents[0].value == (steps.actions >= len(DIRECTIONS)))
+    return max(share, 1 - share)
+
+
+args, rows = parse_args(__doc__), []
+for seed in range(args.seeds):
+    rows.append({"method": "trpo"} | scored(args, "conversation.args", EPISODES, seed=seed)[1])
+    run, row = scored(args, "conversation_hrl.args", EPISODES, seed=seed)
+    rows.append({"method": "hrl", **row, "skill_matches_talking": skill_matches_talking(run)})
+write_table(args, "conversation", [*rows, floor(args, "conversation.args", EPISODES)], ["method"])
