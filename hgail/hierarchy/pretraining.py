@@ -85,5 +85,6 @@ def worth_rehearsing(batch: Batch) -> dict[str, Any] | None:
 def as_demonstrations(rehearsal: dict[str, Any]) -> Expert:
     """What `worth_rehearsing` kept, as an expert that the skills are clones of."""
     latents = tuple(Latent(**latent) for latent in rehearsal["latents"])
-    batch = Batch(**dict.fromkeys(Batch._fields) | rehearsal | {"latents": latents})
+    fields: dict[str, Any] = dict.fromkeys(Batch._fields) | rehearsal
+    batch = Batch(**fields)._replace(latents=latents)
     return Expert(batch, batch.valid, 0.0, endings_are_certain=False, cloned=True)
