@@ -15,7 +15,7 @@ from hgail.core.returns import generalized_advantages
 from hgail.core.tensors import as_rows, masked_mean, masked_moments, ravel
 from hgail.data.tree import Tree, map_tree
 from hgail.policies.context import Examples
-from hgail.policies.heads import with_deviations_of
+from hgail.policies.heads import overreach, with_deviations_of
 from hgail.policies.policy import Policy
 
 _LEAST_FISHER_ROWS = 256
@@ -26,6 +26,10 @@ class TRPO:
     """Maximises E[π/π_old · A] + entropy_bonus · H + bc_weight · the expert's log-likelihood,
     within a mean KL of `step_size`. If `decays`, that bound falls to 0 over the level's iterations,
     since under a constant one the last iterate wanders.
+
+    Where a Gaussian's mean is far outside the action space, every draw is clipped to one action,
+    and no advantage can pull it back. So that distance is penalised, unless an expert's likelihood
+    holds the mean in place.
     """
 
     env: Any = unseen()
@@ -40,6 +44,7 @@ class TRPO:
     cg_damping: float = 0.1
     fisher_stride: int = 5
     backtracks: int = 12
+    overreach_penalty: float = 0.1
 
     def init(self, policy_weights: Tree, rng: np.random.Generator) -> dict[str, Tree]:
         return {"policy": policy_weights, "baseline": self.baseline.init(rng)}
@@ -52,7 +57,12 @@ class TRPO:
         with phase("trpo"):
             examples = Examples(view.context, view.actions, view.valid)
             policy, metrics = self.step(
-                state["policy"], examples, advantages, view.expert, float(max_kl)
+                state["policy"],
+                examples,
+                advantages,
+                view.expert,
+                float(max_kl),
+                view.expert_weight,
             )
         return {"policy": policy, "baseline": baseline}, {**metrics, "ExplainedVariance": explained}
 
@@ -82,6 +92,7 @@ class TRPO:
         advantages: Tensor,
         expert: Examples | None,
         max_kl: Tensor,
+        expert_weight: Tensor = 1.0,
     ) -> tuple[Tree, dict[str, Tensor]]:
         """One step, or none if the curvature, the line search or any number is bad."""
         start, unravel = ravel(weights)
@@ -94,10 +105,14 @@ class TRPO:
 
         def objective(vector: Tensor, new: Any) -> Tensor:
             ratio = tf.exp(tf.where(valid, new.log_prob(actions) - old_log_prob, 0.0))
-            value = masked_mean(ratio * advantages + self.entropy_bonus * new.entropy(), valid)
+            gains = ratio * advantages + self.entropy_bonus * new.entropy()
+            if expert is None:
+                gains -= self.overreach_penalty * overreach(self.policy.spec.action_space, new)
+            value = masked_mean(gains, valid)
             if expert is not None:
                 means_only = with_deviations_of(unravel(vector), weights)
-                value += self.bc_weight * log_likelihood(self.policy, means_only, expert)
+                likelihood = log_likelihood(self.policy, means_only, expert)
+                value += self.bc_weight * expert_weight * likelihood
             return value
 
         before = objective(start, current)

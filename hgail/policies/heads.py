@@ -15,9 +15,11 @@ from hgail.core.backend import Tensor, tf
 from hgail.core.distributions import IMPOSSIBLE, Categorical, Distribution, Gaussian, Product
 from hgail.core.kernel import part
 from hgail.core.networks import dense, init_dense
+from hgail.core.normalizer import action_units
+from hgail.core.tensors import as_vectors
 from hgail.data.masks import Choice, Path, at
 from hgail.data.spaces import array_dtype, map_space
-from hgail.data.tree import Tree
+from hgail.data.tree import Tree, leaves
 from hgail.policies.pointer import ChoiceHead
 
 _GAIN = 0.01  # So that a new policy is nearly the same, and centred, everywhere.
@@ -132,6 +134,17 @@ def from_recording(space: Space, actions: Tree) -> Tree:
         return action.astype("f") if isinstance(space, spaces.Box) else action - _start(space)
 
     return map_space(leaf, space, actions)
+
+
+def overreach(space: Space, distribution: Distribution) -> Tensor:
+    """[B] or 0: how far Gaussians' means lie outside their bounds, squared, in half-ranges."""
+    if isinstance(distribution, Product):
+        return sum(leaves(map_space(overreach, space, distribution.factors)))
+    if not (isinstance(distribution, Gaussian) and isinstance(space, spaces.Box)):
+        return 0.0
+    low, high, mean = space.low.astype("f"), space.high.astype("f"), distribution.mean
+    outside = tf.maximum(mean - high, 0.0) + tf.maximum(low - mean, 0.0)
+    return tf.reduce_sum(as_vectors(tf.square(outside / action_units(space)["std"])), 1)
 
 
 def with_deviations_of(weights: Tree, other: Tree) -> Tree:
