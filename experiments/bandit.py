@@ -1,14 +1,13 @@
 """Four arms at horizon 50: reinforcement and imitation, beside the classic strategies."""
 
-from domains_scoring import floor, scored
-from skills_scoring import parse_args, write_table
+from domains_scoring import flags_of, floor, scored, write_table
 
 from hgail.domains.bandit.strategies import gittins, greedy, play, thompson
 
 EPISODES, DEMONSTRATED = 50_000, 1000
 STRATEGIES = {"gittins": gittins(0.95, 50), "greedy": greedy, "thompson": thompson}
 
-args, rows = parse_args(__doc__), []
+args, rows = flags_of(__doc__).parse_args(), []
 for seed in range(args.seeds):
     rows.append({"method": "trpo"} | scored(args, "bandit.args", EPISODES, seed=seed)[1])
     demos = play(STRATEGIES["gittins"], DEMONSTRATED, seed=1 + seed)
@@ -18,4 +17,4 @@ for name, strategy in STRATEGIES.items():
     returns = play(strategy, EPISODES).returns
     scores = {"episodes": EPISODES, "mean_return": returns.mean(), "std_return": returns.std()}
     rows.append({"method": name, "seed": 0} | scores)
-write_table(args, "bandit", [*rows, floor(args, "bandit.args", EPISODES)], ["method"])
+write_table(args, "bandit", [*rows, floor(args, "bandit.args", EPISODES)])

@@ -1,8 +1,7 @@
 """The walled grid with a guide: a flat policy beside a hierarchy, and the random floor."""
 
 import numpy as np
-from domains_scoring import floor, scored
-from skills_scoring import parse_args, write_table
+from domains_scoring import flags_of, floor, scored, write_table
 
 import hgail
 from hgail.data.tree import concatenate
@@ -19,9 +18,9 @@ def skill_matches_talking(run):
     return max(share, 1 - share)
 
 
-args, rows = parse_args(__doc__), []
+args, rows = flags_of(__doc__).parse_args(), []
 for seed in range(args.seeds):
     rows.append({"method": "trpo"} | scored(args, "conversation.args", EPISODES, seed=seed)[1])
     run, row = scored(args, "conversation_hrl.args", EPISODES, seed=seed)
     rows.append({"method": "hrl", **row, "skill_matches_talking": skill_matches_talking(run)})
-write_table(args, "conversation", [*rows, floor(args, "conversation.args", EPISODES)], ["method"])
+write_table(args, "conversation", [*rows, floor(args, "conversation.args", EPISODES)])

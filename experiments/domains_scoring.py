@@ -4,9 +4,24 @@ import argparse
 import time
 from pathlib import Path
 
+import pandas as pd
+
 import hgail
 
 CONFIGS = Path(__file__).parent / "configs"
+
+
+def flags_of(description: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--seeds", type=int, default=3, help="how many seeds")
+    parser.add_argument("--out", type=Path, default=Path("results"), help="for the table")
+    parser.add_argument("--exp_dir", default="runs", help="for the runs")
+    return parser
+
+
+def write_table(args: argparse.Namespace, name: str, rows: list[dict]) -> None:
+    args.out.mkdir(parents=True, exist_ok=True)
+    pd.DataFrame(rows).to_csv(args.out / f"{name}.csv", index=False, float_format="%.4g")
 
 
 def scored(args: argparse.Namespace, config: str, episodes: int, **options) -> tuple:

@@ -1,13 +1,11 @@
 """Navigation to unseen targets, on Wikispeedia and on a generated web, beside a greedy walk."""
 
 import numpy as np
-from domains_scoring import floor, scored
-from skills_scoring import parse_args, public, write_table
+from domains_scoring import flags_of, floor, scored, write_table
 
 from hgail.domains.webnav.navigation import WebNav, greedy
 
 EPISODES = 2000
-WEBS = {"wikispeedia": {"data": str(public("wikispeedia"))}, "generated": {}}
 
 
 def greedy_walk(env, seed):
@@ -17,8 +15,10 @@ def greedy_walk(env, seed):
     return info["is_success"]
 
 
-args, rows = parse_args(__doc__), []
-for web, kwargs in WEBS.items():
+parser = flags_of(__doc__)
+parser.add_argument("--data", required=True, help="Wikispeedia's folder")
+args, rows = parser.parse_args(), []
+for web, kwargs in {"wikispeedia": {"data": args.data}, "generated": {}}.items():
     for seed in range(args.seeds):
         _, row = scored(args, "webnav.args", EPISODES, env_kwargs=kwargs, seed=seed)
         rows.append({"web": web, "method": "trpo"} | row)
@@ -27,4 +27,4 @@ for web, kwargs in WEBS.items():
     scores = {"episodes": EPISODES, "success_rate": arrivals}
     rows.append({"web": web, "method": "greedy", "seed": 0} | scores)
     rows.append({"web": web} | floor(args, "webnav.args", EPISODES, env_kwargs=kwargs))
-write_table(args, "webnav", rows, ["web", "method"])
+    write_table(args, "webnav", rows)

@@ -45,6 +45,7 @@ _EXPORTS = {
     "runs.segmenting": "segment",
     "runs.training": "train",
     "suite.results": "load_results",
+    "suite.transcript": "transcript",
     "suite.video": "render",
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}

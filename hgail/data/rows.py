@@ -10,7 +10,7 @@ from hgail.errors import InputError
 
 _LARGEST = float(np.finfo(np.float32).max)
 _PADDED = ("items", "present")
-_PADDING_ADVICE = "Texts, sequences and graphs go through hgail.padded(space, observations)."
+_PADDING_ADVICE = " Texts, sequences and graphs go through hgail.padded(space, observations)."
 
 
 def as_rows(name: str, values: Any) -> Tree:
@@ -90,11 +90,11 @@ def _as_tree(name: str, values: Any) -> Tree:
     except ValueError as error:
         raise InputError(
             f"The rows of {name} differ in shape. "
-            "For a list of episodes, use Demonstrations.from_episodes. " + _PADDING_ADVICE
+            "For a list of episodes, use Demonstrations.from_episodes." + _PADDING_ADVICE
         ) from error
     if array.dtype.kind not in "biuf":
         raise InputError(
-            f"{name} must hold numbers, but holds values of type {array.dtype}. "
+            f"{name} must hold numbers, but holds values of type {array.dtype}."
             + _PADDING_ADVICE * name.startswith("observations")
         )
     if array.ndim == 0:
