@@ -26,6 +26,7 @@ class View(NamedTuple):
     key: Tensor
     progress: Any = None  # Through this level's iterations, from 0 towards 1.
     warming_up: Any = None  # If so, fit everything but the policy.
+    expert_weight: Any = 1.0  # A factor on the weight that the algo gives to `expert`.
 
 
 class Algo(Protocol):

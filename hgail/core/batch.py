@@ -49,6 +49,7 @@ class Expert(NamedTuple):
     absorbing_share: float  # Of all steps, once the episodes that ended are padded to the horizon.
     endings_are_certain: bool  # The user said so. Otherwise the environment must be seen to end.
     cloned: bool = False  # The policies began as its clones, and are kept near it.
+    weight: float = 1.0  # How firmly, as a multiple of the algo's own weight.
 
 
 class Iteration(NamedTuple):

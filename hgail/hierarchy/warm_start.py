@@ -19,6 +19,7 @@ from hgail.options.options import Options
 from hgail.policies.stack import Stack
 
 _DEFAULT_STEPS, _DEFAULT_EPOCHS = 5000, 10
+_WITH_SKILLS = 10.0
 _SHARP = 3  # Times the rate. Telling skills apart by discrete choices takes large logits.
 
 _examples = kernel(Stack.examples)
@@ -52,6 +53,12 @@ def warm_start(stack: Stack, weights: Tree, expert: Expert, args: Options) -> Wa
         fits.append(float(fit))
     latents = [summarize(sampler, one, shown.steps) for sampler, one in pairs]
     return WarmStart(policies, labels, {"latents": latents, "log_likelihoods": fits})
+
+
+def expert_weight(findings: dict[str, Any]) -> float:
+    """The factor on `--bc_weight`. The critic sees no latent, and lets skills trade places."""
+    hidden = any(one["skills"] > 1 and not one["phases"] for one in findings["latents"])
+    return _WITH_SKILLS if hidden else 1.0
 
 
 def labels_under(stack: Stack, weights: Tree, expert: Expert, seed: int) -> tuple[Latent, ...]:

@@ -12,7 +12,7 @@ from hgail.hierarchy.expert import as_expert
 from hgail.hierarchy.labelling import describe
 from hgail.hierarchy.level import Level
 from hgail.hierarchy.state import initial_state, weights_of, with_policies
-from hgail.hierarchy.warm_start import labels_under, warm_start
+from hgail.hierarchy.warm_start import expert_weight, labels_under, warm_start
 from hgail.options.options import Options
 from hgail.policies.stack import Stack
 from hgail.runs.checkpoints import like
@@ -60,6 +60,7 @@ def warm_started(
     seconds = time.perf_counter() - started
     return with_policies(state, policies) | {
         "labels": [x._asdict() for x in labels],
+        "expert_weight": expert_weight(findings),
         "seconds": seconds,
     }
 
@@ -77,7 +78,8 @@ def labelled(expert: Expert | None, state: Tree) -> Expert | None:
     if expert is None or state["labels"] is None:
         return expert
     latents = tuple(Latent(**to_tensors(label)) for label in state["labels"])
-    return expert._replace(batch=expert.batch._replace(latents=latents), cloned=True)
+    batch, weight = expert.batch._replace(latents=latents), state.get("expert_weight", 1.0)
+    return expert._replace(batch=batch, cloned=True, weight=weight)
 
 
 def with_episodes(state: Tree, sampler: Sampler, seed: int) -> Tree:
