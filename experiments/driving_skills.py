@@ -1,4 +1,4 @@
-"""A figure of what each skill and each style of a driving run does: headway, speed, acceleration."""
+"""A figure of what each skill and style of a driving run does: headway, speed, acceleration."""
 
 import argparse
 from pathlib import Path

@@ -66,7 +66,7 @@ class CompiledSampler:
         act_key, step_key, reset_key = tf.unstack(keys)
         steps, observations = state["steps"], self.env.observe(state["env"])
         starts = tf.equal(steps, 0)
-        known = primed(self.env, self.stack, self.manner, weights, state["env"], starts, reset_key)
+        known = primed(self.env, self.stack, self.manner, weights, state["env"], starts, act_key)
         act = self.stack.act(
             weights, self.manner, state["stack"], observations, starts, act_key, known
         )

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from hgail.core import random
 from hgail.core.backend import Tensor, tf
 from hgail.core.tensors import repeat, where
 from hgail.data.tree import Tree, map_tree
@@ -15,6 +14,7 @@ def primed(
     """Each level's memory for the episodes that start, after it has watched their recorded past.
 
     None if there is no memory, or `env` has no `recall`. Steps at which nothing starts cost little.
+    `key` is that of the episode's first action, so that the past is watched in the same style.
     """
     if not (hasattr(env, "recall") and any(policy.memory_size for policy in stack.policies)):
         return None
@@ -24,7 +24,7 @@ def primed(
     def watch(index: Tensor, before: Tree) -> Tree:
         ago = longest - index
         observations, first = env.recall(state, tf.minimum(ago, lengths)), tf.equal(ago, lengths)
-        act = stack.act(weights, manner, before, observations, first, random.fold(key, index))
+        act = stack.act(weights, manner, before, observations, first, key)
         return act.state | {"memories": where(ago <= lengths, act.state["memories"], blank)}
 
     fresh = map_tree(tf.convert_to_tensor, stack.initial_state(starts.shape[0]))

@@ -32,7 +32,8 @@ def _scene(rng: np.random.Generator) -> Scene:
     drivers = IDM(*np.array([*STYLES.values()])[np.arange(n) % len(STYLES)].T)
     size = rng.uniform((4.0, 1.7), (5.5, 2.1), (n, 2))
     usual, rate, phase = rng.uniform((9, 0.25, 0), (17, 0.5, 7), (_LANES, 3))[lane].T
-    pose, urge, path = Pose(-28.0 * place, -LANE_WIDTH * lane, usual, np.zeros(n)), 0.0, []
+    pose = Pose(-28.0 * place, -LANE_WIDTH * lane, usual, np.zeros(n))
+    urge, path = np.zeros((n, 2)), []
     for step in range(_SETTLING + _FRAMES):
         urge = 0.95 * urge + rng.normal(0, (0.05, 0.004), (n, 2))
         gap = pose.along[ahead] - pose.along - (size[ahead, 0] + size[:, 0]) / 2

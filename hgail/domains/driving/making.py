@@ -55,7 +55,7 @@ def driving(
             'fewer "steps", or "split": "all".'
         )
     traffic = traffic_of(chosen)
-    limits = ACTION_LIMITS * np.float32([1, any(scene.road.is_wide for scene in scenes)])
+    limits = ACTION_LIMITS * [True, any(scene.road.is_wide for scene in scenes)]
     can_hold_out = split != "all" and _share_lasting(part_of(scenes, "test"), steps)
     env = Driving(
         EnvSpec(Box(-np.inf, np.inf, (len(FEATURES),)), Box(0 - limits, limits), steps),

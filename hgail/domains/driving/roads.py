@@ -91,7 +91,8 @@ def _reference_line(lanes: Sequence[np.ndarray]) -> np.ndarray:
     rotation = np.array([axis, (-axis[1], axis[0])])
     turned = [(lane - middle) @ rotation.T for lane in lanes]
     x = _stations(np.concatenate(turned)[:, 0])
-    heights = [np.interp(x, *lane[np.argsort(lane[:, 0])].T, np.nan, np.nan) for lane in turned]
+    turned = [lane[np.argsort(lane[:, 0])] for lane in turned]
+    heights = [np.interp(x, lane[:, 0], lane[:, 1], np.nan, np.nan) for lane in turned]
     slopes = np.ma.median(np.ma.masked_invalid(np.diff(heights)), axis=0)
     known = ~np.ma.getmaskarray(slopes)
     if not known.any():

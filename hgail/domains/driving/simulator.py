@@ -1,9 +1,10 @@
 """Vehicles that a policy drives, among others that replay their recording."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
+from gymnasium.spaces import Box
 
 from hgail.core import random
 from hgail.core.backend import Tensor, tf
@@ -48,7 +49,7 @@ class Driving:
     prime: int
     curriculum: Tensor  # [K, 2], an iteration and the size of a team from then on.
     agents: Tensor  # The size of a team now, or None if that is always 1.
-    tracking: float = 0.0
+    tracking: float = 0.0  # What it costs to head a metre further from the recording.
     driver: Any = None  # If given, it drives instead of the policy.
     unseen_split: str = "all"
 
@@ -74,7 +75,7 @@ class Driving:
         return features(self.traffic, self.row(state), state.known, self._around(state))
 
     def step(self, state: State, action: Tensor, key: Tensor) -> Outcome:
-        traffic, space = self.traffic, self.spec.action_space
+        traffic, space = self.traffic, cast(Box, self.spec.action_space)
         if self.driver is not None:
             action = tf.clip_by_value(self.driver(self, state), space.low, space.high)
         pose = move(state.pose, action, tf)

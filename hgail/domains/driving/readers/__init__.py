@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
+import numpy as np
+
 from hgail.domains.driving.readers import centerlines, commonroad, ngsim
 from hgail.domains.driving.scenes import Scene
 from hgail.errors import InputError
@@ -31,6 +33,8 @@ def read_scenes(data: str, roadway: str | None = None, site: str | None = None) 
         )
     if not files:
         raise InputError(f"{path} holds no file that ends in {', '.join(_SUFFIXES)}, or with .gz.")
+    if roadway:
+        _lanes(roadway)  # So that its faults are not put down to a recording.
     scenes = []
     for file in files:
         with _naming(file):
@@ -42,12 +46,14 @@ def read_scenes(data: str, roadway: str | None = None, site: str | None = None) 
 
 @functools.lru_cache(maxsize=32)  # A run makes its environment more than once.
 def _read(file: Path, changed: int, roadway: str | None, site: str | None) -> list[Scene]:
-    lanes = None
-    if roadway:
-        with _naming(Path(roadway)), _open(Path(roadway).expanduser()) as stream:
-            lanes = centerlines.read(stream)
+    lanes = _lanes(roadway) if roadway else None
     with _open(file) as stream:
         return commonroad.read(stream) if _kind(file) == ".xml" else ngsim.read(stream, lanes, site)
+
+
+def _lanes(roadway: str) -> list[np.ndarray]:
+    with _naming(Path(roadway)), _open(Path(roadway).expanduser()) as stream:
+        return centerlines.read(stream)
 
 
 def _kind(path: Path) -> str:

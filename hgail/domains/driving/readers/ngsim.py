@@ -1,5 +1,6 @@
 """NGSIM's trajectory tables, in feet: the text files with no header, and the CSV export."""
 
+import csv
 import io
 import re
 from dataclasses import replace
@@ -66,12 +67,15 @@ def _layout(lines: list[str]) -> tuple[dict[int, str], dict[str, Any]]:
     """The names of the columns by their places, and how pandas is to read the rows."""
     for number, line in enumerate(lines):  # noqa: B007
         separator = max(",;\t|", key=line.count) if re.search(r"[,;\t|]", line) else r"\s+"
-        cells = re.split(separator.replace("|", r"\|"), line.strip(" \n"))
+        line = line.rstrip(" \n" + separator * (len(separator) == 1))
+        cells = (
+            line.split() if len(separator) > 1 else next(csv.reader([line], delimiter=separator))
+        )
         names = (_NAMES.get(re.sub(r"[^a-z]", "", cell.lower())) for cell in cells)
         columns = {place: name for place, name in enumerate(names) if name}
         if is_header := len(columns) >= 2:
             break
-        if len(cells) in _WIDTHS_WITH_NO_HEADER and cells[0].strip('" ').isdigit():
+        if len(cells) in _WIDTHS_WITH_NO_HEADER and re.fullmatch(r"[\d. ]+", cells[0]):
             columns = {place: name for name, place in _PLACES.items()}
             break
     else:
