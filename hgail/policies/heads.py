@@ -5,7 +5,7 @@ A policy draws actions unclipped, with choices numbered from 0. `to_environment`
 
 import math
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import optree
@@ -19,7 +19,7 @@ from hgail.core.normalizer import action_units
 from hgail.core.tensors import as_vectors
 from hgail.data.masks import Choice, Path, at
 from hgail.data.spaces import array_dtype, map_space
-from hgail.data.tree import Tree, leaves
+from hgail.data.tree import Tree
 from hgail.policies.pointer import ChoiceHead
 
 _GAIN = 0.01  # So that a new policy is nearly the same, and centred, everywhere.
@@ -139,7 +139,9 @@ def from_recording(space: Space, actions: Tree) -> Tree:
 def overreach(space: Space, distribution: Distribution) -> Tensor:
     """[B] or 0: how far Gaussians' means lie outside their bounds, squared, in half-ranges."""
     if isinstance(distribution, Product):
-        return sum(leaves(map_space(overreach, space, distribution.factors)))
+        entries: Any = space
+        keys = entries.keys() if isinstance(space, spaces.Dict) else range(len(entries))
+        return sum(overreach(entries[key], distribution.factors[key]) for key in keys)
     if not (isinstance(distribution, Gaussian) and isinstance(space, spaces.Box)):
         return 0.0
     low, high, mean = space.low.astype("f"), space.high.astype("f"), distribution.mean

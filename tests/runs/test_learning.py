@@ -40,7 +40,8 @@ def test_two_levels_imitate_real_pendulum_demonstrations(train, data, bc_epochs)
         expert_filepath=data / "imitation-rollouts/pendulum.npz",
         bc_epochs=bc_epochs,
     )
-    assert (run.progress[["MeanKL", "level_1/MeanKL"]].mean() > 1e-3).all()
+    stepped = run.progress[["MeanKL", "level_1/MeanKL"]] > 0
+    assert (stepped.mean() > 0.5).all()
     random, expert = -1230, -189.4
     score = (mean_return(hgail.load(run), gymnasium.make("Pendulum-v1"), 30) - random) / (
         expert - random
