@@ -1,7 +1,7 @@
 """InfoGAIL's three circles: are the styles found, and does each latent drive its own circle?"""
 
 import numpy as np
-from skills_scoring import best_naming, episodes, parse_args, train, write_table
+from skills_scoring import best_naming, episodes, parse_args, train, write_case
 
 import hgail
 from hgail.envs.experts import record
@@ -9,18 +9,19 @@ from hgail.suite.skill_paths import plot_skills
 
 ENV = "hgail/Circles-v0"
 
-args = parse_args(__doc__)
-task, rows = hgail.make_env(ENV).task, []
-for seed in range(args.seeds):
-    demos, _ = record(ENV, 60, seed)
-    unseen, circles = record(ENV, 300, 1000 + seed)
-    for method in ("infogail", "gail", "bc"):
+args = parse_args(__doc__, ["infogail", "gail", "bc"])
+task = hgail.make_env(ENV).task
+for method in args.cases:
+    rows = []
+    for seed in range(args.seeds):
+        demos, _ = record(ENV, 60, seed)
         run = train(args, demos, env=ENV, method=method, seed=seed)
         free = episodes(run)
         shares = np.bincount(task.nearest_circle(free.observations), minlength=3) / len(free.steps)
-        row = {"method": method, "seed": seed, "rarest_circle": shares.min()}
+        row = {"seed": seed, "rarest_circle": shares.min()}
         row |= {"return": hgail.evaluate(run, 200)["mean_return"], "expert": demos.mean_return}
         if method == "infogail":
+            unseen, circles = record(ENV, 60, 1000 + seed)
             accuracy, names = best_naming(hgail.segment(run, unseen).labels[0], circles)
             own = [
                 task.nearest_circle(episodes(run, z).observations) == c for z, c in names.items()
@@ -29,4 +30,4 @@ for seed in range(args.seeds):
             if seed == 0:
                 plot_skills([run], args.out / "skills_circles.png")
         rows.append(row)
-write_table(args, "skills_circles", rows, ["method"])
+    write_case(args, "skills_circles", method, rows)

@@ -1,7 +1,7 @@
 """Four rooms with level 0 frozen: does an upper level, paid by the critic, visit the goals?"""
 
 import numpy as np
-from skills_scoring import EPISODES, four_rooms, parse_args, train, write_table
+from skills_scoring import EPISODES, four_rooms, parse_args, train, write_case
 
 import hgail
 from hgail.data.tree import leaves
@@ -9,6 +9,13 @@ from hgail.envs.compiled.four_rooms import GOALS
 from hgail.envs.compiled.plane import MOVES
 
 ENV = "hgail/FourRooms-v0"
+CASES = {
+    "frozen_k1": {"freeze_levels": [0], "scheduler_k": [1]},
+    "frozen_k10": {"freeze_levels": [0]},
+    # With no style its shape differs, so the upper level starts anew. It is given no labels.
+    "new_upper_level_k1": {"freeze_levels": [0], "latent_dim": [4, 1], "bc_epochs": 0},
+    "gail": {"method": "gail"},
+}
 
 
 def expert_visits(demos):
@@ -27,18 +34,17 @@ def lowest(run, checkpoint):
     return leaves(hgail.load(run, checkpoint=checkpoint).weights["policies"][0])
 
 
-args = parse_args(__doc__)
-demos, rows = four_rooms()[0], []
-for seed in range(args.seeds):
-    shared = {"env": ENV, "seed": seed}
-    frozen = shared | {"freeze_levels": [0]}
-    runs = {f"scheduler_k {k}": train(args, demos, scheduler_k=[k], **frozen) for k in (1, 10)}
-    # With no style its shape differs, so the upper level starts anew, and it sees no labels.
-    anew = {"init_from": str(runs["scheduler_k 1"]), "latent_dim": [4, 1], "bc_epochs": 0}
-    runs["scheduler_k 1, new upper level"] = train(args, demos, **frozen, **anew)
-    runs["flat gail"] = train(args, demos, method="gail", **shared)
-    for name, run in runs.items():
+args = parse_args(__doc__, CASES)
+demos, _ = four_rooms()
+for case in args.cases:
+    rows = []
+    for seed in range(args.seeds):
+        options = CASES[case] | {"env": ENV, "seed": seed}
+        if case == "new_upper_level_k1":
+            source = train(args, demos, env=ENV, seed=seed, scheduler_k=[1], n_itr=0)
+            options["init_from"] = str(source)
+        run = train(args, demos, **options)
         same = all(map(np.array_equal, lowest(run, "warm_start"), lowest(run, "latest")))
         row = {"before": visits(run, "warm_start"), "after": visits(run), "level_0_same": int(same)}
-        rows.append({"case": name, "seed": seed, "expert": expert_visits(demos)} | row)
-write_table(args, "skills_frozen", rows, ["case"])
+        rows.append({"seed": seed, "expert": expert_visits(demos)} | row)
+    write_case(args, "skills_frozen", case, rows)

@@ -1,7 +1,7 @@
-"""Four hidden goals with switches at random times, before and after adversarial training."""
+"""Four hidden goals with switches at random times, after adversarial training."""
 
 import numpy as np
-from skills_scoring import best_naming, episodes, parse_args, train, write_table
+from skills_scoring import best_naming, episodes, parse_args, train, write_case
 
 import hgail
 from hgail.envs.compiled.goals import GOALS, REACH
@@ -10,10 +10,11 @@ from hgail.envs.experts import record
 ENV = "hgail/Goals-v0"
 CASES = {
     "hgail": {},
-    "hgail, extra action columns": {"env_kwargs": {"extra_actions": True}},
-    "hgail, scheduler_k 1": {"scheduler_k": [1]},
+    "hgail_extra_columns": {"env_kwargs": {"extra_actions": True}},
+    "hgail_k1": {"scheduler_k": [1]},
     "gail": {"method": "gail"},
     "bc": {"method": "bc"},
+    "expert": None,
 }
 
 
@@ -33,26 +34,26 @@ def behaviour(observations, skills=None):
     return measures
 
 
-def skills(run, checkpoint, unseen, goals):
-    accuracy, names = best_naming(hgail.segment(run, unseen, checkpoint).labels[0], goals)
-    ends = [
-        near(episodes(run, z, checkpoint).observations)[:, -1, goal] for z, goal in names.items()
-    ]
+def skills(run, unseen, goals):
+    accuracy, names = best_naming(hgail.segment(run, unseen).labels[0], goals)
+    ends = [near(episodes(run, z).observations)[:, -1, goal] for z, goal in names.items()]
     return {"accuracy": accuracy, "skills": len(names), "own_goal": np.mean(ends, 1).min()}
 
 
-args = parse_args(__doc__)
-task, rows = hgail.make_env(ENV).task, []
-for seed in range(args.seeds):
-    for name, options in CASES.items():
-        demos, _ = record(ENV, 50, seed, options.get("env_kwargs"))
-        unseen, goals = record(ENV, 50, 1000 + seed, options.get("env_kwargs"))
-        run, layered = train(args, demos, env=ENV, seed=seed, **options), "method" not in options
-        for checkpoint in ("warm_start", "latest") if layered else ("latest",):
-            free = episodes(run, None, checkpoint)
-            row = behaviour(free.observations, free.latents[0].value if layered else None)
-            row |= skills(run, checkpoint, unseen, goals) if layered else {}
-            rows.append({"method": name, "checkpoint": checkpoint, "seed": seed} | row)
-    expert = behaviour(unseen.observations.reshape(50, -1, 2), goals.reshape(50, -1))
-    rows.append({"method": "expert", "checkpoint": "none", "seed": seed} | expert)
-write_table(args, "skills_goals", rows, ["method", "checkpoint"])
+def measure(options, seed):
+    kwargs = (options or {}).get("env_kwargs")
+    unseen, goals = record(ENV, 50, 1000 + seed, kwargs)
+    if options is None:
+        return behaviour(unseen.observations.reshape(50, -1, 2), goals.reshape(50, -1))
+    run = train(args, record(ENV, 50, seed, kwargs)[0], env=ENV, seed=seed, **options)
+    free = episodes(run)
+    if not free.latents:
+        return behaviour(free.observations)
+    return behaviour(free.observations, free.latents[0].value) | skills(run, unseen, goals)
+
+
+args = parse_args(__doc__, CASES)
+task = hgail.make_env(ENV).task
+for case in args.cases:
+    rows = [{"seed": seed} | measure(CASES[case], seed) for seed in range(args.seeds)]
+    write_case(args, "skills_goals", case, rows)

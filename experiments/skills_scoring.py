@@ -3,6 +3,7 @@
 import argparse
 import os
 import tempfile
+from collections.abc import Collection
 from pathlib import Path
 
 import h5py
@@ -20,8 +21,9 @@ from hgail.runs.evaluation import environment_for, play
 EPISODES = 200  # For each measure of a policy.
 
 
-def parse_args(description: str) -> argparse.Namespace:
+def parse_args(description: str, cases: Collection[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--cases", nargs="+", choices=list(cases), default=list(cases))
     parser.add_argument("--seeds", type=int, default=5, help="how many seeds")
     parser.add_argument("--out", type=Path, default=Path("results"), help="for tables and figures")
     parser.add_argument("--exp_dir", help="for the runs; by default a new temporary folder")
@@ -58,17 +60,19 @@ def best_naming(labels: np.ndarray, truth: np.ndarray) -> tuple[float, dict[int,
     return counts.to_numpy()[rows, columns].sum() / len(truth), names
 
 
-def episodes(run: hgail.Run, skill: int | None = None, checkpoint: str = "latest") -> hgail.Batch:
+def episodes(run: hgail.Run, skill: int | None = None) -> hgail.Batch:
     """`[episodes, steps, ...]`. Free play is sampled, and a held skill acts at its mode."""
     manner = Manner(False) if skill is None else Manner(True, {0: np.int32(skill)})
-    played = play(hgail.load(run, 0, checkpoint), environment_for(run), EPISODES, 0, manner)
+    played = play(hgail.load(run), environment_for(run), EPISODES, 0, manner)
     return stack(played)
 
 
-def write_table(args: argparse.Namespace, name: str, rows: list[dict], by: list[str]) -> None:
-    """Write a row for each run, and print the range over seeds."""
-    table = pd.DataFrame(rows)
+def write_case(args: argparse.Namespace, name: str, case: str, rows: list[dict]) -> None:
+    """Put a case's rows in the table `name`, in place of its old ones, and print their range."""
+    path, table = args.out / f"{name}.csv", pd.DataFrame(rows)
+    print(f"{case}\n{table.drop(columns='seed').agg(['min', 'median', 'max']).T}\n", flush=True)
+    table.insert(0, "case", case)
+    if path.exists():
+        table = pd.concat([pd.read_csv(path).query("case != @case"), table])
     args.out.mkdir(parents=True, exist_ok=True)
-    table.to_csv(args.out / f"{name}.csv", index=False, float_format="%.4g")
-    ranges = table.drop(columns="seed").groupby(by, sort=False).agg(["min", "median", "max"])
-    print(ranges.round(3).T.to_string())
+    table.to_csv(path, index=False, float_format="%.4g")

@@ -1,31 +1,38 @@
 """Segment the public data with no environment and the labels hidden."""
 
 import numpy as np
-from skills_scoring import best_naming, four_rooms, parse_args, public, train, write_table
+from skills_scoring import best_naming, four_rooms, parse_args, public, train, write_case
 
 import hgail
 from hgail.hierarchy.skills import median_length
 from hgail.suite.timelines import draw_timelines
 
-args = parse_args(__doc__)
-rooms, goals = four_rooms()
-circles = hgail.load_demonstrations(public("opposite-circles/expert_traj.h5"))
-clockwise = (np.arange(circles.n_steps) - np.repeat(circles.first_steps, circles.lengths)) >= 60
-robot = hgail.load_demonstrations(public("robot-reach/dataset.hdf5"))
-CASES = [
-    ("four rooms", rooms, goals, {}),
-    ("four rooms, scheduler_k 1", rooms, goals, {"scheduler_k": [1]}),
-    ("opposite circles", circles, clockwise, {}),
-    ("opposite circles, latent_dim 2", circles, clockwise, {"latent_dim": 2}),
-    ("robot reach", robot, None, {}),
-]
 
-rows = []
-for name, demos, truth, options in CASES:
+def opposite_circles():
+    demos = hgail.load_demonstrations(public("opposite-circles/expert_traj.h5"))
+    return demos, np.arange(demos.n_steps) - np.repeat(demos.first_steps, demos.lengths) >= 60
+
+
+def robot_reach():
+    return hgail.load_demonstrations(public("robot-reach/dataset.hdf5")), None
+
+
+CASES = {
+    "four_rooms": (four_rooms, {}),
+    "four_rooms_k1": (four_rooms, {"scheduler_k": [1]}),
+    "opposite_circles": (opposite_circles, {}),
+    "opposite_circles_2_latents": (opposite_circles, {"latent_dim": 2}),
+    "robot_reach": (robot_reach, {}),
+}
+
+args = parse_args(__doc__, CASES)
+for case in args.cases:
+    read, options = CASES[case]
+    (demos, truth), rows = read(), []
     for seed in range(args.seeds):
         found = hgail.segment(train(args, demos, n_itr=0, seed=seed, **options))
         labels, starts = found.labels[0], demos.episode_starts
-        row = {"data": name, "seed": seed, "skills": len(set(labels))}
+        row = {"seed": seed, "skills": len(set(labels))}
         row |= {"median_length": median_length(labels, starts)}
         row |= {"agreement": found.searches[0]["agreement"]}
         if truth is not None:
@@ -37,4 +44,4 @@ for name, demos, truth, options in CASES:
         else:
             row |= {"same_as_seed_0": best_naming(labels, first)[0]}
         rows.append(row)
-write_table(args, "skills_segmenting", rows, ["data"])
+    write_case(args, "skills_segmenting", case, rows)
