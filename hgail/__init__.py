@@ -29,7 +29,9 @@ _EXPORTS = {
     "hierarchy.build": "build_hierarchy",
     "hierarchy.level": "Level",
     "options.resolving": "parse_args",
-    "policies.latents": "CategoricalLatentSampler GaussianLatentSampler UniformlyRandomLatentSampler",
+    "policies.latents": (
+        "CategoricalLatentSampler GaussianLatentSampler UniformlyRandomLatentSampler"
+    ),
     "policies.policy": "Policy",
     "policies.schedulers": "ConstantIntervalScheduler Scheduler",
     "rewards.critic": "Critic",

@@ -163,7 +163,8 @@ class Options:
         "passes over the demonstrations; 0 turns the warm start off; by default 5,000 minibatches "
         "or 10 passes, whichever is more", low=0, high=1_000_000)
     skill_starts: int = option(
-        int, 24, "cloning", "the most starts of the search for skills; it ends sooner if they agree",
+        int, 24, "cloning",
+        "the most starts of the search for skills; it ends sooner if they agree",
         low=1, high=10_000)
     bc_learning_rate: float = option(float, 3e-3, "cloning", "Adam's first rate", above=0)
     bc_weight: float = option(

@@ -30,7 +30,9 @@ def resolve(given: Mapping[str, Any], has_demonstrations: bool = False) -> Optio
     if not METHODS[method].learns:  # So that it can be given on top of any flag file.
         chosen = {name: value for name, value in chosen.items() if not _is_for_learning(name)}
     defaults = {name: declared.default for name, declared in DECLARATIONS.items()}
-    values: dict[str, Any] = copy.deepcopy(defaults | METHODS[method].defaults) | chosen | {"method": method}
+    values: dict[str, Any] = (
+        copy.deepcopy(defaults | METHODS[method].defaults) | chosen | {"method": method}
+    )
 
     n_levels = 1 + len(values["scheduler_k"]) if METHODS[method].layered else 1
     for name, declared in DECLARATIONS.items():

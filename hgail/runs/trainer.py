@@ -104,7 +104,8 @@ class Trainer:
         state["episodes"], endings = tally(state["episodes"], batch)
         state["env_steps"] += int(np.count_nonzero(to_numpy(batch.valid)))
         metrics = {"Iteration": before["itr"], "EnvSteps": state["env_steps"]}
-        metrics |= episode_statistics(endings, self.task.env and self.task.env.hook("summarize"))
+        summarize = self.task.env.hook("summarize") if self.task.env else None
+        metrics |= episode_statistics(endings, summarize)
         metrics |= learned | latent_statistics(self.stack, batch)
         metrics = {name: float(value) for name, value in metrics.items()}
 

@@ -46,9 +46,7 @@ def two_episodes(latents=(0,) * 8, next_latents=(0,) * 8, **fields):
 
 def view_of(depth, batch, after_ending=0.0, rows=None):
     mix = Mix({"environment": Reward(batch.rewards, after_ending)}, {"environment": 1.0}, None)
-    return level_view(
-        STACK, depth, rows or (4 if depth else 8), batch, mix, 0.5, iteration_of()
-    )[0]
+    return level_view(STACK, depth, rows or (4 if depth else 8), batch, mix, 0.5, iteration_of())[0]
 
 
 def advantages_of(view):
