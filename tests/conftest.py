@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -23,3 +24,5 @@ def pytest_configure(config):
     from hgail.core.backend import use_threads
 
     use_threads(1)
+    # A background job inherits an ignored Ctrl-C, which the tests of interruption need.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
