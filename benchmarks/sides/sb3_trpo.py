@@ -42,16 +42,13 @@ def tuned(env: str, seed: int, **settings: float) -> TRPO:
 
 def latest_return(model: TRPO) -> float:
     returns = [episode["r"] for episode in model.ep_info_buffer]
-    return statistics.mean(returns) if len(returns) == 20 else float("-inf")
+    return statistics.fmean(returns) if len(returns) == 20 else float("-inf")
 
 
 def score(env: str, seed: int) -> dict:
     model = tuned(env, seed)
-    while model.num_timesteps < 500_000:
-        model.learn(1, reset_num_timesteps=False)
-        if latest_return(model) >= SCORES[env]:
-            return {"reached": True}
-    return {"reached": False}
+    model.learn(500_000, lambda *_: latest_return(model) < SCORES[env])  # False stops it.
+    return {"reached": latest_return(model) >= SCORES[env]}
 
 
 def iteration(env: str, seed: int) -> dict:
