@@ -9,6 +9,8 @@ Any environment, compiled or not, may also have:
 - `summarize(info)`, from each `info` entry's largest value in each episode, `[E]`, to the numbers
   that are reported. Without it they are the means.
 
+A Gymnasium one may also have `info_metrics`, the names of the numbers in `info` to report.
+
 A compiled one may also have:
 
 - `at_iteration(itr)`, the environment for that iteration of training, for a curriculum.

@@ -24,6 +24,7 @@ def counter(on_step=lambda action: None, actions=None, shape=(1,)):
     class Counter(gymnasium.Env):
         observation_space = spaces.Dict(t=spaces.Box(0, 99, shape), luck=spaces.Discrete(1000))
         action_space = actions or spaces.Discrete(9)
+        info_metrics = ("score",)
 
         def reset(self, *, seed=None, options=None):
             super().reset(seed=seed)
@@ -35,7 +36,7 @@ def counter(on_step=lambda action: None, actions=None, shape=(1,)):
             on_step(action)
             self.t += 1
             ended = isinstance(action, int) and action == 1
-            info = {"success": True} if ended else {}
+            info = {"success": True, "score": -2.5, "note": "done"} if ended else {}
             return {"t": self.t, "luck": np.random.randint(1000)}, self.t, ended, False, info
 
     return Counter
@@ -59,6 +60,8 @@ def test_a_step_gives_the_true_last_observation_and_the_new_first():
     assert np.argwhere([s.terminated for s in steps]).tolist() == [[0, 1], [1, 0]]
     assert np.argwhere([s.truncated for s in steps]).tolist() == [[2, 2]]
     np.testing.assert_array_equal(steps[0].info["is_success"], [np.nan, 1, np.nan])
+    np.testing.assert_array_equal(steps[1].info["score"], [-2.5, np.nan, np.nan])
+    assert steps[1].info.keys() == {"is_success", "score"}
     assert (first["t"].dtype, first["luck"].dtype) == (np.float32, np.int32)
     assert first["luck"].tolist() == [np.random.default_rng(s).integers(1000) for s in (10, 20, 30)]
 

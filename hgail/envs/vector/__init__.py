@@ -16,7 +16,7 @@ class Transition(NamedTuple):
     terminated: np.ndarray  # [N] bool
     truncated: np.ndarray  # [N] bool. The horizon is included.
     observations: Tree  # What to act on next: a new episode's first, where one ended.
-    info: dict[str, np.ndarray]  # `is_success`, [N] float32, NaN where the step gave none.
+    info: dict[str, np.ndarray]  # `is_success` and `info_metrics`, [N], NaN if the step gave none.
 
 
 class VectorEnv(Protocol):

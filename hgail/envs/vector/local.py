@@ -48,12 +48,14 @@ class LocalVector:
                 first = self._envs[slot].reset(seed=seed)
                 _check_reset(self._recipe.name, self._spec.observation_space, first)
                 self._sheets.write(observations, slot, first[0])
+        self._metrics = tuple(getattr(self._envs[0].unwrapped, "info_metrics", ()))
         return self._sheets.finished(observations)
 
     def step(self, actions: Tree) -> Transition:
         n, write = len(self._envs), self._sheets.write
         following = self._sheets.blank(n)
         rewards, success = np.empty(n, np.float32), self._unknown.copy()
+        metrics = {name: self._unknown.copy() for name in self._metrics}
         terminated, truncated = np.zeros(n, bool), np.zeros(n, bool)
         slots = zip(
             self._envs, self._generators, _split(self._spec.action_space, actions), strict=True
@@ -67,6 +69,8 @@ class LocalVector:
                 write(following, slot, observation)
                 if info and (found := info.get("is_success", info.get("success"))) is not None:
                     success[slot : slot + 1] = found
+                for name in metrics:
+                    metrics[name][slot] = info.get(name, np.nan)
                 if ended or cut:
                     terminated[slot], truncated[slot] = bool(ended), bool(cut)
                     restarts.append(slot)
@@ -77,9 +81,8 @@ class LocalVector:
                     set_bit_generator(self._generators[slot])
                     write(observations, slot, self._envs[slot].reset()[0])
         observations = self._sheets.finished(observations)
-        return Transition(
-            following, rewards, terminated, truncated, observations, {"is_success": success}
-        )
+        metrics["is_success"] = success
+        return Transition(following, rewards, terminated, truncated, observations, metrics)
 
     def close(self) -> None:
         while self._envs:
