@@ -1,0 +1,127 @@
+"""`hgail/Programs-v0`."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+
+from hgail.data.choices import Pointer
+from hgail.data.demonstrations import Demonstrations
+from hgail.data.padding import padded
+from hgail.domains.programs.generated import generate
+from hgail.domains.programs.interpreter import MOST_STATEMENTS, MOST_TOKENS, Draft, interpret
+from hgail.domains.programs.observations import MOST_QUESTIONS, observation_space, observe
+from hgail.domains.programs.questions import Question
+from hgail.domains.programs.values import is_right, spelled
+from hgail.domains.programs.wikitables import read_split
+from hgail.errors import InputError, require_whole
+
+SPLITS = ("train", "test", "all")
+
+
+class Programs(gymnasium.Env):
+    """Write a program, a token at each step. It earns 1 if it gives the question's answer.
+
+    data: WikiTableQuestions' folder, or a file of questions. Without it, they are generated.
+    split: a run is evaluated on "test", whose tables are not those of "train".
+    n_questions: how many to generate for each split.
+    table_seed: which tables are generated, or which of those read are held back.
+    """
+
+    metadata = {"render_modes": ["ansi"], "render_fps": 2, "render_tells_episode": True}  # noqa: RUF012
+    evaluation_kwargs = {"split": "test"}  # noqa: RUF012
+    evaluation_episodes = 1000
+
+    def __init__(
+        self,
+        data: str | None = None,
+        split: str = "train",
+        n_questions: int = 2000,
+        table_seed: int = 0,
+        max_statements: int = 3,
+        render_mode: str | None = None,
+    ) -> None:
+        if split not in SPLITS:
+            raise InputError(f"split is {split!r}, but the splits are {', '.join(SPLITS)}.")
+        require_whole("n_questions", n_questions, 1, MOST_QUESTIONS // 2)
+        require_whole("table_seed", table_seed, 0, 2**32)
+        require_whole("max_statements", max_statements, 1, MOST_STATEMENTS)
+        self.max_statements, self.render_mode = max_statements, render_mode
+        self._question: Callable[[int], Question]
+        if data is None:
+            self.n_questions = n_questions * (2 if split == "all" else 1)
+            first_held_back = {"train": n_questions, "test": 0, "all": n_questions}[split]
+            self._question = lambda number: _generated(
+                number % n_questions, number >= first_held_back, table_seed, max_statements
+            )
+        else:
+            path = Path(str(data)).expanduser().resolve()
+            if not path.exists():
+                raise InputError(f"{data} does not exist. Give the folder with training.tsv.")
+            files = (path, *path.glob("*.tsv"), *path.glob("data/*.tsv"))
+            questions = _read(path, split, table_seed, max(f.stat().st_mtime_ns for f in files))
+            self.n_questions, self._question = len(questions), questions.__getitem__
+        self.observation_space = observation_space(max_statements)
+        self.action_space = Pointer(MOST_TOKENS, over="tokens")
+
+    def start(self, question: int | Question) -> Draft:
+        """The empty program for a question, which is given by its number or is the user's own."""
+        if not isinstance(question, Question):
+            require_whole("The question's number", question, 0, self.n_questions - 1)
+            question = self._question(int(question))
+        return Draft(question, self.max_statements)
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        """The question is drawn at random, unless `options` has a "question" for `start`."""
+        super().reset(seed=seed)
+        question = (options or {}).get("question", self.np_random.integers(self.n_questions))
+        self.draft = self.start(question)
+        self._number = -1 if isinstance(question, Question) else question
+        return self._observe(), {}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        """A token that is not allowed ends the episode, with no result."""
+        allowed = int(action) in self._allowed
+        if allowed:
+            self.draft = self.draft.then(int(action))
+        result, question = self.draft.result, self.draft.question
+        ended = result is not None or not allowed
+        right = allowed and result is not None and is_right(result, question.answer)
+        return self._observe(), float(right), ended, False, {"is_success": right} if ended else {}
+
+    def trajectory(self, program: str, question: int | Question) -> Demonstrations:
+        """The episode that writes `program`. An `InputError` names a token that is not allowed."""
+        tokens = interpret(program, self.start(question).question, self.max_statements).tokens
+        first, _ = self.reset(options={"question": question})
+        following, rewards, *_ = zip(*map(self.step, tokens), strict=True)
+        observations = padded(self.observation_space, [first, *following])
+        episode = {"observations": observations, "actions": tokens, "rewards": rewards}
+        return Demonstrations.from_episodes([episode | {"terminal": True}])
+
+    def render(self) -> Any:
+        question, result = self.draft.question, self.draft.result
+        lines = {
+            "question": question.text,
+            "program": str(self.draft),
+            "result": " | ".join(() if result is None else spelled(result)),
+            "answer": " | ".join(question.answer),
+        }
+        return "\n".join(f"{name + ':':9} {' '.join(text.split())}" for name, text in lines.items())
+
+    def _observe(self) -> dict[str, Any]:
+        observation = observe(self.draft, self._number)
+        self._allowed = observation["action_mask"].nonzero()[0].tolist()
+        return observation
+
+
+# Every copy of the environment shares these.
+@functools.lru_cache(2**15)
+def _generated(number: int, held_back: bool, seed: int, max_statements: int) -> Question:
+    return generate(number, held_back, seed, max_statements)[0]
+
+
+@functools.lru_cache(4)
+def _read(path: Path, split: str, seed: int, changed_at: int) -> list[Question]:
+    return read_split(path, split, seed)

@@ -1,0 +1,149 @@
+"""Programs, written one token at a time, and the tokens that may come next.
+
+A token is a number: the operators come first, then `all_rows` and the variables, then the
+question's columns and its constants. Brackets are no tokens, since each operator's arguments are
+fixed in number. A program is valid if:
+
+- every statement but the last selects some rows, and others than it was given;
+- those rows are used exactly once, the latest first;
+- the last statement gives a result.
+"""
+
+import itertools
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple, TypeAlias
+
+from hgail.domains.programs.operators import COLUMN, CONSTANT, OPERATORS, ROWS
+from hgail.domains.programs.questions import MOST_CONSTANTS, Question
+from hgail.domains.programs.tables import MOST_COLUMNS, Rows
+from hgail.domains.programs.values import Result, words_of
+from hgail.errors import InputError
+
+Tokens: TypeAlias = tuple[int, ...]
+
+MOST_STATEMENTS = 4
+VARIABLES = ("all_rows", *(f"v{i}" for i in range(MOST_STATEMENTS - 1)))
+ALL_ROWS = len(OPERATORS)
+FIRST_COLUMN = ALL_ROWS + len(VARIABLES)
+MOST_TOKENS = FIRST_COLUMN + MOST_COLUMNS + MOST_CONSTANTS
+_LEXEME = re.compile(r'"(?:[^"\\]|\\.)*"|[()]|[^\s()]+')
+
+
+class Draft(NamedTuple):
+    """A valid program, or the beginning of one."""
+
+    question: Question
+    max_statements: int = 3
+    statements: tuple[Tokens, ...] = ()  # Those that are complete.
+    pending: Tokens = ()
+    unused: tuple[tuple[int, Rows], ...] = ()  # Variables that wait to be used, with their rows.
+    result: Result | None = None  # Once the program is complete.
+
+    @property
+    def tokens(self) -> Tokens:
+        return sum(self.statements, ()) + self.pending
+
+    @property
+    def sketch(self) -> Tokens:
+        return tuple(tokens[0] for tokens in (*self.statements, self.pending) if tokens)
+
+    def allowed(self) -> list[int]:
+        """Exactly the tokens after which the program can still be made valid."""
+        if not self.pending:
+            return [op for op in range(len(OPERATORS)) if any(self.completions((op,)))]
+        place = len(self.pending)
+        return sorted({draft.statements[-1][place] for draft in self.completions(self.pending)})
+
+    def then(self, token: int) -> "Draft":
+        """With one more token, which must be an allowed one."""
+        pending = (*self.pending, token)
+        if len(pending) <= len(OPERATORS[pending[0]].takes):
+            return self._replace(pending=pending)
+        return next(self.completions(pending))
+
+    def completions(self, start: Tokens) -> Iterator["Draft"]:
+        """The draft after each valid next statement that begins with `start`."""
+        operator, done = OPERATORS[start[0]], len(self.statements)
+        if self.result is not None or (operator.selects and done + 1 >= self.max_statements):
+            return
+        n, variable = operator.takes.count(ROWS), ALL_ROWS + 1 + done
+        for given, left in self._sources(n, operator.selects):
+            choices = [[rows] for rows in given] + [self._named(k) for k in operator.takes[n:]]
+            for place, token in enumerate(start[1:]):
+                choices[place] = [choice for choice in choices[place] if choice[0] == token]
+            for arguments in itertools.product(*choices):
+                tokens, values = zip(*arguments, strict=True)
+                outcome, unused, result = operator.apply(*values), left, None
+                if operator.selects:
+                    if not 0 < outcome <= self.question.table.all_rows or outcome == values[0]:
+                        continue
+                    unused = (*left, (variable, outcome))
+                elif (result := outcome) is None:
+                    continue
+                statements = (*self.statements, (start[0], *tokens))
+                draft = Draft(self.question, self.max_statements, statements, (), unused, result)
+                # One set of rows can always be counted, but two may have no way to meet.
+                if len(unused) < 2 or draft.allowed():
+                    yield draft
+
+    def __str__(self) -> str:
+        names = token_names(self.question)
+        written = [f"({' '.join(names[t] for t in tokens)})" for tokens in self.statements]
+        begun = [f"({' '.join(names[t] for t in self.pending)}"] if self.pending else []
+        return " ".join(written + begun)
+
+    def _sources(self, n: int, selects: bool) -> Iterator[tuple[Any, Any]]:
+        """The n sets of rows that a statement may take, with the variables that it leaves."""
+        unused = self.unused
+        if len(unused) == n or (selects and unused):
+            yield unused[-n:], unused[:-n]
+        # Only diff takes two sets, and each must be a single row.
+        for_diff = selects and len(unused) == 1 and unused[0][1].bit_count() == 1
+        if for_diff or (n == 1 and not unused):
+            yield ((ALL_ROWS, self.question.table.all_rows),), unused
+
+    def _named(self, kind: str) -> list[tuple[int, Any]]:
+        columns = self.question.table.columns
+        if kind == COLUMN:
+            return list(enumerate(columns, FIRST_COLUMN))
+        assert kind == CONSTANT
+        return list(enumerate(self.question.constants, FIRST_COLUMN + len(columns)))
+
+
+def token_names(question: Question) -> list[str]:
+    named: list[Any] = [*question.table.columns, *question.constants]
+    quoted = [json.dumps(thing.name, ensure_ascii=False) for thing in named]
+    return [*(operator.name for operator in OPERATORS), *VARIABLES, *quoted]
+
+
+def interpret(program: str, question: Question, max_statements: int = 3) -> Draft:
+    """Run a program's text. An `InputError` names the first token that is not allowed.
+
+    Case and accents do not matter, and a name of one word needs no quotes.
+    """
+    draft, is_open = Draft(question, max_statements), False
+    names, after_bracket = token_names(question), False
+    for number, lexeme in enumerate(_LEXEME.findall(program), 1):
+        if draft.pending or after_bracket:
+            allowed = {names[token]: token for token in draft.allowed()}
+        else:
+            allowed = {")": -1} if is_open else {"(": -1} if draft.result is None else {}
+        matches = [name for name in allowed if _spelling(name) == _spelling(lexeme)]
+        if not matches:
+            raise InputError(
+                f"Token {number} of the program, {lexeme[:80]}, is not allowed after "
+                f"{str(draft) or 'its start'}. Allowed there: {' '.join(allowed) or 'nothing'}"
+            )
+        is_open, after_bracket = lexeme != ")", lexeme == "("
+        if allowed[matches[0]] >= 0:
+            draft = draft.then(allowed[matches[0]])
+    if is_open or draft.result is None:
+        lacks = "a closing bracket" if is_open else "a statement that gives a result"
+        raise InputError(f"The program {program[:200]!r} stops short: it lacks {lacks}.")
+    return draft
+
+
+def _spelling(name: str) -> Any:
+    return words_of(name) or name

@@ -1,0 +1,141 @@
+"""What a policy sees of a question, and of the program so far.
+
+It sees no name and no value, only where the question mentions them. So what it learns on one table
+holds on any other.
+"""
+
+import functools
+import zlib
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from hgail.data.masks import MASK
+from hgail.domains.programs.interpreter import FIRST_COLUMN, Draft
+from hgail.domains.programs.operators import OPERATORS
+from hgail.domains.programs.questions import Constant, Question
+from hgail.errors import InputError
+
+NUMBER = "number"  # The question's place in its split. It is for the replay, and no network.
+MOST_QUESTIONS = 1_000_000
+
+_HASHED_WORDS, _CODE_BITS = 2048, 8
+_FEATURES = (
+    *("column", "constant", "text", "number", "date", "either", "distinct", "leftmost_text"),
+    *("holds_constant", "mentioned", "whole", "mentioned_first", "mentioned_last", "opens"),
+    *("used", "holds_latest", "beside_latest", "near_latest"),  # These follow the program.
+)
+_AT = {name: place for place, name in enumerate(_FEATURES, FIRST_COLUMN)}
+_WIDTH = FIRST_COLUMN + len(_FEATURES) + 2 * _CODE_BITS
+# These tell what to compute, so they stay even where a table happens to hold them.
+_CUES = "after average before first highest last least less more most next not number top total"
+
+
+def observation_space(max_statements: int) -> spaces.Dict:
+    operators = len(OPERATORS) + 1  # 0 is none.
+    return spaces.Dict(
+        {
+            NUMBER: spaces.Box(-1, MOST_QUESTIONS, (1,), np.int32),
+            "words": spaces.Sequence(spaces.Discrete(_HASHED_WORDS), stack=True),
+            "tokens": spaces.Sequence(spaces.MultiBinary(_WIDTH), stack=True),
+            "sketch": spaces.MultiDiscrete([operators] * max_statements),
+            # The statement's operator, its tokens so far, and the latest rows: none, one or more.
+            "statement": spaces.MultiDiscrete([operators, 4, 3]),
+            MASK: spaces.Sequence(spaces.Discrete(2), stack=True),
+        }
+    )
+
+
+def max_statements_of(space: Any) -> int:
+    """Also refuses the space of any other environment."""
+    if not (isinstance(space, spaces.Dict) and {NUMBER, "sketch"} <= set(space)):
+        raise InputError("The parts in hgail.domains.programs need --env hgail/Programs-v0.")
+    return len(space["sketch"].nvec)  # type: ignore[attr-defined]
+
+
+def observe(draft: Draft, number: int) -> dict[str, np.ndarray]:
+    question, pending = draft.question, draft.pending
+    words, features, places = _described(question)
+    features, mask = features.copy(), np.zeros(len(features), np.int64)
+    mask[draft.allowed()] = 1
+    features[draft.tokens, _AT["used"]] = 1
+    columns = question.table.columns
+    if pending and (latest := pending[-1] - FIRST_COLUMN - len(columns)) >= 0:
+        constant = question.constants[latest]
+        for row, column, place in zip(features[FIRST_COLUMN:], columns, places, strict=False):
+            gap = max(place.start - constant.place.stop, constant.place.start - place.stop)
+            row[_AT["holds_latest"]] = column.split(constant.values[0]).equal > 0
+            row[_AT["beside_latest"]] = bool(place) and gap <= 0
+            row[_AT["near_latest"]] = bool(place) and gap <= 3
+    sketch = np.zeros(draft.max_statements, np.int64)
+    sketch[: len(draft.sketch)] = [operator + 1 for operator in draft.sketch]
+    rows = min(2, draft.unused[-1][1].bit_count()) if draft.unused else 0
+    return {
+        NUMBER: np.array([number], np.int32),
+        "words": words.copy(),
+        "tokens": features,
+        "sketch": sketch,
+        "statement": np.array([pending[0] + 1 if pending else 0, len(pending), rows]),
+        MASK: mask,
+    }
+
+
+@functools.lru_cache(2**15)
+def _described(question: Question) -> tuple[np.ndarray, np.ndarray, list[range]]:
+    """Its hashed words, each token's features, and the places of its columns and constants."""
+    columns, constants = question.table.columns, question.constants
+    leftmost_text = next((column for column in columns if column.kind == "text"), None)
+    facts: list[dict[str, Any]] = [
+        {
+            "column": True,
+            column.kind: True,
+            "distinct": len(set(column.phrases)) == len(column.phrases),
+            "leftmost_text": column is leftmost_text,
+            "holds_constant": any(column.split(c.values[0]).equal for c in constants),
+            "whole": mention.is_whole,
+        }
+        for column, mention in zip(columns, question.mentions, strict=True)
+    ]
+    facts += [{"constant": True, _kind(c): True, "whole": c.is_cell} for c in constants]
+    places = [mention.place for mention in question.mentions] + [c.place for c in constants]
+    marks = [f"<{c.kind} column>" for c in columns] + [f"<{_kind(c)}>" for c in constants]
+    words = _anonymous(question, places, marks)
+
+    features = np.eye(FIRST_COLUMN + len(facts), _WIDTH, dtype=np.int8)
+    features[FIRST_COLUMN:] = 0
+    codes = [0, *map(_hashed, words), 0]
+    for index, (row, fact, place) in enumerate(
+        zip(features[FIRST_COLUMN:], facts, places, strict=True)
+    ):
+        if place:
+            peers = places[: len(columns)] if index < len(columns) else places[len(columns) :]
+            starts = [peer.start for peer in peers if peer]
+            fact |= {"mentioned": True, "opens": place.start <= 3}
+            fact["mentioned_first"] = place.start == min(starts)
+            fact["mentioned_last"] = place.start == max(starts)
+            around = np.array([[codes[place.start]], [codes[place.stop + 1]]])
+            row[-2 * _CODE_BITS :] = (around >> np.arange(_CODE_BITS) & 1).ravel()
+        row[[_AT[name] for name, holds in fact.items() if holds]] = 1
+    once = [word for i, word in enumerate(words) if not i or word != words[i - 1]]
+    return np.array(list(map(_hashed, once))), features, places
+
+
+def _anonymous(question: Question, places: list[range], marks: list[str]) -> list[str]:
+    """Its words, with a mark in the place of each that is part of a mention."""
+    words, cues = list(question.words), _CUES.split()
+    for place, mark in zip(places, marks, strict=True):
+        for i in place if mark != "<either>" else ():
+            words[i] = words[i] if words[i] in cues else mark
+    return words
+
+
+def _kind(constant: Constant) -> str:
+    value, *others = constant.values
+    if others:
+        return "either"
+    return "date" if value.date else "text" if value.number is None else "number"
+
+
+def _hashed(word: str) -> int:
+    return zlib.crc32(word.encode()) % _HASHED_WORDS

@@ -1,0 +1,109 @@
+"""A table, and which of its rows a phrase picks out."""
+
+import functools
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, TypeAlias
+
+from hgail.domains.programs.values import Span, Value, Words, value_of, words_of
+from hgail.errors import InputError
+
+MOST_ROWS, MOST_COLUMNS = 2000, 100
+
+Rows: TypeAlias = int  # A set, with bit i for row i.
+
+
+def rows_of(members: Iterable[int]) -> Rows:
+    return sum(1 << row for row in members)
+
+
+def members_of(rows: Rows) -> list[int]:
+    return [row for row, bit in enumerate(bin(rows)[:1:-1]) if bit == "1"]
+
+
+def phrase_of(words: Words) -> str:
+    """Words without their plural s, spaced so that `in` finds whole words alone."""
+    return f" {' '.join(w.removesuffix('s') if len(w) > 3 else w for w in words)} "
+
+
+class Split(NamedTuple):
+    """A column's rows, by how each cell compares with a value."""
+
+    equal: Rows
+    above: Rows
+    below: Rows
+
+
+class Column:
+    """Its `kind` is "date" or "number" if most of its filled cells are, and otherwise "text".
+
+    keys: each cell's place in the column's order, or None where it has none.
+    """
+
+    def __init__(self, name: str, texts: Sequence[str]) -> None:
+        self.name, self.texts = name, texts
+        cells = [value_of(text) for text in texts]
+        self.phrases = [phrase_of(cell.words) for cell in cells]
+        self.filled = rows_of(row for row, cell in enumerate(cells) if cell.words)
+        half = self.filled.bit_count() / 2
+        self.kind = "text"
+        if sum(cell.date is not None and cell.number is None for cell in cells) > half:
+            self.kind = "date"
+        elif sum(cell.number is not None for cell in cells) > half:
+            self.kind = "number"
+        self.keys = [span and span[0] for span in map(self._span, cells)]
+        self._splits: dict[Value, Split] = {}
+
+    def split(self, value: Value) -> Split:
+        if value not in self._splits:
+            self._splits[value] = self._split(value)
+        return self._splits[value]
+
+    def _split(self, value: Value) -> Split:
+        """Equal cells are the first that there are of: its equals in the order, those with just
+        its words, and those with its words among others."""
+        within, above, below = 0, 0, 0
+        if span := self._span(value):
+            keys = [(row, key) for row, key in enumerate(self.keys) if key is not None]
+            above = rows_of(row for row, key in keys if key > span[1])
+            below = rows_of(row for row, key in keys if key < span[0])
+            within = rows_of(row for row, key in keys if span[0] <= key <= span[1])
+        phrase = phrase_of(value.words)
+        holding = [row for row, held in enumerate(self.phrases) if phrase in held]
+        exactly = [row for row in holding if self.phrases[row] == phrase]
+        return Split(within or rows_of(exactly or holding), above, below)
+
+    def _span(self, value: Value) -> Span | None:
+        if self.kind == "date":
+            return value.date
+        is_number = self.kind == "number" and value.number is not None
+        return (value.number or 0.0,) * 2 if is_number else None
+
+
+class Table:
+    """Cells are text. A name that repeats in the header gets a number, as in "Score 2"."""
+
+    def __init__(self, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+        if not (1 <= len(rows) <= MOST_ROWS and 1 <= len(header) <= MOST_COLUMNS):
+            raise InputError(
+                f"The table has {len(rows):,} rows and {len(header):,} columns under its header, "
+                f"but must have 1 to {MOST_ROWS:,} rows and 1 to {MOST_COLUMNS} columns."
+            )
+        for number, row in enumerate(rows, 1):
+            if len(row) != len(header):
+                raise InputError(
+                    f"Row {number} of the table has {len(row)} cells, but its header has "
+                    f"{len(header)}. The first line must name every column."
+                )
+        self.header, self.rows = header, rows
+        self.all_rows: Rows = (1 << len(rows)) - 1
+
+    @functools.cached_property
+    def columns(self) -> list[Column]:
+        columns: dict[Words, Column] = {}
+        for heading, *texts in zip(self.header, *self.rows, strict=True):
+            name = first = " ".join(str(heading).split()) or "column"
+            count = 1
+            while words_of(name) in columns:
+                name = f"{first} {(count := count + 1)}"
+            columns[words_of(name)] = Column(name, [str(text).strip() for text in texts])
+        return list(columns.values())

@@ -1,0 +1,127 @@
+"""What a piece of text stands for: its words, a number, a date. And when an answer is right."""
+
+import functools
+import math
+import re
+import unicodedata
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias
+
+Words: TypeAlias = tuple[str, ...]
+Span: TypeAlias = tuple[float, float]  # The first and the last point, on one scale.
+Result: TypeAlias = float | tuple[str, ...]  # Of a program: a number, or the texts of cells.
+
+_MONTHS = "january february march april may june july august september october november december"
+MONTHS = _MONTHS.split()
+_MONTH_OF = {name[:n]: i for i, name in enumerate(MONTHS, 1) for n in (3, 9)} | {"sept": 9}
+_PLAIN = str.maketrans("‘’´`“”‐‑‒–—−", "''''\"\"------")
+_ISO = r"\d{4}[-/]\d\d[-/]\d\d"
+_WORD = re.compile(rf"{_ISO}|(?<!\w)-?\.?\d+(?:[,.:]\d+)*(?!\w)|\w+")
+_NUMBER = re.compile(
+    r"(?P<sign>(?<![\w.])-)?[$£€]?(?:"
+    r"(?P<clock>\d+(?::\d\d){1,2}(?:\.\d+)?)"
+    r"|(?P<grouped>\d{1,3}(?:[, ]\d{3})+(?!\d)(?:\.\d+)?)"
+    r"|(?P<plain>\d+(?:[.,]\d+)?(?:e[-+]\d\d?)?|(?<!\w)\.\d+))"
+)
+_EITHER_ORDER = re.compile(r"\d\d?([/.-])\d\d?\1\d{2,4}")  # 01/02/2024
+_FOOTNOTES = re.compile(r"(?<=.)(?:\[[^][]*\]|[•♦†‡*#+]| \([^()]*\)){1,8}$")
+_UNIT = re.compile(r" ?(?:%|[a-z]+)?")
+
+
+class Value(NamedTuple):
+    """A cell, or a phrase of a question."""
+
+    text: str
+    words: Words
+    number: float | None  # The first in the text. A time, such as 2:37.5, is in seconds.
+    date: Span | None  # In years. "May 2010" spans a month, and "2010" a year.
+
+
+@functools.lru_cache(2**16)
+def value_of(text: str) -> Value:
+    words = words_of(text)
+    date = date_of(words)
+    is_date = (date and len(words) > 1) or _EITHER_ORDER.match(text) or re.match(_ISO, text)
+    return Value(text, words, None if is_date else _number(_NUMBER.search(_plain(text))), date)
+
+
+def words_of(text: str) -> Words:
+    """In lower case, with no accents. A number, a time and an ISO date are one word each."""
+    return tuple(_WORD.findall(_plain(text)))
+
+
+def date_of(words: Words) -> Span | None:
+    """The span of a year, an ISO date, or a month's name with a day, a year or both."""
+    year, month, day = 0, 0, 0
+    if words and re.fullmatch(_ISO, words[0]):
+        year, month, day = map(int, re.split("[-/]", words[0]))
+        words = ()
+    for word in words:
+        if word in _MONTH_OF and not month:
+            month = _MONTH_OF[word]
+        elif re.fullmatch(r"[12]\d{3}", word) and not year:
+            year = int(word)
+        elif (found := re.fullmatch(r"([0-3]?\d)(st|nd|rd|th)?", word)) and not day:
+            day = int(found[1])
+        else:
+            return None
+    if not (month or (year and not day)):
+        return None
+    first, last = 32 * month + day, 32 * (month or 12) + (day or 31)
+    return year + first / 416, year + last / 416
+
+
+def is_right(result: Result, answer: Sequence[str]) -> bool:
+    """Whether they hold the same things in any order, as text, as numbers or as dates."""
+    if isinstance(result, float):
+        return len(answer) == 1 and _close(result, _reading(answer[0]).amount)
+    found = set(map(_reading, result))
+    if len({reading.text for reading in found}) != len({_reading(x).text for x in answer}):
+        return False
+    return all(any(_agree(reading, _reading(item)) for reading in found) for item in answer)
+
+
+def spelled(result: Result) -> tuple[str, ...]:
+    return (f"{result:.12g}",) if isinstance(result, float) else result
+
+
+class _Reading(NamedTuple):
+    text: str  # Without footnotes, a closing remark in brackets, quotes or a full stop.
+    number: float | None  # If the text is nothing else.
+    amount: float | None  # The same, but a unit may follow, as in "17 years".
+    date: Span | None
+
+
+@functools.lru_cache(2**16)
+def _reading(text: str) -> _Reading:
+    text = _FOOTNOTES.sub("", _plain(text)).strip().removesuffix(".").strip('"')
+    found = _NUMBER.match(text)
+    rest = text[found.end() :] if found else ""
+    amount = _number(found) if _UNIT.fullmatch(rest) else None
+    return _Reading(text, None if rest else amount, amount, date_of(words_of(text)))
+
+
+def _agree(found: _Reading, wanted: _Reading) -> bool:
+    same_date = found.date is not None and found.date == wanted.date
+    return found.text == wanted.text or same_date or _close(found.number, wanted.amount)
+
+
+def _close(a: float | None, b: float | None) -> bool:
+    return a is not None and b is not None and abs(a - b) < 1e-6
+
+
+def _number(found: re.Match[str] | None) -> float | None:
+    if found is None:
+        return None
+    if found["clock"]:
+        size = sum(float(x) * 60**i for i, x in enumerate(reversed(found["clock"].split(":"))))
+    else:
+        size = float(re.sub("[, ]", "", found["grouped"] or found["plain"].replace(",", ".")))
+    return (-size if found["sign"] else size) if math.isfinite(size) else None
+
+
+def _plain(text: str) -> str:
+    if not text.isascii():
+        letters = unicodedata.normalize("NFKD", text.translate(_PLAIN))
+        text = "".join(letter for letter in letters if not unicodedata.combining(letter))
+    return " ".join(text.lower().split())
