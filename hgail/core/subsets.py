@@ -9,6 +9,8 @@ from hgail.core import random
 from hgail.core.backend import Tensor, tf
 from hgail.core.distributions import IMPOSSIBLE
 
+_FIXED_KEY = random.make_key(0, "orders")
+
 
 class _Logits(NamedTuple):
     logits: Tensor  # [B, W], with W at least k.
@@ -18,8 +20,8 @@ class PlackettLuce(_Logits):
     """Values are `[B, k]`, in the order drawn. Once the legal ones run out, the first is repeated.
 
     `log_prob` is exact. The exact entropy and KL are sums over every order, so these add up the k
-    draws' own along the likeliest order. For k = 1 that is exact, and for any k the KL is 0 only
-    between equal distributions.
+    draws' own along one order that is drawn for each row. By the chain rule their means over rows
+    are unbiased. For k = 1 they are exact, and the KL is 0 only between equal distributions.
     """
 
     k = 1
@@ -35,13 +37,18 @@ class PlackettLuce(_Logits):
         return draws.total(draws.chosen(self.logits) - draws.log_normalizers(self.logits))
 
     def entropy(self) -> Tensor:
-        draws = _Draws(self.mode(), self.logits)
+        draws = _Draws(self._typical_order(), self.logits)
         return draws.total(draws.log_normalizers(self.logits) - draws.means(self.logits))
 
     def kl(self, other: Self) -> Tensor:
-        draws = _Draws(self.mode(), self.logits)
+        draws = _Draws(self._typical_order(), self.logits)
         shift = draws.log_normalizers(other.logits) - draws.log_normalizers(self.logits)
         return draws.total(draws.means(self.logits - other.logits) + shift)
+
+    def _typical_order(self) -> Tensor:
+        """From fixed noise, which is drawn column by column so that padding does not alter it."""
+        noise = random.gumbel(tf.constant(_FIXED_KEY), self.logits.shape[::-1])
+        return self._best(self.logits + tf.transpose(noise))
 
     def _best(self, scores: Tensor) -> Tensor:
         scores, order = tf.math.top_k(tf.stop_gradient(scores), self.k)

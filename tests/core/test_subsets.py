@@ -23,13 +23,19 @@ def test_draws_come_as_often_as_their_likelihood_says():
     assert [(drawn == order).all(1).mean() for order in orders] == pytest.approx(chances, abs=0.01)
 
 
-def test_entropy_and_kl_add_up_the_draws_along_the_likeliest_order():
-    p, uniform = subsets(2, [1, 2, 0, 3, 1]), subsets(2, [1, 1, 0, 1, 1])
-    entropy = -sum(x @ np.log(x) for x in (np.array([1, 2, 3, 1]) / 7, np.array([1, 2, 1]) / 4))
-    assert p.mode().numpy().tolist() == [[3, 1]]
-    assert float(p.entropy()[0]) == pytest.approx(entropy)
-    assert float(p.kl(uniform)[0]) == pytest.approx(np.log(4 * 3) - entropy, abs=1e-6)
-    assert float(p.kl(p)[0]) == 0
+def test_entropy_and_kl_are_on_average_the_sums_over_every_order():
+    weights, others = [1, 2, 0, 12, 1], [5, 1, 0, 1, 1]
+    orders = tf.constant(list(itertools.permutations([0, 1, 3, 4], 3)))
+    log_p, log_q = (subsets(3, w, 24).log_prob(orders).numpy() for w in (weights, others))
+    p, q = subsets(3, weights, 10_000), subsets(3, others, 10_000)
+    assert np.mean(p.entropy()) == pytest.approx(-np.exp(log_p) @ log_p, rel=0.01)
+    assert np.mean(p.kl(q)) == pytest.approx(np.exp(log_p) @ (log_p - log_q), rel=0.01)
+    assert not p.kl(p).numpy().any() and p.mode()[0, :2].numpy().tolist() == [3, 1]
+
+
+def test_padding_changes_no_entropy():
+    plain, wider = subsets(2, [1, 2, 3], 50), subsets(2, [1, 2, 3, 0, 0], 50)
+    np.testing.assert_allclose(plain.entropy(), wider.entropy(), rtol=1e-6)
 
 
 def test_with_too_few_legal_values_all_are_taken_and_the_first_is_repeated():
