@@ -99,8 +99,7 @@ def _sequences(space: spaces.Sequence, sequences: Sequence[Any]) -> Tree:
     most = max(counts, default=0)
     if most > MOST_ITEMS:
         raise ValueError(f"it has {most:,} items, and at most {MOST_ITEMS:,} are supported")
-    capacity = max(LEAST_CAPACITY, 1 << (most - 1).bit_length())
-    present = np.arange(capacity) < np.array(counts, int)[:, None]
+    present = np.arange(_capacity(most)) < np.array(counts, int)[:, None]
 
     def dealt(flat: np.ndarray) -> np.ndarray:
         rows = np.zeros((*present.shape, *flat.shape[1:]), flat.dtype)
@@ -108,6 +107,12 @@ def _sequences(space: spaces.Sequence, sequences: Sequence[Any]) -> Tree:
         return rows
 
     return {"items": map_tree(dealt, items), "present": present.astype(np.int32)}
+
+
+def _capacity(count: int) -> int:
+    """A power of two. Where padding costs more than compiling does, also three quarters of one."""
+    power = max(LEAST_CAPACITY, 1 << (count - 1).bit_length())
+    return 3 * power // 4 if 256 < count <= 3 * power // 4 else power
 
 
 def _end_to_end(space: Space, *sequences: Any) -> Tree:

@@ -1,6 +1,7 @@
 """The head for choices that depend on the observation: masked, among candidates, or of a subset."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -25,13 +26,18 @@ class ChoiceHead:
 
     choice: Choice
     gain: float
+    embedder: Any = None  # For the candidates, in the place of their space's usual encoder.
+
+    @property
+    def encoder(self) -> Any:
+        return self.embedder or item_encoder_for(self.choice.candidate_space)
 
     def init(self, rng: np.random.Generator, n_in: int, units: Tree) -> Tree:
         choice, weights = self.choice, {}
         if not choice.points:
             weights["own"] = init_dense(rng, n_in, int(choice.counts.sum()), self.gain)
         if choice.candidate_space is not None:
-            encoder = item_encoder_for(choice.candidate_space)
+            encoder = self.encoder
             weights["candidates"] = encoder.init(rng)
             weights["key"] = init_dense(rng, encoder.width, encoder.width)
             weights["context"] = init_dense(rng, n_in, encoder.width)
@@ -51,10 +57,9 @@ class ChoiceHead:
 
     def _scores(self, weights: Tree, hidden: Tensor, observations: Tree) -> Tensor:
         """[B, capacity]: q(h) · tanh(W e + U h), for each candidate's embedding e."""
-        assert self.choice.candidate_space is not None and self.choice.candidates is not None
-        embedded = item_encoder_for(self.choice.candidate_space).embed(
-            weights["candidates"], at(observations, self.choice.candidates)
-        )
+        assert self.choice.candidates is not None
+        candidates = at(observations, self.choice.candidates)
+        embedded = self.encoder.embed(weights["candidates"], candidates)
         keys = as_grid(dense(weights["key"], as_rows(embedded)), embedded.shape[:2])
         keys = tf.tanh(keys + dense(weights["context"], hidden)[:, None])
         return tf.reduce_sum(keys * dense(weights["query"], hidden)[:, None], 2)

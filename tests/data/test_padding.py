@@ -43,8 +43,10 @@ def test_a_space_survives_json(space):
     assert again == space and repr(again) == repr(space)
 
 
-@pytest.mark.parametrize(("count", "capacity"), [(0, 8), (8, 8), (9, 16), (1000, 1024)])
-def test_the_capacity_is_the_next_power_of_two(count, capacity):
+@pytest.mark.parametrize(
+    ("count", "capacity"), [(0, 8), (8, 8), (9, 16), (129, 256), (257, 384), (1000, 1024)]
+)
+def test_the_capacity_is_the_next_of_a_few_sizes(count, capacity):
     rows = padded(POINTS, [np.ones((count, 2))])
     assert rows["items"].shape == (1, capacity, 2) and rows["present"].sum() == count
 
