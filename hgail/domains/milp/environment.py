@@ -1,0 +1,188 @@
+"""`hgail/MILP-v0`."""
+
+import copy
+from numbers import Real
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+from hgail.data.choices import Subset
+from hgail.data.demonstrations import Demonstrations
+from hgail.data.masks import MASK
+from hgail.data.padding import MOST_ITEMS, padded
+from hgail.domains.milp import graph
+from hgail.domains.milp.heuristics import HEURISTICS, chosen_by
+from hgail.domains.milp.instances import SPLITS, Files, SetCovers
+from hgail.domains.milp.neighbourhoods import KINDS, neighbourhoods
+from hgail.domains.milp.program import primal_gap
+from hgail.domains.milp.reading import model_files
+from hgail.domains.milp.search import Search
+from hgail.errors import InputError, import_extra, require_whole
+
+_ENDLESS, _MOST_FREED, _DEMONSTRATED_STEPS, _DEMONSTRATED_ITEMS = 2**40, 2000, 1000, 2**22
+
+
+class MILP(gymnasium.Env):
+    """Each move frees `k` integer variables, HiGHS solves for them, and the pay is minus the gap.
+
+    data: an MPS or LP file, or a folder of them. Without it, set covers are generated.
+    rows, columns, density: of those set covers.
+    split, n_instances: which of them, and how many. A run is evaluated on all of "test".
+    kinds: also show the kinds of neighbourhood, for an upper level to choose among.
+    teacher: the heuristic that gives the demonstrations.
+    follow: a heuristic that moves in the place of the agent, to measure it on the same instances.
+    move_seconds, optimum_seconds: HiGHS's time for a sub-problem, and for the optimum.
+    """
+
+    metadata = {"render_modes": ["ansi"], "render_fps": 2, "render_tells_episode": True}  # noqa: RUF012
+    evaluation_kwargs = {"split": "test", "n_instances": None}  # noqa: RUF012
+    evaluation_episodes = 100
+    info_metrics = ("primal_gap", "start_gap", "objective")
+
+    def __init__(
+        self,
+        data: str | None = None,
+        k: int = 20,
+        moves: int = 10,
+        rows: int = 100,
+        columns: int = 200,
+        density: float = 0.05,
+        split: str = "train",
+        n_instances: int | None = None,
+        kinds: bool = False,
+        teacher: str = "lp_sampled",
+        follow: str | None = None,
+        move_seconds: float = 10.0,
+        optimum_seconds: float = 60.0,
+        render_mode: str | None = None,
+    ) -> None:
+        import_extra("highspy", "milp", "hgail/MILP-v0")
+        require_whole("k", k, 1, _MOST_FREED)
+        require_whole("moves", moves, 1, 100_000)
+        _require_among("teacher", teacher, tuple(HEURISTICS))
+        _require_among("follow", follow, (None, *HEURISTICS))
+        _require_between("move_seconds", move_seconds, 0.001, 1e6)
+        _require_between("optimum_seconds", optimum_seconds, 0, 1e6)
+        self.k, self.moves, self.render_mode = k, moves, render_mode
+        self._teacher, self._follow, self._seconds = teacher, follow, move_seconds
+        self._source = (
+            _set_covers(rows, columns, density, split, n_instances, optimum_seconds)
+            if data is None
+            else Files(model_files(str(data)), optimum_seconds)
+        )
+        self.action_space = Subset(MOST_ITEMS, k, over="graph")
+        entries = {
+            "graph": graph.SPACE,
+            "progress": spaces.Box(0, 1, (4,)),
+            MASK: spaces.Sequence(spaces.Discrete(2), stack=True),
+        }
+        if kinds:
+            entries["kinds"] = spaces.Sequence(spaces.MultiBinary(len(KINDS)), stack=True)
+        self._shows_kinds, self.observation_space = kinds, spaces.Dict(entries)
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        """A seed fixes the instances and their starts, whatever is done in the episodes."""
+        super().reset(seed=seed)
+        program, relaxation, start, self._optimum = self._source.draw(self.np_random)
+        self._rng = np.random.default_rng(self.np_random.integers(2**63))
+        self.search = Search(program, relaxation, start)
+        self._drawing, self._costs = graph.Drawing(self.search), [self.search.cost]
+        return self._observe(), {}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        """An index that the mask rules out frees nothing."""
+        search, program = self.search, self.search.program
+        action = self.suggestion(self._follow) if self._follow else np.ravel(action)[: self.k]
+        freed = np.zeros(len(search.solution), bool)
+        freed[action[(action >= 0) & (action < len(freed))]] = True
+        search.move(freed & program.choosable, self._seconds)
+        self._costs.append(search.cost)
+        gap, info = primal_gap(search.cost, self._optimum), {}
+        if ended := len(self._costs) > self.moves or not search.bound_gap:
+            info = {
+                "primal_gap": gap,
+                "start_gap": primal_gap(self._costs[0], self._optimum),
+                "objective": program.sign * search.cost,
+                "solution": search.solution.copy(),
+            }
+        return self._observe(), -gap, ended, False, info
+
+    def suggestion(self, heuristic: str) -> np.ndarray:
+        """The action that a heuristic would take now."""
+        return chosen_by(heuristic, self.search, self.k, self._rng)
+
+    def demonstrations(self) -> Demonstrations:
+        """Whole episodes of the teacher's: 1,000 steps, or fewer if the graphs are large."""
+        env, items = copy.copy(self), 0
+        observations, actions, rewards, starts = [], [], [], []
+        env.np_random = np.random.default_rng(0)
+        while len(actions) < _DEMONSTRATED_STEPS and items < _DEMONSTRATED_ITEMS:
+            observation, ended = env.reset()[0], False
+            while not ended:
+                items += len(observation["graph"].nodes) + len(observation["graph"].edges)
+                observations.append(observation)
+                starts.append(len(env._costs) == 1)
+                actions.append(env.suggestion(self._teacher))
+                observation, reward, ended, _, _ = env.step(actions[-1])
+                rewards.append(reward)
+        return Demonstrations(
+            padded(self.observation_space, observations),
+            np.array(actions),
+            np.array(starts),
+            rewards=np.array(rewards),
+            terminals=np.ones(sum(starts), bool),
+        )
+
+    def render(self) -> Any:
+        """The objective after each move, and the solution's values other than 0."""
+        program, x = self.search.program, self.search.solution
+        names = program.variables or [f"x{j}" for j in range(len(x))]
+        moves = (
+            f"move {move}: objective {program.sign * cost + 0.0:.10g}, "
+            f"gap {primal_gap(cost, self._optimum):.4f}"
+            for move, cost in enumerate(self._costs)
+        )
+        values = (f"{names[j]} = {x[j]:.15g}" for j in np.flatnonzero(x))
+        return "\n".join([program.name, *moves, *values])
+
+    def _observe(self) -> dict[str, Any]:
+        search, legal = self.search, self.search.program.choosable
+        moves_left = max(0, 1 - (len(self._costs) - 1) / self.moves)
+        counts = np.array([search.stalled, np.count_nonzero(search.pull[legal]) / self.k])
+        progress = np.array([moves_left, search.bound_gap, *graph.squashed(counts)], np.float32)
+        drawn = self._drawing.graph()
+        mask = np.zeros(len(drawn.nodes), np.int64)
+        mask[: len(legal)] = legal
+        observation = {"graph": drawn, "progress": progress, MASK: mask}
+        if self._shows_kinds:
+            observation["kinds"] = np.zeros((len(mask), len(KINDS)), np.int8)
+            observation["kinds"][: len(legal)] = neighbourhoods(search, self.k, self._rng)
+        return observation
+
+
+def _set_covers(
+    rows: int, columns: int, density: float, split: str, count: int | None, seconds: float
+) -> SetCovers:
+    require_whole("rows", rows, 1, 100_000)
+    require_whole("columns", columns, 2, 100_000)
+    require_whole("n_instances", _ENDLESS if count is None else count, 1, _ENDLESS)
+    _require_between("density", density, 0, 1)
+    _require_among("split", split, SPLITS)
+    if (nonzeros := rows * columns * density) > MOST_ITEMS // 2:
+        raise InputError(
+            f"rows × columns × density is {nonzeros:,.0f}, but can be at most {MOST_ITEMS // 2:,}."
+        )
+    return SetCovers(rows, columns, density, split, count or _ENDLESS, seconds)
+
+
+def _require_among(name: str, value: Any, choices: tuple[Any, ...]) -> None:
+    if value not in choices:
+        names = ", ".join(filter(None, choices))
+        raise InputError(f"{name} is {value!r}, but must be one of {names}.")
+
+
+def _require_between(name: str, value: Any, low: float, high: float) -> None:
+    if not (isinstance(value, Real) and low <= float(value) <= high):
+        raise InputError(f"{name} is {value!r}, but must be a number from {low:g} to {high:,.0f}.")

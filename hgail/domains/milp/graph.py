@@ -1,0 +1,101 @@
+"""A search as a graph. Its nodes are the variables, then the constraints, then the objective.
+
+Every feature lies from -1 to 1, and none depends on the scale of the costs or of a row. So a
+policy carries over to other programs.
+"""
+
+import numpy as np
+from gymnasium import spaces
+
+from hgail.domains.milp.program import TOLERANCE, Program
+from hgail.domains.milp.search import Search
+
+FEATURES = (
+    *("is_variable", "is_constraint", "is_objective"),
+    *("is_integer", "cost", "at_lower", "at_upper", "pulled_up", "pulled_down", "fractional"),
+    *("reduced_cost", "affordable", "just_freed", "just_changed", "idle", "failures"),
+    *("is_equation", "is_tight", "slack", "dual"),
+    "blame",  # Of both variables and constraints.
+)
+SPACE = spaces.Graph(spaces.Box(-1, 1, (len(FEATURES),)), spaces.Box(-1, 1, (1,)))
+_COLUMNS = {name: column for column, name in enumerate(FEATURES)}
+
+
+def squashed(x: np.ndarray | float) -> np.ndarray:
+    return x / (1 + np.abs(x))
+
+
+class Drawing:
+    """What stays the same through a search is worked out once.
+
+    An edge leads from a variable to a constraint or to the objective, and holds its coefficient
+    as a share of the row's largest. A row of the form ≤ is turned round.
+    """
+
+    def __init__(self, search: Search) -> None:
+        p, relaxed = search.program, search.relaxation
+        n, m, priced = len(p.costs), len(p.row_lower), np.flatnonzero(p.costs)
+        self._search, self._units = search, _row_units(p)
+        self._variables, self._constraints = slice(n), slice(n, n + m)
+        prices = np.abs(p.costs[priced]) if len(priced) else np.ones(1)
+        sides = np.where(np.isfinite(p.row_lower), 1, -1)
+        shares = p.coefficients * (sides / self._units)[p.rows], p.costs[priced] / prices.max()
+        self._edges = np.concatenate(shares, dtype=np.float32)[:, None]
+        ends = np.append(p.columns, priced), n + np.append(p.rows, np.full(len(priced), m))
+        self._links = np.stack(ends, 1, dtype=np.int32)
+
+        self._nodes = np.zeros((n + m + 1, len(FEATURES)), np.float32)
+        _write(self._nodes[-1:], is_objective=1)
+        _write(
+            self._nodes[self._variables],
+            is_variable=1,
+            is_integer=p.integer,
+            cost=squashed(p.costs / prices.mean()),
+            fractional=2 * np.abs(relaxed.values - p.rounded(relaxed.values)),
+            reduced_cost=squashed(np.abs(relaxed.reduced_costs) / prices.mean()),
+        )
+        _write(
+            self._nodes[self._constraints],
+            is_constraint=1,
+            is_equation=p.row_lower == p.row_upper,
+            dual=squashed(np.abs(relaxed.duals) * self._units / prices.mean()),
+        )
+
+    def graph(self) -> spaces.GraphInstance:
+        """By duality, the cost above the relaxation's is a sum of one term for each variable and
+        each row. `blame` is that term as a share of the largest. A variable is `affordable` if
+        its reduced cost is below that sum: if not, no better solution leaves the relaxation there.
+        """
+        search, nodes = self._search, self._nodes.copy()
+        p, relaxed, x, pull = search.program, search.relaxation, search.solution, search.pull
+        sums, excess = p.activities(x), max(search.cost - relaxed.cost, TOLERANCE)
+        slack = np.clip(np.minimum(sums - p.row_lower, p.row_upper - sums) / self._units, 0, 1e6)
+        _write(
+            nodes[self._variables],
+            at_lower=x <= p.lower + TOLERANCE,
+            at_upper=x >= p.upper - TOLERANCE,
+            pulled_up=np.clip(pull, 0, 1),
+            pulled_down=np.clip(-pull, 0, 1),
+            affordable=np.maximum(1 - np.abs(relaxed.reduced_costs) / excess, 0),
+            just_freed=search.freed,
+            just_changed=search.changed,
+            idle=squashed(search.idle / 2),
+            failures=squashed(search.failures / 2),
+        )
+        _write(nodes[self._constraints], is_tight=slack <= TOLERANCE, slack=squashed(slack))
+        terms = relaxed.reduced_costs * pull, relaxed.duals * (sums - relaxed.activities)
+        blame = np.abs(np.concatenate(terms))
+        _write(nodes[:-1], blame=blame / max(blame.max(), TOLERANCE))
+        return spaces.GraphInstance(nodes, self._edges.copy(), self._links.copy())
+
+
+def _write(nodes: np.ndarray, **features: np.ndarray | int) -> None:
+    for name, values in features.items():
+        nodes[:, _COLUMNS[name]] = values
+
+
+def _row_units(program: Program) -> np.ndarray:
+    """[m]: the size of each row's largest coefficient, or 1 if it has none."""
+    largest = np.zeros(len(program.row_lower))
+    np.maximum.at(largest, program.rows, np.abs(program.coefficients))
+    return np.where(largest > 0, largest, 1.0)

@@ -1,0 +1,127 @@
+"""Where an episode's program comes from, with its start and the optimum that it is judged by."""
+
+import functools
+import warnings
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from hgail.domains.milp.program import Program
+from hgail.domains.milp.reading import read_program
+from hgail.domains.milp.search import improved
+from hgail.domains.milp.set_cover import first_cover, set_cover
+from hgail.domains.milp.solver import QUICK, Relaxation, relax, solve
+from hgail.errors import InputError
+
+SPLITS = ("train", "validation", "test")
+_STARTS, _QUICK_NODES, _LEAST_SECONDS_FOR_A_START = 8, 500, 60
+
+
+class Instance(NamedTuple):
+    program: Program
+    relaxation: Relaxation
+    start: np.ndarray
+    optimum: float  # Or a bound on it. It is for the reward, and never for the observation.
+
+
+@dataclass(frozen=True)
+class SetCovers:
+    """Each split has instances of its own. Copies of the environment share their optima."""
+
+    rows: int
+    columns: int
+    density: float
+    split: str
+    count: int
+    seconds: float
+
+    def draw(self, rng: np.random.Generator) -> Instance:
+        index = int(rng.integers(self.count))
+        program = self.program(index)
+        start = first_cover(program, rng.permutation(self.columns))
+        return Instance(program, relax(program), start, _generated_optimum(self, index))
+
+    def program(self, index: int) -> Program:
+        rng = np.random.default_rng([SPLITS.index(self.split), index])
+        name = f"set cover {index} of the {self.split} split"
+        return set_cover(rng, self.rows, self.columns, self.density, name)
+
+
+class Files:
+    """Every file is read and checked at once. Its optimum waits until it is needed."""
+
+    def __init__(self, paths: list[Path], seconds: float) -> None:
+        self._files = [_file(path, path.stat().st_mtime_ns, seconds) for path in paths]
+
+    def draw(self, rng: np.random.Generator) -> Instance:
+        file = self._files[rng.integers(len(self._files))]
+        start = file.start(int(rng.integers(_STARTS)))
+        return Instance(file.program, file.relaxation, start, file.optimum)
+
+
+def optimum_of(program: Program, seconds: float) -> float:
+    """If HiGHS can't prove it in time, then a lower bound, so that no gap is understated."""
+    answer = solve(program, seconds, **QUICK, mip_max_nodes=_QUICK_NODES)
+    bound = answer.bound
+    if not answer.is_optimal:
+        answer = solve(program, seconds)
+    if answer.is_optimal and answer.solution is not None:
+        return program.cost(answer.solution)
+    if seconds:
+        warnings.warn(
+            f"HiGHS did not prove an optimum in {seconds:g} s. Such gaps are measured from its "
+            "bound, and may be too large. For exact ones, raise optimum_seconds.",
+            stacklevel=1,
+        )
+    return max(bound, answer.bound, relax(program).cost)
+
+
+@functools.lru_cache(2**16)
+def _generated_optimum(source: SetCovers, index: int) -> float:
+    return optimum_of(source.program(index), source.seconds)
+
+
+@dataclass
+class _File:
+    program: Program
+    seconds: float
+    starts: dict[int, np.ndarray] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.start(0)  # First, since a program with no solution can have an unbounded relaxation.
+        self.relaxation = relax(self.program)
+
+    @functools.cached_property
+    def optimum(self) -> float:
+        return optimum_of(self.program, self.seconds)
+
+    def start(self, number: int) -> np.ndarray:
+        if number not in self.starts:
+            seconds = max(self.seconds, _LEAST_SECONDS_FOR_A_START)
+            self.starts[number] = _any_solution(self.program, number, seconds)
+        return self.starts[number]
+
+
+@functools.cache
+def _file(path: Path, changed: int, seconds: float) -> _File:
+    return _File(read_program(path), seconds)
+
+
+def _any_solution(program: Program, seed: int, seconds: float) -> np.ndarray:
+    """The first that HiGHS finds under random costs, with the best continuous values for it."""
+    bounded = program.integer & np.isfinite(program.lower) & np.isfinite(program.upper)
+    costs = np.random.default_rng(seed).standard_normal(len(bounded)) * bounded
+    answer = solve(replace(program, costs=costs), seconds, mip_max_improving_sols=1)
+    if answer.bound == np.inf:
+        raise InputError(
+            f"{program.name} is infeasible: no values meet all its constraints, bounds and "
+            "integrality. There is no solution to improve."
+        )
+    if answer.solution is None:
+        raise InputError(
+            f"In {seconds:g} s HiGHS found no solution of {program.name} that passes the check of "
+            "feasibility, and the search starts from one. Raise optimum_seconds, or rescale it."
+        )
+    return improved(program, answer.solution, np.zeros_like(bounded), seconds)

@@ -1,0 +1,86 @@
+"""A mixed-integer linear program as plain arrays, and how its solutions are judged."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+TOLERANCE = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """Minimise costs · x + offset, with row_lower ≤ Ax ≤ row_upper and lower ≤ x ≤ upper.
+
+    A maximisation is held negated, with a `sign` of -1. A's nonzeros are sorted by column.
+    """
+
+    name: str
+    costs: np.ndarray  # [n]
+    lower: np.ndarray
+    upper: np.ndarray
+    integer: np.ndarray
+    row_lower: np.ndarray  # [m]
+    row_upper: np.ndarray
+    rows: np.ndarray  # [nonzeros]
+    columns: np.ndarray
+    coefficients: np.ndarray
+    offset: float = 0.0
+    sign: int = 1
+    variables: Sequence[str] = ()  # Their names, if they have any.
+
+    @property
+    def choosable(self) -> np.ndarray:
+        """[n]: the integer variables whose bounds leave them more than one value."""
+        return self.integer & (self.lower < self.upper)
+
+    def cost(self, x: np.ndarray) -> float:
+        return float(self.costs @ x + self.offset)
+
+    def row_sums(self, entries: np.ndarray) -> np.ndarray:
+        """[m], from a number for each nonzero."""
+        return np.bincount(self.rows, entries, len(self.row_lower))
+
+    def activities(self, x: np.ndarray) -> np.ndarray:
+        return self.row_sums(self.coefficients * x[self.columns])
+
+    def rounded(self, x: np.ndarray) -> np.ndarray:
+        return np.where(self.integer, np.rint(x), x) + 0.0  # The sum turns -0 into 0.
+
+    def is_feasible(self, x: np.ndarray) -> bool:
+        """Integers must be exact. Bounds and rows have a tolerance, and what rounding may add."""
+        terms = self.coefficients * x[self.columns]
+        sums, slack = self.row_sums(terms), TOLERANCE + 1e-12 * self.row_sums(np.abs(terms))
+        return bool(
+            np.array_equal(x, self.rounded(x))
+            and np.all((x >= self.lower - TOLERANCE) & (x <= self.upper + TOLERANCE))
+            and np.all((sums >= self.row_lower - slack) & (sums <= self.row_upper + slack))
+        )
+
+    def restricted(self, free: np.ndarray, x: np.ndarray) -> "Program":
+        """Over the variables where `free` [n] is true, and their rows. The others stay at `x`."""
+        inside, held = free[self.columns], np.where(free, 0.0, x)
+        touched, taken = self.row_sums(inside) > 0, self.activities(held)
+        return replace(
+            self,
+            costs=self.costs[free],
+            lower=self.lower[free],
+            upper=self.upper[free],
+            integer=self.integer[free],
+            row_lower=(self.row_lower - taken)[touched],
+            row_upper=(self.row_upper - taken)[touched],
+            rows=np.cumsum(touched)[self.rows[inside]] - 1,
+            columns=np.cumsum(free)[self.columns[inside]] - 1,
+            coefficients=self.coefficients[inside],
+            offset=self.cost(held),
+            variables=(),
+        )
+
+
+def primal_gap(cost: float, optimum: float) -> float:
+    """(cost - optimum) / max(|cost|, |optimum|), from 0 to 1 (Berthold, 2013).
+
+    So it is 1 where the signs differ, and if the optimum is 0, anywhere but at the optimum.
+    """
+    excess, size = cost - optimum, max(abs(cost), abs(optimum))
+    return 0.0 if excess <= TOLERANCE + 1e-9 * size else min(1.0, excess / size)

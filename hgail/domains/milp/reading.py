@@ -1,0 +1,113 @@
+"""Programs from MPS and LP files, which may be gzipped."""
+
+import gzip
+import re
+import tempfile
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hgail.data.padding import MOST_ITEMS
+from hgail.domains.milp.program import TOLERANCE, Program
+from hgail.domains.milp.solver import parse
+from hgail.errors import InputError
+
+_NAME = re.compile(r"[^.].*\.(?P<format>mps|lp)(?P<zipped>\.gz)?", re.IGNORECASE)
+_MOST_CHARACTERS = 2**28
+
+
+def model_files(data: str) -> list[Path]:
+    """The file that `data` names, or those in that folder."""
+    path = Path(data).expanduser().resolve()
+    if not path.exists():
+        raise InputError(f"{data} does not exist. Give an MPS or LP file, or a folder of them.")
+    found = sorted(path.iterdir()) if path.is_dir() else [path]
+    if files := [file for file in found if _NAME.fullmatch(file.name) and file.is_file()]:
+        return files
+    raise InputError(
+        f"{data} {'holds no' if path.is_dir() else 'is not a'} file whose name ends in .mps, .lp, "
+        ".mps.gz or .lp.gz."
+    )
+
+
+def read_program(path: Path) -> Program:
+    name = _NAME.fullmatch(path.name)
+    assert name
+    kind, text = name["format"].lower(), _text(path, bool(name["zipped"]))
+    with tempfile.TemporaryDirectory() as folder:
+        plain = Path(folder, f"model.{kind}")
+        plain.write_text(text, "utf-8")
+        model, log = parse(plain)
+    # HiGHS goes on past an entry that it ignores, which would make this another program.
+    faults = [x for x in log if x.startswith("ERROR") or ("ignor" in x and "|value|" not in x)]
+    if faults:
+        fault = faults[0].partition(":")[2].strip().replace(str(plain), path.name)
+        raise InputError(f"{path} is not a valid {kind.upper()} file. HiGHS says: {fault}")
+    kinds = {kind.name for kind in model.lp_.integrality_}
+    if model.hessian_.dim_ or kinds - {"kInteger", "kContinuous"}:
+        raise InputError(
+            f"{path} has a quadratic objective or semi-continuous variables. Only linear programs "
+            "with integer and continuous variables are supported."
+        )
+    # PuLP states the direction only in a comment.
+    maximizes = model.lp_.sense_.name == "kMaximize" or text.startswith("*SENSE:Maximize")
+    return _checked(_as_program(model.lp_, str(path), -1 if maximizes else 1))
+
+
+def _text(path: Path, zipped: bool) -> str:
+    opener: Any = gzip.open if zipped else open
+    try:
+        with opener(path, "rt", encoding="utf-8-sig") as file:
+            text = file.read(_MOST_CHARACTERS + 1)
+    except UnicodeError as error:
+        raise InputError(f"{path} is not UTF-8 text: {error}. Save it as UTF-8.") from error
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{path} could not be read: {error}.") from error
+    if len(text) > _MOST_CHARACTERS:
+        raise InputError(f"{path} has over {_MOST_CHARACTERS >> 20} MiB of text, the most allowed.")
+    return text
+
+
+def _as_program(lp: Any, name: str, sign: int) -> Program:
+    n, matrix = lp.num_col_, lp.a_matrix_
+    integer = np.array([kind.name == "kInteger" for kind in lp.integrality_] or [False] * n, bool)
+    lower, upper = np.array(lp.col_lower_), np.array(lp.col_upper_)
+    return Program(
+        name,
+        costs=sign * np.array(lp.col_cost_),
+        lower=np.where(integer, np.ceil(lower - TOLERANCE), lower),
+        upper=np.where(integer, np.floor(upper + TOLERANCE), upper),
+        integer=integer,
+        row_lower=np.array(lp.row_lower_),
+        row_upper=np.array(lp.row_upper_),
+        rows=np.array(matrix.index_, int),
+        columns=np.repeat(np.arange(n), np.diff(matrix.start_)),
+        coefficients=np.array(matrix.value_),
+        offset=sign * lp.offset_,
+        sign=sign,
+        variables=lp.col_names_,
+    )
+
+
+def _checked(program: Program) -> Program:
+    n, m = len(program.costs), len(program.row_lower)
+    if (size := n + max(m + 1, len(program.rows))) > MOST_ITEMS:
+        raise InputError(
+            f"{program.name} makes a graph of {size:,} nodes or edges, and at most "
+            f"{MOST_ITEMS:,} are supported."
+        )
+    if not np.isfinite(program.costs).all():
+        raise InputError(f"{program.name} has a cost of 1e20 or more in size. Scale it down.")
+    if len(crossed := np.flatnonzero(program.lower > program.upper)):
+        raise InputError(
+            f"{program.name} is infeasible: the bounds of {program.variables[crossed[0]]} leave "
+            "it no value. A lower bound that is not given is 0."
+        )
+    if not program.choosable.any():
+        raise InputError(
+            f"{program.name} has no integer variable that can change, so there is nothing to "
+            "search. Declare them between MARKER lines, or under General or Binary."
+        )
+    return program

@@ -1,0 +1,50 @@
+"""Large-neighbourhood search: free some integer variables, and solve for those. No optimum here."""
+
+import numpy as np
+
+from hgail.domains.milp.program import TOLERANCE, Program, primal_gap
+from hgail.domains.milp.solver import QUICK, Relaxation, solve
+
+
+def improved(program: Program, x: np.ndarray, freed: np.ndarray, seconds: float) -> np.ndarray:
+    """The best solution that changes no integer variable but the `freed` [n]. Otherwise `x`.
+
+    One that is only as good is taken too, so that the search can cross a plateau.
+    """
+    free, moved = freed | ~program.integer, x.copy()
+    found = solve(program.restricted(free, x), seconds, **QUICK).solution if free.any() else None
+    if found is None:
+        return x
+    moved[free] = found
+    return moved if program.is_feasible(moved) and program.cost(moved) <= program.cost(x) else x
+
+
+class Search:
+    """A feasible solution, and what has been tried on it."""
+
+    def __init__(self, program: Program, relaxation: Relaxation, start: np.ndarray) -> None:
+        self.program, self.relaxation, self.solution = program, relaxation, start
+        self.cost, self.stalled = program.cost(start), 0  # Moves since the cost last fell.
+        self.freed, self.changed = np.zeros((2, len(start)), bool)  # By the last move.
+        # How often each variable was freed: since it last changed, and since the cost last fell.
+        self.idle, self.failures = np.zeros((2, len(start)))
+
+    @property
+    def bound_gap(self) -> float:
+        """The gap to the relaxation. At 0, the solution is proved optimal."""
+        return primal_gap(self.cost, self.relaxation.cost)
+
+    @property
+    def pull(self) -> np.ndarray:
+        """[n]: how far the relaxation's value lies above the solution's."""
+        pull = self.relaxation.values - self.solution
+        return np.where(np.abs(pull) > TOLERANCE, pull, 0.0)
+
+    def move(self, freed: np.ndarray, seconds: float) -> None:
+        solution = improved(self.program, self.solution, freed, seconds)
+        cost = self.program.cost(solution)
+        self.freed, self.changed = freed, np.abs(solution - self.solution) > TOLERANCE
+        self.idle = np.where(self.changed, 0, self.idle + freed)
+        failed = not primal_gap(self.cost, cost)
+        self.stalled, self.failures = (self.stalled + 1) * failed, (self.failures + freed) * failed
+        self.solution, self.cost = solution, cost

@@ -1,0 +1,104 @@
+"""What HiGHS is asked: a relaxation, a solution, or the model in a file."""
+
+import functools
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hgail.domains.milp.program import Program
+from hgail.errors import InputError, import_extra
+
+# Plain branch and bound. On a small program, HiGHS's heuristics and cuts take ten times as long.
+QUICK = {
+    "mip_heuristic_run_feasibility_jump": False,
+    "mip_heuristic_run_rins": False,
+    "mip_heuristic_run_rens": False,
+    "mip_heuristic_run_root_reduced_cost": False,
+    "mip_allow_restart": False,
+    "mip_detect_symmetry": False,
+    "mip_pscost_minreliable": 0,
+    "mip_pool_soft_limit": 1,
+}
+
+
+class Relaxation(NamedTuple):
+    """The optimum with no variable held to whole numbers."""
+
+    cost: float
+    values: np.ndarray  # [n]
+    reduced_costs: np.ndarray  # [n]
+    activities: np.ndarray  # [m]
+    duals: np.ndarray  # [m]
+
+
+class Answer(NamedTuple):
+    solution: np.ndarray | None  # The best one found, if it passed `Program.is_feasible`.
+    bound: float  # No solution costs less. It is infinite if there is none.
+    is_optimal: bool
+
+
+def relax(program: Program) -> Relaxation:
+    """`InputError` if there is no optimum."""
+    highs = _run(program, np.zeros_like(program.integer), {})
+    if (status := highs.getModelStatus().name) != "kOptimal":
+        causes = {
+            "kInfeasible": "is infeasible, even with no variable held to whole numbers. Check "
+            "its constraints and bounds",
+            "kUnbounded": "is unbounded: its objective can improve without end. Bound its "
+            "variables, and check whether it should be minimised or maximised",
+        }
+        cause = causes.get(status, f"has a relaxation that HiGHS could not solve ({status})")
+        raise InputError(f"{program.name} {cause}.")
+    found = highs.getSolution()
+    arrays = found.col_value, found.col_dual, found.row_value, found.row_dual
+    return Relaxation(highs.getObjectiveValue(), *map(np.array, arrays))
+
+
+def solve(program: Program, seconds: float, **options: Any) -> Answer:
+    """`options` are HiGHS's."""
+    settings = {"time_limit": float(seconds), "mip_rel_gap": 0.0, **options}
+    highs = _run(program, program.integer, settings)
+    status, found = highs.getModelStatus().name, highs.getSolution()
+    x = program.rounded(np.array(found.col_value)) if found.value_valid else None
+    x = x if x is not None and program.is_feasible(x) else None
+    bound = np.inf if status == "kInfeasible" else highs.getInfo().mip_dual_bound
+    return Answer(x, bound, status == "kOptimal" and x is not None)
+
+
+def parse(path: Path) -> tuple[Any, list[str]]:
+    """HiGHS's model of an `.mps` or `.lp` file, and the warnings and errors that it logged."""
+    highs, log = _new(), []
+    highs.setOptionValue("log_to_console", False)
+    highs.cbLogging.subscribe(lambda event: log.append(event.message.strip()))
+    highs.readModel(str(path))
+    return highs.getModel(), [line for line in log if line.startswith(("WARNING", "ERROR"))]
+
+
+def _run(p: Program, integer: np.ndarray, options: dict[str, Any]) -> Any:
+    highs, n = _configured(tuple(options.items())), len(p.costs)
+    by_column, minimize = 1, 1
+    status = highs.passModel(
+        *(n, len(p.row_lower), len(p.rows), by_column, minimize, p.offset),
+        *(p.costs, p.lower, p.upper, p.row_lower, p.row_upper),
+        *(np.searchsorted(p.columns, np.arange(n + 1)), p.rows, p.coefficients, integer),
+    )
+    if status.name == "kError":
+        raise InputError(f"HiGHS does not accept {p.name}. Check for huge or infinite numbers.")
+    highs.run()
+    return highs
+
+
+@functools.lru_cache(8)
+def _configured(options: tuple[tuple[str, Any], ...]) -> Any:
+    """Kept, since making a solver takes as long as a sub-problem."""
+    highs = _new()
+    highs.silent()
+    highs.resetGlobalScheduler(True)  # Or it would refuse another number of threads than its last.
+    for name, value in (("threads", 1), *options):
+        highs.setOptionValue(name, value)
+    return highs
+
+
+def _new() -> Any:
+    return import_extra("highspy", "milp", "hgail/MILP-v0").Highs()

@@ -1,0 +1,94 @@
+import gzip
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from hgail.domains.milp.environment import MILP
+from hgail.domains.milp.instances import optimum_of
+from hgail.domains.milp.reading import model_files, read_program
+from hgail.errors import InputError
+
+MPS = """NAME small
+ROWS
+ N cost
+ L limit
+COLUMNS
+ M 'MARKER' 'INTORG'
+ x cost 1.5 limit 2
+ y cost 2 limit 3
+ M 'MARKER' 'INTEND'
+RHS
+ rhs limit 7
+BOUNDS
+ UP b x 4
+ UP b y 4
+ENDATA
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "optimum"),
+    [
+        ("plain.mps", MPS, 0),
+        ("sense.mps", MPS.replace("ROWS", "OBJSENSE\n MAX\nROWS"), 5),
+        ("pulp.mps", "*SENSE:Maximize\n" + MPS, 5),
+        ("WINDOWS.MPS", "\ufeff*SENSE:Maximize\r\n" + MPS.replace("\n", "\r\n"), 5),
+        ("zipped é.mps.gz", gzip.compress(MPS.replace("1.5", "-1.5").encode(), mtime=0), -4.5),
+    ],
+)
+def test_files_as_they_are_saved(saved, name, content, optimum):
+    program = read_program(saved(content, name))
+    assert program.sign * optimum_of(program, 10) == optimum
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("x - y >= 1", "x - y >= 5", "is infeasible"),
+        ("x - y >= 1", "2 x - 2 y = 1", "is infeasible"),
+        ("x <= 4", "0.2 <= x <= 0.8", "the bounds of x"),
+        ("2 y + z <=", "2 y - z <=", "is unbounded"),
+        ("<= 8.5", "<= many", r"(?s)not a valid LP file.*model\.lp"),
+        ("+ z <=", "+ z + 1 <=", "not a valid LP file.*ignored"),
+        ("General\n x y\n", "", "no integer variable"),
+        ("+ 7", "+ [ x^2 ] / 2", "quadratic"),
+        ("End", "Semi-continuous\n x\nEnd", "semi-continuous"),
+    ],
+)
+def test_a_program_that_cannot_be_searched_is_refused_at_once(saved, mixed, old, new, message):
+    with pytest.raises(InputError, match=message):
+        MILP(data=saved(mixed.replace(old, new)))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("cut.mps", MPS[:-20], "not a valid MPS file"),
+        ("comma.mps", MPS.replace("1.5", "1,5"), "1,5"),
+        ("empty.mps", "", "not a valid MPS file"),
+        ("wide.mps", MPS.encode("utf-16"), "not UTF-8"),
+        ("plain.mps.gz", MPS, "could not be read"),
+        ("model.txt", MPS, "ends in .mps"),
+    ],
+)
+def test_a_malformed_file_is_named_with_its_fault(saved, name, content, message):
+    with pytest.raises(InputError, match=f"{name}.*{message}"):
+        MILP(data=saved(content, name))
+
+
+def test_a_folder_gives_each_of_its_models(saved, mixed, tmp_path):
+    with pytest.raises(InputError, match="holds no file"):
+        MILP(data=tmp_path)
+    saved(mixed, "a.lp"), saved(MPS, "b.mps"), saved("notes", "c.txt"), saved("", "._a.lp")
+    env = MILP(data=tmp_path)
+    assert {len(env.reset(seed=seed)[0]["graph"].nodes) for seed in range(10)} == {4, 6}
+
+
+def test_miplib_gives_the_optima_of_its_catalogue(data):
+    optima = pd.read_csv(data / "miplib3" / "optima.csv", index_col="name")["optimum"]
+    programs = {f.name.split(".")[0]: read_program(f) for f in model_files(data / "miplib3")}
+    assert programs.keys() == set(optima.index)
+    assert np.count_nonzero(programs["egout"].integer) == 55
+    for name in ("p0033", "egout", "gt2"):
+        assert optimum_of(programs[name], 60) == pytest.approx(optima[name])
