@@ -12,6 +12,9 @@ __version__ = "0.1.0"
 _EXPORTS = {
     "algos.algo": "Algo View",
     "algos.baselines": "LinearBaseline MLPBaseline",
+    "algos.episodes": "Episodes EpisodeView",
+    "algos.replay_learning": "ReplayLearning",
+    "algos.successes": "SuccessReplay",
     "algos.trpo": "TRPO",
     "core.batch": "Batch Iteration",
     "core.encoders": "Encoder",
@@ -29,6 +32,7 @@ _EXPORTS = {
     "hierarchy.build": "build_hierarchy",
     "hierarchy.level": "Level",
     "options.resolving": "parse_args",
+    "policies.guide": "Guide",
     "policies.latents": (
         "CategoricalLatentSampler GaussianLatentSampler UniformlyRandomLatentSampler"
     ),

@@ -9,7 +9,10 @@ from hgail.data.tree import Tree
 from hgail.policies.context import Context, Examples
 from hgail.policies.policy import Policy
 
-ALGOS = {"trpo": "hgail.algos.trpo:TRPO"}
+ALGOS = {
+    "trpo": "hgail.algos.trpo:TRPO",
+    "replay": "hgail.algos.replay_learning:ReplayLearning",
+}
 
 
 class View(NamedTuple):
@@ -30,7 +33,10 @@ class View(NamedTuple):
 
 
 class Algo(Protocol):
-    """Made as `factory(env=..., policy=..., baseline=..., **arguments)`."""
+    """Made as `factory(env=..., policy=..., baseline=..., demonstrations=..., **arguments)`.
+
+    One with `wants_episodes = True` is shown an `EpisodeView` in the place of the `View`.
+    """
 
     env: Any
     policy: Policy

@@ -1,7 +1,9 @@
 """`build_hierarchy`: from options to levels."""
 
+from dataclasses import replace
 from typing import Any
 
+from hgail.data.demonstrations import Demonstrations
 from hgail.data.spec import EnvSpec
 from hgail.envs.making import make_env
 from hgail.envs.spec_wrapper import SpecWrapperEnv
@@ -12,11 +14,14 @@ from hgail.options.resolving import refreshed
 from hgail.policies.latents import latent_space
 
 
-def build_hierarchy(args: Options, env: Any, writer: Any = None) -> list[Level]:
+def build_hierarchy(
+    args: Options, env: Any, writer: Any = None, demonstrations: Demonstrations | None = None
+) -> list[Level]:
     """The levels that `args` describe, lowest first.
 
     They are built from the top down, because each policy takes the latent sampler above it.
     `env` is anything that `make_env` takes, or an `EnvSpec`. `writer` is a `tf.summary` writer.
+    `demonstrations` are for the policies and algos that are made from them.
     """
     args = refreshed(args)
     env = SpecWrapperEnv(env) if isinstance(env, EnvSpec) else make_env(env)
@@ -25,15 +30,16 @@ def build_hierarchy(args: Options, env: Any, writer: Any = None) -> list[Level]:
 
     levels: list[Level] = []
     for depth in reversed(range(args.n_levels)):
-        level_env = env
+        spec = env.env_spec
         if depth > 0:
             choices = latent_space(args.latent_type[depth - 1], args.latent_dim[depth - 1])
-            level_env = SpecWrapperEnv(env, action_space=choices)
-        policy = parts.policy(args, depth, level_env.env_spec, latent_sampler)
+            spec = replace(spec, action_space=choices)
+        policy = parts.policy(args, depth, spec, latent_sampler, demonstrations)
+        level_env = SpecWrapperEnv(env, action_space=policy.spec.action_space) if depth else env
         start_itr, end_itr = parts.training_window(args, depth, policy)
         level = Level(
             depth=depth,
-            algo=parts.algo(args, depth, level_env, policy),
+            algo=parts.algo(args, depth, level_env, policy, demonstrations),
             reward_handler=parts.reward_handler(args, depth, sources, policy),
             recognition_model=parts.recognition_model(args, depth, policy),
             start_itr=start_itr,

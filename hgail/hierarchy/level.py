@@ -1,12 +1,13 @@
 """One level of a hierarchy."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from hgail.algos.algo import Algo
+from hgail.algos.episodes import EpisodeView
 from hgail.core import random
 from hgail.core.backend import Tensor
 from hgail.core.batch import Batch, Iteration
@@ -15,6 +16,7 @@ from hgail.core.normalizer import action_units
 from hgail.core.phases import phase
 from hgail.data.tree import Tree
 from hgail.errors import RunError
+from hgail.hierarchy.collecting import ended_episodes
 from hgail.hierarchy.pretraining import Pretraining
 from hgail.hierarchy.view import capacity, level_view
 from hgail.options.options import Options
@@ -73,6 +75,7 @@ class Level:
         iteration: Iteration,
         progress: float,
         warming_up: bool,
+        algo_states: Sequence[Tree] = (),
     ) -> tuple[Tree, dict[str, Tensor]]:
         """Work out this level's rewards, and let its algo learn from them."""
         rewards, recognition = dict(shared_rewards), state["recognition"]
@@ -86,14 +89,24 @@ class Level:
         if early := self.pretraining_at(int(iteration.number)):
             handler, discount = _RECOGNITION_ALONE, early.discount(self.algo.policy)
             learn = partial(early.update, self.algo)
+        moved = {"recognition": recognition}
         with phase("rewards"):
-            mix, rows = handler.mix(rewards, int(iteration.number)), capacity(self.depth, batch)
+            mix = handler.mix(rewards, int(iteration.number))
             own = iteration._replace(key=random.make_key(*iteration.key))
-            view, means = level_view(stack, self.depth, rows, batch, mix, discount, own)
+            if getattr(self.algo, "wants_episodes", False) and not early:
+                moved["under_way"], ended, means = ended_episodes(
+                    state.get("under_way"), batch, mix
+                )
+                view: Any = EpisodeView(
+                    ended, stack, self.depth, own.normalizer, algo_states, own.key
+                )
+            else:
+                rows = capacity(self.depth, batch)
+                view, means = level_view(stack, self.depth, rows, batch, mix, discount, own)
         for name, mean in means.items():
             metrics[f"reward/{name}"] = mean = float(mean)
             if not np.isfinite(mean):
                 raise RunError(f"The reward {name!r} of level {self.depth} is not finite.")
         view = view._replace(progress=progress, warming_up=warming_up)
         algo, learned = learn(state["algo"], view)
-        return {"algo": algo, "recognition": recognition}, {**learned, **metrics}
+        return moved | {"algo": algo}, {**learned, **metrics}

@@ -58,6 +58,7 @@ class Loop:
                     self._iteration_of(level, state),
                     self._progress(level, state),
                     itr < self.warmup_itr,
+                    [other["algo"] for other in state["levels"]],
                 )
             metrics |= {level.prefix + name: value for name, value in learned.items()}
 

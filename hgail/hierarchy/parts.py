@@ -7,12 +7,15 @@ from typing import Any
 from hgail.algos.algo import ALGOS, Algo
 from hgail.algos.baselines import Baseline, LinearBaseline, MLPBaseline
 from hgail.core.encoders import ENCODERS, Encoder
+from hgail.data.demonstrations import Demonstrations
+from hgail.data.masks import MASK, has_mask
 from hgail.data.spec import EnvSpec
 from hgail.errors import InputError
 from hgail.hierarchy.pretraining import Pretraining
 from hgail.options.methods import METHODS
 from hgail.options.options import Options
 from hgail.options.references import Reference
+from hgail.policies.guide import Guide
 from hgail.policies.latents import (
     CategoricalLatentSampler,
     GaussianLatentSampler,
@@ -39,26 +42,39 @@ def style_sampler(args: Options, spec: EnvSpec) -> UniformlyRandomLatentSampler 
     return UniformlyRandomLatentSampler(args.latent_dim[-1], scheduler, args.latent_type[-1])
 
 
-def policy(args: Options, depth: int, spec: EnvSpec, above: LatentSampler | None) -> Policy:
+def policy(
+    args: Options,
+    depth: int,
+    spec: EnvSpec,
+    above: LatentSampler | None,
+    demonstrations: Demonstrations | None,
+) -> Policy:
     if not METHODS[args.method].learns:
         return UniformPolicy(spec)
-    network = (
-        spec,
-        above,
-        _encoder(args, spec),
-        tuple(args.policy_hidden),
-        args.memory_size[depth],
+    kind: type[Policy] = Policy
+    own: dict[str, Any] = {"init_log_std": float(args.init_log_std or 0.0)}
+    if depth:
+        gaussian = args.latent_type[depth - 1] == "gaussian"
+        kind = GaussianLatentSampler if gaussian else CategoricalLatentSampler
+        k = args.scheduler_k[depth - 1]
+        own = {"scheduler": build_part(Scheduler, args.scheduler[depth - 1], SCHEDULERS, k=k)}
+    made = Reference.parse(args.policy[depth]).build(
+        {"auto": str(Reference.to(kind))},
+        spec=spec,
+        latent_sampler=above,
+        encoder=_encoder(args, spec),
+        hidden=tuple(args.policy_hidden),
+        memory_size=args.memory_size[depth],
+        demonstrations=demonstrations,
+        **own,
     )
-    if depth == 0:
-        return Policy(*network, init_log_std=float(args.init_log_std or 0.0))
-    k = args.scheduler_k[depth - 1]
-    scheduler = build_part(Scheduler, args.scheduler[depth - 1], SCHEDULERS, k=k)
-    gaussian = args.latent_type[depth - 1] == "gaussian"
-    kind = GaussianLatentSampler if gaussian else CategoricalLatentSampler
-    return kind(*network, scheduler=scheduler)
+    _check_policy(args, depth, made)
+    return made
 
 
-def algo(args: Options, depth: int, env: Any, policy: Policy) -> Algo:
+def algo(
+    args: Options, depth: int, env: Any, policy: Policy, demonstrations: Demonstrations | None
+) -> Algo:
     return build_part(
         Algo,
         args.algo[depth],
@@ -66,6 +82,7 @@ def algo(args: Options, depth: int, env: Any, policy: Policy) -> Algo:
         env=env,
         policy=policy,
         baseline=_baseline(args, policy),
+        demonstrations=demonstrations,
         step_size=args.trpo_step_size[depth],
         decays=args.trpo_schedule == "linear",
         gae_lambda=args.gae_lambda[depth],
@@ -78,7 +95,7 @@ def algo(args: Options, depth: int, env: Any, policy: Policy) -> Algo:
 
 
 def recognition_model(args: Options, depth: int, policy: Policy) -> RewardSource | None:
-    if policy.latent_sampler is None:
+    if not _has_skills(policy):
         return None
     if args.recognition_model == "directions":
         return Directions(policy.spec, policy.latent_sampler.space, depth, policy.encoder)
@@ -131,7 +148,7 @@ def reward_handler(
     terms = {name: Term(args.reward_source_scale[depth]) for name in sources}
     terms["environment"] = Term(args.env_reward_scale[depth], args.env_reward_ramp[depth])
     terms["critic"] = Term(args.critic_scale[depth], args.critic_ramp[depth])
-    if policy.latent_sampler is not None:
+    if _has_skills(policy):
         terms["recognition"] = Term(args.recognition_scale[depth], args.recognition_ramp[depth])
     terms = {name: term for name, term in terms.items() if term.scale}
     return RewardHandler(terms, dict(sources), args.reward_clip[depth])
@@ -167,6 +184,25 @@ def build_part(
             f"{text} is not a hgail.{protocol.__name__}: it has no {' and no '.join(missing)}."
         )
     return made
+
+
+def _check_policy(args: Options, depth: int, made: Any) -> None:
+    guides = METHODS[args.method].guided and depth == 1
+    wanted = Guide if guides else LatentPolicy if depth else Policy
+    if not isinstance(made, wanted):
+        raise InputError(
+            f"Level {depth} of --method {args.method} needs a subclass of {wanted.__name__}, but "
+            f"its policy is {args.policy[depth]}. Give --policy a value for each level."
+        )
+    if isinstance(made, Guide) and not guides:
+        raise InputError(f"{args.policy[depth]} is a Guide: it can be level 1 of --method guided.")
+    if guides and not has_mask(made.spec.observation_space):
+        raise InputError(f"A Guide narrows the {MASK}, but the environment gives none.")
+
+
+def _has_skills(policy: Policy) -> bool:
+    """Whether it is given a latent whose meaning it must learn. A guide's has one already."""
+    return not isinstance(policy.latent_sampler, Guide | None)
 
 
 def _encoder(args: Options, spec: EnvSpec) -> Encoder:

@@ -12,7 +12,7 @@ from hgail.core.batch import Batch, Expert, Iteration
 from hgail.core.kernel import kernel
 from hgail.core.program import to_numpy
 from hgail.core.returns import until_next_decision
-from hgail.core.tensors import as_rows, gather, masked_mean
+from hgail.core.tensors import as_rows, gather
 from hgail.data.tree import Tree
 from hgail.policies.context import Examples
 from hgail.policies.stack import Stack, follows_on
@@ -76,8 +76,7 @@ def level_view(
         key=random.fold(iteration.key, 1),
         expert_weight=expert.weight if expert else 1.0,
     )
-    means = {name: masked_mean(reward.steps, batch.valid) for name, reward in mix.rewards.items()}
-    return view, means
+    return view, mix.means(batch.valid)
 
 
 def _step_rewards(batch: Batch, mix: Mix, discount: Tensor, horizon: int | None) -> Tensor:

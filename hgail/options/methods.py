@@ -10,6 +10,7 @@ class Method:
     layered: bool = False  # It has a level for each --scheduler_k, above the lowest.
     styled: bool = False  # Its top level is given a random latent.
     pretrains: bool = False  # Its skills are first learned from the recognition reward alone.
+    guided: bool = False  # Its level 1 masks level 0. Its parts may use demonstrations, if any.
     learns: bool = True  # If not, its policy is uniform, and it ignores the options of learning.
     # In a list of values for each level, the last serves all the levels above.
     defaults: dict[str, Any] = field(default_factory=dict)
@@ -37,5 +38,8 @@ METHODS = {
             "trpo_step_size": [0.01, 0.04],
             "bc_weight": 0.005,
         },
+    ),
+    "guided": Method(
+        layered=True, guided=True, defaults={"scheduler_k": [1], "algo": ["replay", "trpo"]}
     ),
 }

@@ -148,6 +148,9 @@ class Options:
         "levels that keep the weights of --init_from, the warm start or the pre-training",
         low=0, many=True)
 
+    policy: list[str] = option(
+        Reference, "auto", "policy", "a level's network; auto follows from the spaces",
+        per_level=True)
     policy_hidden: list[int] = option(int, [64, 64], "policy", "hidden layers", **_SIZES)
     memory_size: list[int] = option(
         int, 0, "policy", "units of a level's GRU; 0 for none", low=0, high=2048, per_level=True)

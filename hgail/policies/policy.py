@@ -36,8 +36,13 @@ class Policy:
     always_samples = False
 
     @property
+    def is_only_guided(self) -> bool:
+        """Whether the level above merely shapes this one's exploration, unseen by it."""
+        return getattr(self.latent_sampler, "explores_only", False)
+
+    @property
     def inputs(self) -> ContextEncoder:
-        above = self.latent_sampler
+        above = None if self.is_only_guided else self.latent_sampler
         return ContextEncoder(
             self.encoder or encoder_for(self.spec.observation_space),
             flat_encoder(above.space) if above else None,

@@ -1,6 +1,7 @@
 """The policies of all levels, acting as one. Both samplers and `predict` act through this."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from hgail.core.tensors import as_grid, as_rows, where
 from hgail.data.spec import EnvSpec
 from hgail.data.tree import Tree, map_tree
 from hgail.policies.context import Context, Examples
+from hgail.policies.guide import Guide
 from hgail.policies.heads import to_environment
 from hgail.policies.latents import LatentSampler, no_latent
 from hgail.policies.policy import Policy
@@ -51,6 +53,13 @@ class Stack:
         """What chooses each latent: the next policy up, and for the last perhaps chance."""
         return [policy.latent_sampler for policy in self.policies if policy.latent_sampler]
 
+    def for_prediction(self, weights: Tree) -> tuple["Stack", Tree]:
+        """The stack and its weights, without the levels that serve exploration only."""
+        if not self.policies[0].is_only_guided:
+            return self, weights
+        alone = replace(self.policies[0], latent_sampler=None)
+        return Stack((alone,)), weights | {"policies": weights["policies"][:1]}
+
     def initial_state(self, n: int) -> Tree:
         sizes = [policy.memory_size for policy in self.policies]
         return {
@@ -82,6 +91,8 @@ class Stack:
 
         latent = latents[0].value if latents else None
         context = Context(seen, starts, latent, memory=state["memories"][0])
+        if isinstance(guide := self.policies[0].latent_sampler, Guide):
+            context = guide.narrow(context)
         distribution, after["memories"][0] = self.policies[0].step(weights["policies"][0], context)
         likeliest = manner.deterministic and not self.policies[0].always_samples
         actions = distribution.mode() if likeliest else distribution.sample(key)
@@ -110,7 +121,7 @@ class Stack:
         seen = self._normalized(normalizer, batch.observations)
         context = _context(depth, seen, tf.equal(batch.steps, 0), batch.latents, batch.memories)
         if depth == 0:
-            return Examples(context, batch.actions, batch.valid)
+            return Examples(self._as_learned(context), batch.actions, batch.valid)
         own = batch.latents[depth - 1]
         return Examples(context, own.value, batch.valid & own.decided)
 
@@ -118,7 +129,15 @@ class Stack:
         """What a level will see after each step, for bootstrapping."""
         seen = self._normalized(normalizer, batch.next_observations)
         never = tf.zeros_like(batch.valid)
-        return _context(depth, seen, never, batch.next_latents, batch.next_memories)
+        context = _context(depth, seen, never, batch.next_latents, batch.next_memories)
+        return context if depth else self._as_learned(context)
+
+    def _as_learned(self, context: Context) -> Context:
+        """Level 0's context `[T, N]`, under the mask of a guide that stays after training."""
+        guide = self.policies[0].latent_sampler
+        if not isinstance(guide, Guide) or guide.explores_only:
+            return context
+        return as_grid(guide.narrow(as_rows(context)), context.starts.shape)
 
     def _choose(
         self,

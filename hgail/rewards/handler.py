@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from hgail.core.backend import Tensor, tf
 from hgail.core.kernel import part
+from hgail.core.tensors import masked_mean
 from hgail.rewards.source import Reward, RewardSource
 
 
@@ -53,6 +54,10 @@ class Mix(NamedTuple):
             steps += self.weights[name] * self._clipped(reward.steps)
             after_ending += self.weights[name] * self._clipped(reward.after_ending)
         return Reward(steps, after_ending)
+
+    def means(self, valid: Tensor) -> dict[str, Tensor]:
+        """Of each reward, before it is weighted."""
+        return {name: masked_mean(reward.steps, valid) for name, reward in self.rewards.items()}
 
     def _clipped(self, x: Tensor) -> Tensor:
         x = tf.cast(x, tf.float32)

@@ -39,7 +39,8 @@ class AgentState(NamedTuple):
 
 class Agent:
     def __init__(self, stack: Stack, weights: Tree, seed: int = 0) -> None:
-        self.stack, self.weights, self.seed = stack, weights, seed
+        self.stack, self.weights = stack.for_prediction(weights)
+        self.seed = seed
         self.observation_space = stack.spec.observation_space
         self.action_space = stack.spec.action_space
         self._observer = Observer(stack.spec)
@@ -156,8 +157,8 @@ def load(
 ) -> Agent:
     """A run's policies. It needs neither the environment nor the demonstrations.
 
-    A user's encoder or scheduler that the run names is imported. Policies that were built by hand
-    can't be rebuilt from the run, so they must be passed again, in `levels`.
+    A user's policy, encoder or scheduler that the run names is imported. Policies that were built
+    by hand can't be rebuilt from the run, so they must be passed again, in `levels`.
     """
     opened = Run.open(run)
     variant = opened.variant

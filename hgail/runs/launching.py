@@ -26,7 +26,7 @@ def make_trainer(
     from hgail.runs.transfer import check_source
 
     options.threads = options.as_resolved["threads"] = use_threads(options.threads)
-    built = build_hierarchy(options, task.env or task.spec)
+    built = build_hierarchy(options, task.env or task.spec, demonstrations=task.demonstrations)
     check_levels(built if levels is None else levels)
     trainer = Trainer(options, task, levels or built)
     if options.init_from and starts:

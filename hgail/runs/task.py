@@ -36,7 +36,8 @@ def prepare_task(
     if demonstrations is None and options.expert_filepath:
         demonstrations = load_demonstrations(options.expert_filepath, **reading_options(options))
     environment = environment_of(options, env)
-    if demonstrations is None and learns_from_demonstrations(options):
+    uses_any = learns_from_demonstrations(options) or METHODS[options.method].guided
+    if demonstrations is None and uses_any:
         demonstrations = _supplied_by(environment, options.threads)
     if demonstrations is None and learns_from_demonstrations(options):
         needs = f"--method {options.method}" if METHODS[options.method].imitates else "The critic"

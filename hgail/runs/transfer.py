@@ -15,7 +15,7 @@ from hgail.runs.folder import Run
 from hgail.runs.task import Task, require_same_spaces
 
 _SHAPE_OF_POLICIES = ("policy_hidden", "encoder", "scheduler_k", "scheduler", "env_H")
-_SHAPE_OF_LEVELS = ("latent_dim", "latent_type", "memory_size")
+_SHAPE_OF_LEVELS = ("latent_dim", "latent_type", "memory_size", "policy")
 _TASK = ("env", "env_kwargs", "env_wrapper")
 
 
@@ -97,6 +97,8 @@ def _under_new_latent(weights: Tree, depth: int, source: Options, target: Option
         return None
     if old == new:
         return weights
+    if "layers" not in weights:  # A policy of the user's own.
+        return None
     first, *others = weights["layers"]
     w, b = first["w"], first["b"]
     end = len(w) - (source.latent_dim[depth - 1] if depth else 0)  # Its previous choice is last.
@@ -113,7 +115,8 @@ def _under_new_latent(weights: Tree, depth: int, source: Options, target: Option
 
 def _latent(options: Options, depth: int) -> _Latent | None:
     """The latent that a level is given."""
-    if depth == options.n_levels - 1 and not METHODS[options.method].styled:
+    row = METHODS[options.method]
+    if (depth == options.n_levels - 1 and not row.styled) or (depth == 0 and row.guided):
         return None
     return _Latent(options.latent_type[depth], options.latent_dim[depth])
 
@@ -130,6 +133,8 @@ def _is_new_task(given: Mapping[str, Any], source: Options) -> bool:
 def _nearest_method(source: Options, has_demonstrations: bool) -> str:
     """The default method whose level 0 has a latent if the source's had one."""
     row = METHODS[source.method]
+    if row.guided:
+        return source.method
     if not (row.layered or row.styled):
         return "gail" if has_demonstrations else "trpo"
     if has_demonstrations:

@@ -8,7 +8,7 @@ import numpy as np
 from hgail.core import random
 from hgail.core.batch import Batch
 from hgail.core.program import to_numpy
-from hgail.data.tree import Tree, concatenate, map_tree
+from hgail.data.tree import Tree, concatenate, map_tree, take
 from hgail.sampling.sampler import Sampler
 
 
@@ -81,19 +81,34 @@ def first_endings(batches: Iterator[Batch], wanted: np.ndarray) -> Endings:
     return concatenate(found)
 
 
+def assemble(under_way: Tree, batch: Batch, rows: Tree) -> tuple[Tree, list[tuple[int, Tree]]]:
+    """Cut `rows` `[T, N, ...]` into the episodes of `batch`. Both are in NumPy.
+
+    `under_way` has each slot's pieces from earlier batches, and is None at first. Returns it moved
+    on, and the slot and the rows `[steps, ...]` of each episode that ended.
+    """
+    ended, finished = batch.ended, []
+    under_way = list(under_way or [[]] * ended.shape[1])
+    for slot in np.flatnonzero(batch.valid.any(0)).tolist():
+        times = np.flatnonzero(batch.valid[:, slot])
+        for run in np.split(times, np.flatnonzero(ended[times[:-1], slot]) + 1):
+            # After a resume, an episode may start though the one before it never ended.
+            pieces = under_way[slot] if batch.steps[run[0], slot] else []
+            under_way[slot] = [*pieces, take(rows, (run, slot))]
+            if ended[run[-1], slot]:
+                finished.append((slot, concatenate(under_way[slot])))
+                under_way[slot] = []
+    return under_way, finished
+
+
 def whole_episodes(batches: Iterator[Batch], wanted: np.ndarray) -> Iterator[Batch]:
     """The first `wanted[i]` episodes of each slot i, each as NumPy arrays `[steps, ...]`."""
-    left = wanted.copy()
-    pieces: list[list[Batch]] = [[] for _ in wanted]
+    left, under_way = wanted.copy(), None
     while left.any():
         batch = to_numpy(next(batches))
-        ended = batch.ended
-        for slot in np.flatnonzero(left):
-            rows = np.flatnonzero(batch.valid[:, slot])
-            for run in np.split(rows, np.flatnonzero(ended[rows, slot]) + 1):
-                if not (left[slot] and len(run)):
-                    break
-                pieces[slot].append(map_tree(lambda x, at=(run, slot): x[at], batch))
-                if ended[run[-1], slot]:
-                    yield concatenate(pieces[slot])
-                    pieces[slot], left[slot] = [], left[slot] - 1
+        needed = batch._replace(valid=batch.valid & (left > 0))
+        under_way, finished = assemble(under_way, needed, batch)
+        for slot, episode in finished:
+            if left[slot]:
+                left[slot] -= 1
+                yield episode
