@@ -13,7 +13,7 @@ from hgail.core.program import to_tensors
 from hgail.data.demonstrations import Demonstrations
 from hgail.data.tree import concatenate, take
 from hgail.envs.making import Environment, make_env
-from hgail.errors import InputError
+from hgail.errors import InputError, require_whole
 from hgail.hierarchy.statistics import info_statistics
 from hgail.options.resolving import restored
 from hgail.policies.stack import Manner, Stack
@@ -27,34 +27,45 @@ MOST_EPISODES = 10_000_000
 HORIZON_IF_NONE = 10_000  # Where an episode with no time limit is cut off.
 
 
+class Player:
+    """A run's agent, in the environment that it is to play in.
+
+    `env` is another environment with the same spaces, or the run's own if that has no name.
+    `env_kwargs` are merged over the run's. Actions are the likeliest, unless `stochastic`.
+    """
+
+    def __init__(
+        self,
+        run: str | os.PathLike[str],
+        seed: int = 0,
+        *,
+        stochastic: bool = False,
+        env: Any = None,
+        env_kwargs: Mapping[str, Any] | None = None,
+        checkpoint: str | int = "latest",
+    ) -> None:
+        require_whole("--seed", seed, 0, 2**63)
+        self.env, self.agent = environment_for(run, env, env_kwargs), load(run, seed, checkpoint)
+        self.seed, self.manner = seed, Manner(not stochastic)
+
+
 def evaluate(
-    run: str | os.PathLike[str],
-    n_traj: int | None = None,
-    seed: int = 0,
-    *,
-    stochastic: bool = False,
-    env: Any = None,
-    env_kwargs: Mapping[str, Any] | None = None,
-    checkpoint: str | int = "latest",
+    run: str | os.PathLike[str], n_traj: int | None = None, seed: int = 0, **playing: Any
 ) -> dict[str, float]:
-    """`episodes`, `mean_return`, `std_return`, `mean_length`, and what the environment reports."""
-    environment = environment_for(run, env, env_kwargs)
-    n_traj = environment.hook("evaluation_episodes", 20) if n_traj is None else n_traj
-    return measure(load(run, seed, checkpoint), environment, n_traj, seed, Manner(not stochastic))
+    """`episodes`, `mean_return`, `std_return`, `mean_length`, and what the environment reports.
+
+    `playing` may hold `stochastic`, `env`, `env_kwargs` and `checkpoint`, as for a `Player`.
+    """
+    player = Player(run, seed, **playing)
+    n_traj = player.env.hook("evaluation_episodes", 20) if n_traj is None else n_traj
+    return measure(player.agent, player.env, n_traj, seed, player.manner)
 
 
 def collect(
-    run: str | os.PathLike[str],
-    n_traj: int = 20,
-    seed: int = 0,
-    *,
-    stochastic: bool = False,
-    env: Any = None,
-    env_kwargs: Mapping[str, Any] | None = None,
-    checkpoint: str | int = "latest",
+    run: str | os.PathLike[str], n_traj: int = 20, seed: int = 0, **playing: Any
 ) -> Demonstrations:
-    """A run's episodes, with the actions as the environment got them."""
-    environment, agent = environment_for(run, env, env_kwargs), load(run, seed, checkpoint)
+    """A run's episodes, with the actions as the environment got them. Arguments as `evaluate`."""
+    player = Player(run, seed, **playing)
     return Demonstrations.from_episodes(
         {
             "observations": concatenate(
@@ -64,7 +75,7 @@ def collect(
             "rewards": e.rewards,
             "terminal": e.terminated[-1],
         }
-        for e in play(agent, environment, n_traj, seed, Manner(not stochastic))
+        for e in play(player.agent, player.env, n_traj, seed, player.manner)
     )
 
 
@@ -103,7 +114,8 @@ def environment_for(
     environment = environment_of(restored(stored, **changes), env)
     if environment is None:
         raise InputError(
-            f"{opened} does not name an environment that can be made again. Give --env."
+            f"{opened} does not name an environment that can be made again. Give --env, or in "
+            "Python env=."
         )
     require_same_spaces(environment.env_spec, environment.name, opened.spec, str(opened))
     return environment.for_evaluation(env_kwargs)
@@ -115,8 +127,6 @@ def _batches(
 ) -> Iterator[tuple[Iterator[Batch], np.ndarray]]:
     if not 1 <= episodes <= MOST_EPISODES:
         raise InputError(f"--n_traj must be from 1 to {MOST_EPISODES:,}, not {episodes}.")
-    if seed < 0:
-        raise InputError(f"--seed must be at least 0, not {seed}.")
     horizon = env.env_spec.horizon or HORIZON_IF_NONE
     env = env if env.env_spec.horizon else make_env(env, max_path_length=horizon)
     most_slots, longest = (512, 100) if env.compiled else (20, 25)

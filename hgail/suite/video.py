@@ -3,7 +3,7 @@
 import itertools
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -12,14 +12,8 @@ import gymnasium
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from hgail.envs.adapter import GymnasiumAdapter
-from hgail.envs.making import Environment
 from hgail.errors import InputError, import_extra
-from hgail.hierarchy.skills import nearest_skill, skill_values
-from hgail.policies.policy import Policy
-from hgail.runs.agent import Agent, AgentState, load
-from hgail.runs.evaluation import environment_for
-from hgail.suite.timelines import skill_colors
+from hgail.suite.showing import MAX_FRAMES, Moment, Show
 
 MOST_GIF_FRAMES = 5000  # A GIF is put together in memory.
 _NARROWEST, _LARGEST, _BAND = 320, 480, 28  # In pixels.
@@ -30,93 +24,42 @@ def render(
     out: str | os.PathLike[str],
     n_traj: int = 1,
     seed: int = 0,
-    *,
-    stochastic: bool = False,
-    latent: int | None = None,
-    max_frames: int = 1000,
-    env: Any = None,
-    env_kwargs: Mapping[str, Any] | None = None,
-    checkpoint: str | int = "latest",
+    **showing: Any,
 ) -> int:
-    """Write a .gif or .mp4, and return its number of frames. `latent` holds level 0 to a skill."""
+    """Write a .gif or .mp4, and return its number of frames.
+
+    `showing` may hold `latent`, which holds level 0 to a skill, `max_frames`, and the arguments
+    of `evaluate`.
+    """
     path = Path(out)
-    _check(path, n_traj, max_frames)
-    environment, agent = environment_for(run, env, env_kwargs), load(run, seed, checkpoint)
-    held = None if latent is None else skill_value(agent, latent)
-    with closing(_drawable(environment)) as drawn:
-        episodes = (_frames(agent, drawn, seed + i, stochastic, held) for i in range(n_traj))
-        frames = itertools.islice(itertools.chain.from_iterable(episodes), max_frames)
+    _check(path, showing.get("max_frames", MAX_FRAMES))
+    show = Show(run, n_traj, seed, **showing)
+    with closing(_drawable(show)) as drawn:
+        frames = show.frames(drawn, lambda moment: _captioned(_picture(drawn), moment))
         first = next(frames)  # So that an environment that cannot draw leaves no file.
         path.parent.mkdir(parents=True, exist_ok=True)
         write = _write_gif if path.suffix.lower() == ".gif" else _write_mp4
         return write(path, itertools.chain([first], frames), drawn.metadata.get("render_fps") or 20)
 
 
-def _check(path: Path, n_traj: int, max_frames: int) -> None:
+def _check(path: Path, max_frames: int) -> None:
     suffix = path.suffix.lower()
     if suffix not in (".gif", ".mp4") or path.is_dir():
         raise InputError(f"A video needs a file that ends in .gif or .mp4, but got {path}.")
-    if min(n_traj, max_frames) < 1:
-        raise InputError("--n_traj and --max_frames must be at least 1.")
     if suffix == ".gif" and max_frames > MOST_GIF_FRAMES:
         raise InputError(f"A GIF holds at most {MOST_GIF_FRAMES:,} frames. Write an .mp4 instead.")
     if suffix == ".mp4":
         import_extra("imageio_ffmpeg", "video", "Writing an .mp4")
 
 
-def skill_value(agent: Agent, skill: int) -> np.ndarray:
-    if not agent.stack.samplers:
-        raise InputError("--latent holds a skill, but this run has none.")
-    values = skill_values(agent.stack.samplers[0].space)
-    if not 0 <= skill < len(values):
-        raise InputError(f"--latent is {skill}, but must be from 0 to {len(values) - 1}.")
-    return values[skill]
-
-
-def _drawable(environment: Environment) -> gymnasium.Env:
-    modes = environment.metadata.get("render_modes") or []
-    if "rgb_array" not in modes:
-        if "ansi" in modes:
-            return environment.make("ansi")
-        raise InputError(
-            f"{environment.name} can't be filmed: that needs the render mode rgb_array, and it has "
-            f"{', '.join(modes) or 'none'}. To draw its paths instead: hgail plot RUN --skills"
-        )
-    return environment.make("rgb_array")
-
-
-def _frames(
-    agent: Agent, env: gymnasium.Env, seed: int, stochastic: bool, held: np.ndarray | None
-) -> Iterator[Image.Image]:
-    for state, progress in moments(agent, env, seed, stochastic, held, env.render_mode == "ansi"):
-        yield _captioned(_picture(env), agent, state, progress)
-
-
-def moments(
-    agent: Agent,
-    env: gymnasium.Env,
-    seed: int,
-    stochastic: bool,
-    held: np.ndarray | None,
-    to_the_end: bool,
-) -> Iterator[tuple[AgentState, str]]:
-    """Plays an episode, and pauses before each step, and perhaps after the last, to be drawn."""
-    (observation, _), state, total = env.reset(seed=seed), None, 0.0
-    adapter = env.unwrapped if isinstance(env.unwrapped, GymnasiumAdapter) else None
-    if adapter and any(policy.memory_size for policy in agent.stack.policies):
-        for earlier in adapter.past():
-            _, state = agent.predict(earlier, state, deterministic=not stochastic, latent=held)
-    for step in itertools.count():
-        action, state = agent.predict(observation, state, deterministic=not stochastic, latent=held)
-        if adapter:
-            adapter.skill_color = _color(agent, state)
-        yield state, f"step {step}, return {total:.4g}"
-        observation, reward, terminated, truncated, _ = env.step(action)
-        total += float(reward)
-        if terminated or truncated:
-            if to_the_end:
-                yield state, f"step {step + 1}, return {total:.4g}"
-            return
+def _drawable(show: Show) -> gymnasium.Env:
+    for mode in ("rgb_array", "ansi"):
+        if mode in show.modes:
+            return show.env.make(mode)
+    raise InputError(
+        f"{show.env.name} can't be filmed: that needs the render mode rgb_array, and it has "
+        f"{', '.join(show.modes) or 'none'}. To draw its paths instead: hgail plot RUN --skills"
+    )
 
 
 def _picture(env: gymnasium.Env) -> Image.Image:
@@ -148,32 +91,13 @@ def _page(text: str) -> Image.Image:
     return page
 
 
-def _color(agent: Agent, state: AgentState) -> tuple[int, int, int] | None:
-    """Of the lowest latent, if there is one."""
-    if not agent.stack.samplers:
-        return None
-    space = agent.stack.samplers[0].space
-    (skill,) = nearest_skill(space, state.latents[0])
-    red, green, blue, _ = 255 * skill_colors(len(skill_values(space)))[skill]
-    return int(red), int(green), int(blue)
-
-
-def latent_words(agent: Agent, state: AgentState) -> list[str]:
-    words = []
-    for sampler, value in zip(agent.stack.samplers, state.latents, strict=True):
-        (skill,) = nearest_skill(sampler.space, value)
-        words.append(f"{'skill' if isinstance(sampler, Policy) else 'style'} {skill}")
-    return words
-
-
-def _captioned(image: Image.Image, agent: Agent, state: AgentState, progress: str) -> Image.Image:
+def _captioned(image: Image.Image, moment: Moment) -> Image.Image:
     """The band takes the colour of the lowest latent."""
-    color, words = _color(agent, state) or (60, 60, 60), latent_words(agent, state)
-    frame = Image.new("RGB", (image.width, image.height + _BAND), color)
+    frame = Image.new("RGB", (image.width, image.height + _BAND), moment.color or (60, 60, 60))
     frame.paste(image)
     pen, font, middle = ImageDraw.Draw(frame), ImageFont.load_default(13), image.height + _BAND // 2
-    pen.text((8, middle), ", ".join(words), "white", font, "lm")
-    pen.text((image.width - 8, middle), progress, "white", font, "rm")
+    pen.text((8, middle), ", ".join(moment.latents), "white", font, "lm")
+    pen.text((image.width - 8, middle), moment.progress, "white", font, "rm")
     return frame
 
 
