@@ -7,7 +7,7 @@ from gymnasium import Space, spaces
 
 from hgail.core.backend import Tensor, tf
 from hgail.core.kernel import kernel
-from hgail.core.tensors import count, masked_moments
+from hgail.core.tensors import count, masked_moments, where
 from hgail.data.demonstrations import Demonstrations
 from hgail.data.masks import MASK, at, has_mask
 from hgail.data.padding import presence
@@ -57,13 +57,16 @@ def absorb(normalizer: Tree, space: Space, observations: Tree, valid: Tensor) ->
         if units is None:
             return None
         share = tf.where(tf.reduce_any(real), count(valid) / tf.maximum(total, 1.0), 0.0)
-        mean, variance = masked_moments(tf.cast(x, tf.float32), real)
+        x = tf.cast(x, tf.float32)
+        unit = _safe_unit(units, where(real, x, tf.zeros_like(x)))
+        mean, variance = masked_moments(x / unit, real)
         if is_image(space):
             variance = tf.reduce_mean(variance) + tf.math.reduce_variance(mean)
             mean = tf.reduce_mean(mean)
-        shift = mean - units["mean"]
-        mixed = (1 - share) * (tf.square(units["std"]) + share * tf.square(shift))
-        return {"mean": units["mean"] + share * shift, "std": tf.sqrt(mixed + share * variance)}
+        shift = mean - units["mean"] / unit
+        mixed = (1 - share) * (tf.square(units["std"] / unit) + share * tf.square(shift))
+        std = tf.sqrt(mixed + share * variance)
+        return {"mean": units["mean"] + share * shift * unit, "std": std * unit}
 
     real = presence(space, observations, valid)
     merged = map_space(leaf, space, normalizer["observation"], observations, real)
@@ -82,6 +85,13 @@ def action_units(space: Space, actions: np.ndarray | None = None) -> Tree:
         middle = np.where(narrower | ~bounded, mean, middle)
         half = np.where(narrower, reach, half)
     return _units(middle, half)
+
+
+def _safe_unit(units: Tree, x: Tensor) -> Tensor:
+    """1, or for a column so large that its squares would overflow float32, its size."""
+    leading = list(range(len(x.shape) - len(units["mean"].shape)))
+    size = tf.maximum(tf.reduce_max(tf.abs(x), leading), tf.abs(units["mean"]) + units["std"])
+    return tf.where(size > 1e12, size, 1.0)
 
 
 def _without_padding(space: Space, observations: Tree) -> Tree:

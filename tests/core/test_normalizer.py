@@ -30,3 +30,12 @@ def test_demonstrations_set_the_units_and_a_constant_column_stays_finite():
     # The first action uses little of its range, so four deviations are its unit.
     assert normalizer["action"]["std"].tolist() == [1, 4]
     assert normalizer["action"]["mean"].tolist() == [1.25, 0]
+
+
+def test_values_whose_squares_overflow_have_their_true_moments():
+    rows = np.float32([[[1e30, 1]], [[3e30, 3]]])
+    normalizer = init_normalizer(SPEC)
+    for _ in range(2):
+        normalizer = absorb(normalizer, SPACE, rows, np.ones((2, 1), bool))
+    np.testing.assert_allclose(normalizer["observation"]["mean"], [2e30, 2], rtol=1e-5)
+    np.testing.assert_allclose(normalizer["observation"]["std"], [1e30, 1], rtol=1e-5)
