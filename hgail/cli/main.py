@@ -1,7 +1,9 @@
 """The entry point: pick a command, run it, and turn errors into exit statuses."""
 
+import argparse
 import importlib
 import sys
+import warnings
 from collections.abc import Sequence
 
 from hgail import __version__
@@ -25,8 +27,10 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. Returns 0, 2 for a mistake in the input, 130 after Ctrl-C, or else 1."""
+    warnings.formatwarning = lambda message, *_: f"hgail: warning: {message}\n"  # type: ignore
     try:
-        return _dispatch(list(sys.argv[1:] if argv is None else argv))
+        args = parse(list(sys.argv[1:] if argv is None else argv))
+        return vars(args).pop("command").run(args) or 0
     except (InputError, RunError, OSError) as error:
         print(f"hgail: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
@@ -35,7 +39,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 130
 
 
-def _dispatch(argv: list[str]) -> int:
+def parse(argv: list[str]) -> argparse.Namespace:
+    """The flags, and as `command` the module that runs them."""
     parser = Parser(prog="hgail", description="Hierarchical reinforcement and imitation learning.")
     parser.add_argument("--version", action="version", version=f"hgail {__version__}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
@@ -44,5 +49,5 @@ def _dispatch(argv: list[str]) -> int:
         if argv[:1] == [name]:  # Only the chosen command pays for its imports.
             command = importlib.import_module(f"hgail.cli.{name}")
             command.add_arguments(subparser)
-    args = parser.parse_args(argv)
-    return command.run(args) or 0
+            subparser.set_defaults(command=command)
+    return parser.parse_args(argv)

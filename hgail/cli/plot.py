@@ -85,13 +85,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    if args.skills:
-        from hgail.suite.skill_paths import plot_skills
+    from hgail.suite.plot import plot
 
-        return plot_skills(args.folders, args.out)
-    from hgail.suite.plot import plot_runs
-
-    report = plot_runs(**{name: value for name, value in vars(args).items() if value is not None})
+    flags = {name: value for name, value in vars(args).items() if value is not None}
+    report = plot(*flags.pop("folders"), **flags)
     print(report.table, end="")
     for note in report.notes:
         print(note, file=sys.stderr)

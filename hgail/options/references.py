@@ -32,6 +32,10 @@ class Reference:
     @classmethod
     def to(cls, value: Any) -> "Reference":
         """The reference to a class or function that is defined at the top of a module."""
+        if not hasattr(value, "__qualname__"):
+            raise InputError(
+                f"{value!r:.80} is already made. Give its class, or a function that makes it."
+            )
         module, name = sys.modules[value.__module__], value.__qualname__
         if getattr(module, name, None) is not value:
             raise InputError(
@@ -67,6 +71,11 @@ class Reference:
             raise
         except Exception as error:
             raise InputError(f"Importing {source} failed: {error!r}.") from error
+        if source == "__main__" and not hasattr(module, attribute):
+            raise InputError(
+                f"{attribute} was defined in a notebook or a script, and this process does not "
+                f"have it. Put it in a file, and name it as file.py:{attribute}."
+            )
         if not hasattr(module, attribute):
             raise InputError(f"{source} defines no {attribute!r}.")
         return getattr(module, attribute)

@@ -1,5 +1,6 @@
 """Writing a file so that a kill or a full disk leaves the old one or the new one, never a part."""
 
+import hashlib
 import json
 import os
 from collections.abc import Iterator
@@ -55,3 +56,8 @@ def locked(path: Path, refusal: str | None = None) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:12]

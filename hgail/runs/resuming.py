@@ -12,12 +12,14 @@ from hgail.options.options import DECLARATIONS, Options
 from hgail.options.resolving import restored
 from hgail.runs.checkpoints import Checkpoints
 from hgail.runs.display import say
+from hgail.runs.files import file_hash
 from hgail.runs.folder import Run
 from hgail.runs.launching import make_trainer, train_to_the_end
 from hgail.runs.request import Request
 from hgail.runs.task import Task, prepare_task, require_same_spaces
 from hgail.runs.user_code import code_hash
-from hgail.runs.variant import HASHES, PLACES, differences, file_hash, init_hash, settings_of
+from hgail.runs.user_data import changed_data
+from hgail.runs.variant import HASHES, PLACES, differences, init_hash, settings_of
 
 if TYPE_CHECKING:
     from hgail.hierarchy.level import Level
@@ -46,6 +48,8 @@ def resume(
         changes["env"], env = env, None
     with opened.locked():
         stored = opened.variant
+        for path in changed_data([stored]):
+            warnings.warn(f"{path} has changed since {opened} began with it.", stacklevel=2)
         changes = _allowed(stored, changes)
         done, stopped = _last_whole(opened)
         over = done is not None and (stopped or done >= stored["n_itr"])

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 from hgail.data.saving import save_demonstrations
 from hgail.options.options import Options
+from hgail.runs.files import file_hash
 from hgail.runs.folder import Run, already_exists, is_taken
 from hgail.runs.launching import make_trainer, train_to_the_end
 from hgail.runs.request import request_of
 from hgail.runs.resuming import OWN_DEMONSTRATIONS, resume_if_same
 from hgail.runs.task import prepare_task
-from hgail.runs.variant import file_hash, variant_of
+from hgail.runs.variant import variant_of
 
 if TYPE_CHECKING:
     from hgail.hierarchy.level import Level

@@ -18,7 +18,7 @@ REFERENCES = tuple(name for name, declared in DECLARATIONS.items() if declared.k
 def user_files(values: Mapping[str, Any]) -> dict[Path, Path]:
     """Each file, with the folder that it is imported from. Nothing is run to find them."""
     found: dict[Path, Path] = {}
-    waiting = [entry for reference in _references(values) for entry in _named_by(reference)]
+    waiting = [entry for reference in references(values) for entry in _named_by(reference)]
     while waiting:
         file, root = waiting.pop()
         if file not in found:
@@ -48,7 +48,7 @@ def with_files_moved(values: Mapping[str, Any], move: Callable[[Path], Path]) ->
     return {name: moved(value) if name in REFERENCES else value for name, value in values.items()}
 
 
-def _references(values: Mapping[str, Any]) -> Iterator[Reference]:
+def references(values: Mapping[str, Any]) -> Iterator[Reference]:
     for name in REFERENCES:
         value = values.get(name) or []
         yield from map(Reference.parse, value if isinstance(value, list) else [value])

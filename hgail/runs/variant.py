@@ -1,7 +1,6 @@
 """variant.json: every resolved option as a flat key, and what else identifies a run."""
 
 import functools
-import hashlib
 import platform
 import subprocess
 from collections.abc import Mapping
@@ -13,9 +12,11 @@ from typing import Any
 from hgail import __version__
 from hgail.options.options import DECLARATIONS, Options
 from hgail.runs.checkpoints import Checkpoints
+from hgail.runs.files import file_hash
 from hgail.runs.folder import FORMAT_VERSION, Run
 from hgail.runs.task import Task
 from hgail.runs.user_code import REFERENCES, code_hash, with_files_moved
+from hgail.runs.user_data import data_hashes
 
 # These change where a run is kept and what it shows, and never its numbers.
 INCIDENTAL = frozenset(
@@ -53,6 +54,7 @@ def variant_of(options: Options, task: Task, by_hand: str | None) -> dict[str, A
         "meta_spec": task.spec.to_json(),
         "meta_env_name": task.env.name if task.env else None,
         "meta_by_hand": by_hand,
+        "meta_data": data_hashes(vars(options)),
         "meta_packages": _packages(),
         "meta_git_commit": _git_commit(),
     }
@@ -80,11 +82,6 @@ def starting_checkpoint(options: Options) -> Path | None:
 def init_hash(options: Options) -> str | None:
     path = starting_checkpoint(options)
     return file_hash(path) if path else None
-
-
-def file_hash(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:12]
 
 
 @functools.cache

@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from hgail.errors import InputError
 from hgail.suite.curves import choose_x
@@ -21,13 +21,37 @@ from hgail.suite.tables import format_table, table_target
 class Report(NamedTuple):
     table: str  # Empty unless a table was asked for with no file to hold it.
     notes: list[str]
+    figure: Path | None = None
+
+    def _repr_png_(self) -> bytes | None:
+        """What a notebook shows."""
+        is_png = self.figure and figure_format(self.figure) == "png"
+        return self.figure.read_bytes() if self.figure and is_png else None
+
+
+def plot(
+    *folders: str | os.PathLike[str],
+    out: str | os.PathLike[str] | None = None,
+    skills: bool = False,
+    env: Any = None,
+    **flags: Any,
+) -> Report:
+    """`hgail plot`, with its flags. `env` is for `skills`, if the run's environment has no name."""
+    figure = None if out is None else Path(out)
+    if not skills:
+        lists = {k: [v] for k, v in flags.items() if k in ("y", "ignore") and isinstance(v, str)}
+        return plot_runs(folders, out=figure, **flags | lists)
+    from hgail.suite.skill_paths import plot_skills  # Only this needs TensorFlow.
+
+    plot_skills(folders, figure, env)
+    return Report("", [f"Wrote {figure}"], figure)
 
 
 def plot_runs(
     folders: Sequence[str | os.PathLike[str]],
     *,
     out: Path | None = None,
-    table: str | None = None,
+    table: str | os.PathLike[str] | None = None,
     y: Sequence[str] = ("AverageReturn",),
     x: str | None = None,
     statistic: str = "mean",
@@ -44,7 +68,7 @@ def plot_runs(
         raise InputError("Say where the figure goes, as in --out curves.png, or use only --table.")
     if out is not None:
         figure_format(out)
-    style, table_file = table_target(table) if table is not None else (None, None)
+    style, table_file = table_target(os.fspath(table)) if table is not None else (None, None)
     _check_numbers(confidence, smooth, last, expert_return)
 
     ys = list(dict.fromkeys(y))
@@ -62,14 +86,14 @@ def plot_runs(
                 draw_heatmaps(figure, groups, heatmap, ys, scoring)
             else:
                 x = choose_x(runs, x)
-                plot = CurvePlot(x, ys, scoring.average, smooth, panel_by, expert_return)
-                draw_curves(figure, groups, plot)
+                curves = CurvePlot(x, ys, scoring.average, smooth, panel_by, expert_return)
+                draw_curves(figure, groups, curves)
     text = _table(groups, ys, scoring, style) if style else ""
     if table_file is not None:
         table_file.parent.mkdir(parents=True, exist_ok=True)
         table_file.write_text(text, encoding="utf-8")
     written = [f"Wrote {path}" for path in (out, table_file) if path is not None]
-    return Report("" if table_file else text, caveats(groups) + written)
+    return Report("" if table_file else text, caveats(groups) + written, out)
 
 
 def _table(groups: Sequence[Group], ys: Sequence[str], scoring: Scoring, style: str) -> str:

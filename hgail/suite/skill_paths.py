@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -36,15 +36,17 @@ class Paths(NamedTuple):
     starts: np.ndarray
 
 
-def plot_skills(folders: Sequence[str | os.PathLike[str]], out: Path | None) -> None:
+def plot_skills(
+    folders: Sequence[str | os.PathLike[str]], out: Path | None, env: Any = None
+) -> None:
     """Play the run in its environment. With none, draw its demonstrations' segments instead."""
     if len(folders) != 1 or out is None:
         raise InputError("--skills draws one run: hgail plot RUN --skills --out F.png")
     figure_format(out)
     run = Run.open(folders[0])
     agent, task = with_skills(run), None
-    if run.variant["env"]:
-        env = environment_for(run)
+    if env is not None or run.variant["env"] or not run.variant["demonstrations_hash"]:
+        env = environment_for(run, env)
         task = env.task if isinstance(env.task, PlaneTask) else None
         panels = {"Each skill, held": _held(agent, env), "Free play": _free(agent, env)}
         note = (

@@ -3,11 +3,14 @@
 import difflib
 import itertools
 import math
+import os
 import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from hgail.errors import InputError
 from hgail.options.declaration import Declaration
@@ -76,7 +79,26 @@ class Sweep:
 
 def sweep_of(file: str | None, typed: Mapping[str, Any], given: Mapping[str, Any]) -> Sweep:
     """`typed` has the sweep's own flags as text, and `given` the checked flags of `train`."""
-    written = _read(Path(file).expanduser()) if file else {}
+    return _sweep(_read(file), typed, given)
+
+
+def sweep_of_arguments(file: str | os.PathLike[str] | None, arguments: Mapping[str, Any]) -> Sweep:
+    """Python's keyword arguments, which are the keys of a TOML file, and override `file`."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: plain(item) for key, item in value.items()}
+        return list(value) if isinstance(value, tuple | range | np.ndarray) else value
+
+    if "demonstrations" in arguments:
+        raise InputError(
+            "A sweep's workers read their demonstrations from files. Give expert_filepath=, and "
+            "for arrays first call hgail.save_demonstrations."
+        )
+    return _sweep(_read(file) | _known(plain(dict(arguments)), "The sweep"), {}, {})
+
+
+def _sweep(written: dict[str, Any], typed: Mapping[str, Any], given: Mapping[str, Any]) -> Sweep:
     grid = _axes("grid", written, typed, _grid_values)
     search = _axes("search", written, typed, range_or_choices)
     own = {name: declared.default for name, declared in SWEEP_OPTIONS.items()}
@@ -95,17 +117,23 @@ def sweep_of(file: str | None, typed: Mapping[str, Any], given: Mapping[str, Any
     return sweep
 
 
-def _read(path: Path) -> dict[str, Any]:
+def _read(file: str | os.PathLike[str] | None) -> dict[str, Any]:
+    if not file:
+        return {}
     try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        table = tomllib.loads(Path(file).expanduser().read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
-        raise InputError(f"Can't read {path} as TOML in UTF-8: {error}") from error
+        raise InputError(f"Can't read {file} as TOML in UTF-8: {error}") from error
+    return _known(table, str(file))
+
+
+def _known(table: dict[str, Any], source: str) -> dict[str, Any]:
     written = {key.replace("-", "_"): value for key, value in table.items()}
     known = [*DECLARATIONS, *SWEEP_OPTIONS, "grid", "search"]
     for key in written.keys() - known:
         close = difflib.get_close_matches(key, known, n=1)
         advice = f"Did you mean {close[0]}?" if close else "Its keys are hgail sweep's flags."
-        raise InputError(f"{path} has the unknown key {key!r}. {advice}")
+        raise InputError(f"{source} has the unknown key {key!r}. {advice}")
     return written
 
 

@@ -1,29 +1,51 @@
 """`hgail sweep`, from what was asked for to the ranked table."""
 
+import os
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from typing import TYPE_CHECKING, Any
 
 from hgail.errors import InputError, RunError
 from hgail.options.machine import available_cores
 from hgail.runs.display import say
 from hgail.runs.files import locked
+from hgail.runs.folder import Run
 from hgail.runs.stopping import Terminated, stopping_on_sigterm
 from hgail.runs.training import train
+from hgail.runs.user_data import changed_data
 from hgail.suite.sweep.cluster import RaySlot, joined
 from hgail.suite.sweep.pool import LocalSlot, Pool, Slot
 from hgail.suite.sweep.ranges import extremes
-from hgail.suite.sweep.request import Sweep
+from hgail.suite.sweep.request import Sweep, sweep_of_arguments
 from hgail.suite.sweep.search import Search
 from hgail.suite.sweep.training import Failures, check_all, train_grid, train_search
 from hgail.suite.sweep.trials import Planner, Trial
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 _MOST_FAILURES_SHOWN = 10
+
+
+def sweep(file: str | os.PathLike[str] | None = None, **flags: Any) -> "pd.DataFrame | None":
+    """`hgail sweep`, with its flags, as in `grid={"discount": [0.9, 0.99]}, seeds=range(3)`.
+
+    Returns the ranking, which a dry run and a single `trial_index` do not have.
+    """
+    import pandas as pd
+
+    asked = sweep_of_arguments(file, flags)
+    run_sweep(asked)
+    ranks = not asked.dry_run and asked.trial_index is None
+    return pd.read_csv(asked.folder / "summary.csv") if ranks else None
 
 
 def run_sweep(sweep: Sweep) -> None:
     planner, search = Planner(sweep), Search(sweep) if sweep.search else None
     # A search's trials are not known yet, so the ends of its ranges stand in for them.
     trials = Planner(sweep).plan(extremes(sweep.search)) if search else planner.plan(sweep.points)
+    _point_out_changed_data(sweep)
     if sweep.dry_run:
         with closing(Pool([LocalSlot(1)])) as pool:
             check_all(pool, trials)
@@ -40,6 +62,16 @@ def share_of_cores(cores: int, trials: int, workers: int | None, threads: int) -
     count = min(trials, workers or max(1, cores // max(1, threads)))
     # The threads never follow from the trials left, so that adding a seed gives like numbers.
     return count, threads or (max(1, cores // workers) if workers else 1)
+
+
+def _point_out_changed_data(sweep: Sweep) -> None:
+    begun = (Run(file.parent).variant for file in sweep.folder.glob("[!.]*/variant.json"))
+    for path in changed_data(begun):
+        warnings.warn(
+            f"{path} has changed since trials in {sweep.folder} began with it. They are reused. "
+            "To train them anew, choose another --exp_name.",
+            stacklevel=1,
+        )
 
 
 def _train_one(planner: Planner, trials: Sequence[Trial], index: int) -> None:

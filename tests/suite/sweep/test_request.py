@@ -1,10 +1,11 @@
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from hgail.errors import InputError
 from hgail.suite.sweep.ranges import Range
-from hgail.suite.sweep.request import sweep_of
+from hgail.suite.sweep.request import sweep_of, sweep_of_arguments
 from hgail.suite.sweep.values import with_point
 
 
@@ -82,3 +83,25 @@ def test_ranges_are_whole_only_for_whole_flags():
 def test_mistakes_are_named(typed, message):
     with pytest.raises(InputError, match=message):
         sweep_of(None, typed, {})
+
+
+def test_pythons_arguments_are_a_files_keys_and_override_it(tmp_path):
+    (tmp_path / "sweep.toml").write_text('env = "Pendulum-v1"\nn_itr = 5\nseeds = [7]')
+    grid = {"discount": np.array([0.5, 0.9]), "policy_hidden": ([8], [8, 8])}
+    sweep = sweep_of_arguments(tmp_path / "sweep.toml", {"grid": grid, "seeds": range(2)})
+    assert (sweep.given, sweep.seeds) == ({"env": "Pendulum-v1", "n_itr": 5}, [0, 1])
+    assert sweep.grid == {"discount": [0.5, 0.9], "policy_hidden": [[8], [8, 8]]}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"worker": 1}, "Did you mean workers"),
+        ({"demonstrations": object()}, "save_demonstrations"),
+        ({"env": lambda: None}, "at the top of a module"),
+        ({"reward_source": object()}, "Give its class"),
+    ],
+)
+def test_what_a_worker_could_not_find_is_refused(arguments, message):
+    with pytest.raises(InputError, match=message):
+        sweep_of_arguments(None, arguments)
