@@ -21,6 +21,7 @@ _TASKS = {
 _ENVIRONMENTS = {
     "hgail/Bandit-v0": ("hgail.domains.bandit.tasks:bandit", None),
     "hgail/Conversation-v0": ("hgail.domains.conversation.grid:conversation", 10),
+    "hgail/MiniWoB-v0": ("hgail.domains.miniwob.environment:MiniWoB", 10),
     "hgail/Programs-v0": ("hgail.domains.programs.environment:Programs", 16),
     "hgail/MILP-v0": ("hgail.domains.milp.environment:MILP", None),
     "hgail/WebNav-v0": ("hgail.domains.webnav.navigation:WebNav", None),

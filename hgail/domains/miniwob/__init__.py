@@ -1,0 +1,1 @@
+"""Web forms: MiniWoB++ in a real browser, learned by workflow-guided exploration."""

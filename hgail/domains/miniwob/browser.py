@@ -1,0 +1,172 @@
+"""Headless Chromium, driven by its DevTools protocol over a pipe.
+
+A pipe needs no driver and opens no port, and the browser quits when it closes. So no browser
+outlives this process, however that ends.
+"""
+
+import itertools
+import json
+import os
+import select
+import shutil
+import signal
+import subprocess
+import tempfile
+import weakref
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any, cast
+
+from hgail.errors import InputError, RunError
+
+SETTING = "MINIWOB_CHROME_BINARY"
+SECONDS_TO_ANSWER, _SECONDS_TO_QUIT = 60, 5
+_NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
+_OFFLINE = (
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--no-proxy-server",
+    "--host-resolver-rules=MAP * ~NOTFOUND",
+)
+_BARE = (
+    "--headless",
+    "--no-first-run",
+    "--disable-gpu",
+    "--disable-extensions",
+    "--disable-crash-reporter",
+    "--disable-background-timer-throttling",
+    "--disable-renderer-backgrounding",
+    "--password-store=basic",
+    "--no-startup-window",
+)
+# Chromium reads commands from descriptor 3, and answers on 4.
+_WITH_PIPES = ("sh", "-c", 'exec "$0" "$@" 3<&0 4>&1 </dev/null >/dev/null')
+
+
+class BrowserLost(RunError):
+    """The browser or one of its tabs has crashed or hangs. It has been closed."""
+
+
+class PageError(RunError):
+    """A script failed, or its page is gone. The browser is well."""
+
+
+def find_browser(given: str | None = None) -> str:
+    """The executable that is given, or that the environment variable names, or one on PATH."""
+    named = given or os.environ.get(SETTING)
+    for name in [str(Path(named).expanduser())] if named else _NAMES:
+        if found := shutil.which(name):
+            return found
+    missing = f"{named} is not an executable" if named else "none is on PATH"
+    raise InputError(
+        f"MiniWoB needs Chromium or Chrome, but {missing}. Install one with "
+        f'"apt-get install chromium", or name it in {SETTING} or the argument "browser".'
+    )
+
+
+def command_line(executable: str, profile: Path) -> list[str]:
+    # Chromium refuses to start its sandbox as root.
+    unsandboxed = ["--no-sandbox"] * (os.geteuid() == 0)
+    own = ["--remote-debugging-pipe", f"--user-data-dir={profile}"]
+    return [executable, *own, *_BARE, *_OFFLINE, *unsandboxed]
+
+
+class Browser:
+    def __init__(self, executable: str) -> None:
+        self.executable, self.tabs = executable, 0
+        profile = Path(tempfile.mkdtemp(prefix="hgail-browser-"))
+        self._log = profile / "errors.log"
+        with self._log.open("wb") as log:
+            self.process = subprocess.Popen(
+                [*_WITH_PIPES, *command_line(executable, profile)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                env=os.environ | {"XDG_CONFIG_HOME": str(profile)},
+                start_new_session=True,  # Ctrl-C is for the parent, which has a run to save.
+            )
+        self._commands = cast(IO[bytes], self.process.stdin)
+        self._answers = cast(IO[bytes], self.process.stdout)
+        self._numbers, self._unread = itertools.count(1), b""
+        pipes = self._commands, self._answers
+        self.close = weakref.finalize(self, _stop, self.process, pipes, profile)
+
+    def call(self, method: str, session: str | None = None, **params: Any) -> dict[str, Any]:
+        if not self.close.alive:
+            raise BrowserLost("it was closed")
+        request = {"id": next(self._numbers), "method": method, "params": params}
+        try:
+            addressed = request | {"sessionId": session} if session else request
+            self._commands.write(json.dumps(addressed).encode() + b"\0")
+            self._commands.flush()
+            while (answer := self._receive()).get("id") != request["id"]:
+                if answer.get("method") == "Inspector.targetCrashed":
+                    raise OSError("a tab crashed")
+        except OSError as error:
+            last_words = self._log.read_text(errors="replace").strip().splitlines()[-1:]
+            self.close()
+            raise BrowserLost("; ".join([str(error), *last_words])) from error
+        if "error" in answer:
+            raise PageError(answer["error"]["message"])
+        return answer["result"]
+
+    def _receive(self) -> dict[str, Any]:
+        waiting = select.poll()
+        waiting.register(self._answers, select.POLLIN)
+        while b"\0" not in self._unread:
+            if not waiting.poll(1000 * SECONDS_TO_ANSWER):
+                raise OSError(f"it gave no answer in {SECONDS_TO_ANSWER} s")
+            if not (more := os.read(self._answers.fileno(), 2**20)):
+                raise OSError("it quit")
+            self._unread += more
+        message, _, self._unread = self._unread.partition(b"\0")
+        return json.loads(message)
+
+
+_running: weakref.WeakSet[Browser] = weakref.WeakSet()
+
+
+class Tab:
+    """A page in a browser that has fewer than `most_tabs`, or else in a new one."""
+
+    def __init__(self, executable: str, url: str, most_tabs: int) -> None:
+        alike = (b for b in _running if b.executable == executable and b.close.alive)
+        self.browser = next((b for b in alike if b.tabs < most_tabs), None) or Browser(executable)
+        _running.add(self.browser)
+        self._target = self.browser.call("Target.createTarget", url=url)["targetId"]
+        attached = self.browser.call("Target.attachToTarget", targetId=self._target, flatten=True)
+        self._session = attached["sessionId"]
+        self.browser.tabs += 1
+
+    def call(self, method: str, **params: Any) -> dict[str, Any]:
+        return self.browser.call(method, self._session, **params)
+
+    def evaluate(self, script: str) -> Any:
+        """The value of a JavaScript expression, or of the promise that it gives."""
+        answer = self.call(
+            "Runtime.evaluate", expression=script, returnByValue=True, awaitPromise=True
+        )
+        if "exceptionDetails" in answer:
+            raise PageError(answer["result"].get("description", "a script failed").splitlines()[0])
+        return answer["result"].get("value")
+
+    def close(self) -> None:
+        self.browser.tabs -= 1
+        if self.browser.tabs:
+            with suppress(RunError):
+                self.browser.call("Target.closeTarget", targetId=self._target)
+        else:
+            self.browser.close()
+
+
+def _stop(process: subprocess.Popen[bytes], pipes: tuple[IO[bytes], ...], profile: Path) -> None:
+    for pipe in pipes:
+        with suppress(BrokenPipeError):
+            pipe.close()
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(_SECONDS_TO_QUIT)
+    with suppress(ProcessLookupError, PermissionError):  # Its renderers are in its group.
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+    shutil.rmtree(profile, ignore_errors=True)

@@ -1,0 +1,78 @@
+"""Constraints on an action, such as "click a checkbox in the row of the text of field 2"."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hgail.data.tree import Tree, take
+from hgail.domains.miniwob.observing import RELATIONS, WORDS, relations
+
+MOST = 50  # For one demonstrated step.
+SOME = -1  # In the place of a word: any but none.
+_TAG, _TYPES, _ITSELF = WORDS.index("tag"), WORDS.index("types"), RELATIONS.index("itself")
+_TESTED = ("tag", "text", "id", "classes", "equals", "contains")
+_FIELDS = ("equals", "contains")
+
+
+class Constraint(NamedTuple):
+    """The action types this field, or with 0 only clicks. Its element has `word` in `column`, and
+    stands in `relation` to one that has `other_word` in `other_column`.
+    """
+
+    types: int
+    column: int
+    word: int
+    relation: int = _ITSELF
+    other_column: int = _TAG
+    other_word: int = SOME
+
+
+def allowed(rows: Tree, constraints: Any, arrays: Any = np) -> Any:
+    """[B, K, E]: whether each of `constraints` `[B, K, 6]` allows each action.
+
+    `rows` are the padded items of "actions", `[B, E]`. `arrays` is np or tf.
+    """
+    any_of = np.any if arrays is np else arrays.reduce_any
+    words = arrays.stack([rows[name] for name in WORDS], 1)[:, None]
+    wanted = Constraint(*(constraints[:, :, index, None, None] for index in range(6)))
+
+    def in_row(table: Any, row: Any) -> Any:
+        """[B, K, E] from `table` [B, K, n, E]."""
+        return any_of(table & arrays.equal(row, np.arange(table.shape[2], dtype="i")[:, None]), 2)
+
+    def has(column: Any, word: Any) -> Any:
+        return in_row(arrays.equal(words, word) | (arrays.equal(word, SOME) & (words > 0)), column)
+
+    others = arrays.where(has(wanted.other_column, wanted.other_word), 1.0, 0.0)
+    counts = arrays.einsum(
+        "brij,bkj->bkri", arrays.where(relations(rows, arrays), 1.0, 0.0), others
+    )
+    own = has(_TYPES, wanted.types) & has(wanted.column, wanted.word)
+    return own & in_row(counts > 0, wanted.relation)
+
+
+def constraints_met(page: Tree, action: int) -> np.ndarray:
+    """[K, 6]: up to `MOST` constraints that allow `action`, among one page's rows `[E]`.
+
+    Those on the element itself come first, and then those that allow the fewest other actions.
+    """
+    rows = take(page, None)
+    typed, tag = int(page["types"][action]), (_TAG, int(page["tag"][action]))
+    kinds = (typed, SOME) if typed else (0,)
+    own = [Constraint(kind, *test) for kind in kinds for test in _tests(page, action)]
+    related = [
+        Constraint(kind, *tag, relation, *test)
+        for relation, other in np.argwhere(relations(rows)[0, :, action]).tolist()
+        for test in _tests(page, other)
+        for kind in kinds
+        if relation != _ITSELF
+    ]
+    found = np.array(list(dict.fromkeys(own + related)), np.int32)
+    breadth = allowed(rows, found[None])[0].sum(1)
+    return found[np.lexsort((breadth, found[:, 3] != _ITSELF))[:MOST]]
+
+
+def _tests(page: Tree, row: int) -> list[tuple[int, int]]:
+    """The columns and words by which an element can be told."""
+    exact = [(WORDS.index(name), int(page[name][row])) for name in _TESTED if page[name][row]]
+    return exact + [(WORDS.index(name), SOME) for name in _FIELDS if page[name][row]]

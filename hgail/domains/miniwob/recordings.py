@@ -1,0 +1,122 @@
+"""People's raw mouse and key events, as MiniWoB++ records them, turned into clicks and typing."""
+
+import gzip
+import json
+import zlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hgail.data.demonstrations import Demonstrations
+from hgail.data.padding import padded
+from hgail.domains.miniwob.gestures import gestures_in
+from hgail.domains.miniwob.observing import observation_space, observe
+from hgail.domains.miniwob.pages import (
+    Action,
+    Goal,
+    Node,
+    actions_on,
+    goal_of,
+)
+from hgail.errors import InputError
+
+MOST_BYTES = 256 * 2**20  # In one recording, uncompressed.
+
+
+class Step(NamedTuple):
+    dom: Node  # Before the action.
+    action: Action
+
+
+def read_demonstrations(data: str | Path, task: str, min_reward: float) -> Demonstrations:
+    """`data` is a recording, a folder of them, or a folder with one for each task."""
+    files, episodes, space = _files(Path(data).expanduser(), task), [], observation_space()
+    for file in files:
+        try:
+            recording = _read(file, task)
+            goal, reward = goal_of(task, recording["utterance"]), float(recording["rawReward"])
+            steps = steps_of(recording["states"], goal) if reward >= min_reward else []
+            offered = [actions_on(step.dom, goal) for step in steps]
+            observations = [observe(actions, goal) for actions in offered]
+        except InputError:
+            raise
+        except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
+            raise InputError(
+                f"{file} is not a recording of MiniWoB, with an utterance, a rawReward and states "
+                f"that each have an action and a dom: {error!r}."
+            ) from error
+        if steps:
+            episodes.append(
+                {
+                    "observations": padded(space, observations),
+                    "actions": [a.index(s.action) for a, s in zip(offered, steps, strict=True)],
+                    "rewards": np.r_[np.zeros(len(steps) - 1), reward],
+                    "terminal": True,
+                }
+            )
+    if not episodes:
+        raise InputError(
+            f"None of the {len(files)} recordings in {data} has a click or typing, and a rawReward "
+            f"of at least {min_reward}. Lower min_reward, or give others."
+        )
+    return Demonstrations.from_episodes(episodes, format="miniwob", source=str(data))
+
+
+def steps_of(states: Sequence[Mapping[str, Any]], goal: Goal) -> list[Step]:
+    """What was typed is read off the element's value, so typos, pasting and Tab need no care.
+
+    All the clicks and keys that bring a field into an element are one step. A press that never
+    became a click, or a click beside every leaf, is a step only if it had an effect.
+    """
+    gestures = gestures_in(states)
+    edits = [g for g in gestures if g.element.takes_text and g.value != g.element.value]
+    final = {g.element.identity: g.value for g in edits}
+    steps: list[Step] = []
+    begun: dict[tuple[int, str], Step] = {}
+    for gesture in gestures:
+        step, identity = Step(gesture.before, Action(gesture.element)), gesture.element.identity
+        if identity in final:
+            first = begun.setdefault(identity, step)
+            field = _field_typed(str(gesture.value), goal, gesture.value == final[identity])
+            if field is not None and gesture.value != gesture.element.value:
+                steps.append(Step(first.dom, first.action._replace(field=field)))
+                del begun[identity]
+        elif gesture.kind == "click" or (
+            gesture.kind == "slip" and (gesture.changed_the_page or gesture is gestures[-1])
+        ):
+            steps.append(step)
+    return steps
+
+
+def _field_typed(value: str, goal: Goal, is_final: bool) -> str | None:
+    """A final value may be only the start of a field, as where a page completes it."""
+    exact = [name for name, text in goal.fields.items() if text == value]
+    begun = [name for name, text in goal.fields.items() if text.lower().startswith(value.lower())]
+    return next(iter(exact + begun * is_final), None) if value else None
+
+
+def _files(path: Path, task: str) -> list[Path]:
+    folder = path / task if (path / task).is_dir() else path
+    named = sorted(
+        file for suffix in ("json", "json.gz") for file in folder.glob(f"[!.]*.{suffix}")
+    )
+    if not (files := [path] if path.is_file() else named):
+        found = "holds no .json or .json.gz files" if path.exists() else "does not exist"
+        raise InputError(f"{path} {found}. As data, give a folder of recordings of {task}.")
+    return files
+
+
+def _read(file: Path, task: str) -> Any:
+    try:
+        with (gzip.open if file.suffix == ".gz" else open)(file, "rb") as stream:
+            content = stream.read(MOST_BYTES + 1)
+        if len(content) > MOST_BYTES:
+            raise ValueError(f"it has over {MOST_BYTES >> 20} MiB")
+        recording = json.loads(content)
+    except (OSError, EOFError, ValueError, RecursionError, zlib.error) as error:
+        raise InputError(f"{file} can't be read as JSON: {error}.") from error
+    if (recorded := recording.get("taskName", task)) != task:
+        raise InputError(f"{file} is a recording of {recorded}, but the task is {task}.")
+    return recording
