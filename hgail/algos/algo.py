@@ -11,6 +11,7 @@ from hgail.policies.policy import Policy
 
 ALGOS = {
     "trpo": "hgail.algos.trpo:TRPO",
+    "dqn": "hgail.algos.dqn:DQN",
     "replay": "hgail.algos.replay_learning:ReplayLearning",
 }
 
@@ -30,6 +31,7 @@ class View(NamedTuple):
     progress: Any = None  # Through this level's iterations, from 0 towards 1.
     warming_up: Any = None  # If so, fit everything but the policy.
     expert_weight: Any = 1.0  # A factor on the weight that the algo gives to `expert`.
+    normalizer: Tree = None  # Only for an algo with `replays = True`, whose observations are raw.
 
 
 class Algo(Protocol):

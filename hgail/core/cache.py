@@ -16,6 +16,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from hgail.core.backend import EXECUTABLE_FOLDER, tf
+from hgail.options.machine import cache_folder
 
 _MOST_ENTRIES = 4000
 
@@ -47,11 +48,10 @@ def executable(identity: str) -> Iterator[None]:
 
 
 def _entry(kind: str, *identity: str) -> Path | None:
-    """Where an entry is kept. `HGAIL_CACHE` moves the folder, or if empty turns the cache off."""
-    default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "hgail")
-    folder = os.environ.get("HGAIL_CACHE", default)
+    """Where an entry is kept, if the cache is on."""
+    folder = cache_folder()
     digest = hashlib.sha256("\n".join((tf.__version__, *identity)).encode()).hexdigest()
-    return Path(folder).expanduser() / f"{kind}-{digest[:32]}.zip" if folder else None
+    return folder / f"{kind}-{digest[:32]}.zip" if folder else None
 
 
 def _read(entry: Path | None) -> dict[str, bytes] | None:

@@ -1,6 +1,7 @@
 """From an observation to a vector of features. There is one encoder for each kind of space."""
 
 import math
+from dataclasses import replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -8,14 +9,20 @@ from gymnasium import Space, spaces
 
 from hgail.core.backend import Tensor, tf
 from hgail.core.kernel import part
+from hgail.core.lstm import LSTMEncoder
 from hgail.core.networks import dense, init_dense, relu
 from hgail.core.structured_encoders import GraphEncoder, MeanEncoder, SetEncoder, TokenEncoder
 from hgail.core.tensors import as_vectors
 from hgail.data.masks import MASK, has_mask_from_info
 from hgail.data.spaces import held_as, is_image, varies_in_size
 from hgail.data.tree import Tree
+from hgail.errors import InputError, require_whole
 
-ENCODERS = {"auto": "hgail.core.encoders:encoder_for", "flat": "hgail.core.encoders:flat_encoder"}
+ENCODERS = {
+    "auto": "hgail.core.encoders:encoder_for",
+    "flat": "hgail.core.encoders:flat_encoder",
+    "lstm": "hgail.core.encoders:lstm_encoder",
+}
 _MOST_ONE_HOT, _TOKEN_SIZE = 512, 16
 
 
@@ -74,6 +81,32 @@ def _mean_encoder(space: Any) -> Encoder:
 def flat_encoder(space: Space) -> Encoder:
     """An encoder with no weights: every value is a feature, or for a discrete one, is one-hot."""
     return encoder_for(space, convolve=False)
+
+
+def lstm_encoder(space: Space, embedding: int = 20, size: int = 100) -> Encoder:
+    """`encoder_for`, with an LSTM of `size` units for each text or sequence of tokens."""
+    require_whole("embedding", embedding, 1, 4096)
+    require_whole("size", size, 1, 2048)
+    readers = []
+
+    def recurrent(encoder: Any) -> Encoder:
+        match encoder:
+            case NestedEncoder(entries):
+                return NestedEncoder({key: recurrent(inner) for key, inner in entries.items()})
+            case SetEncoder(item):
+                return replace(encoder, item=recurrent(item))
+            case TokenEncoder(EmbeddingEncoder() as token):
+                readers.append(LSTMEncoder(replace(token, size=embedding), size))
+                return readers[-1]
+        return encoder
+
+    encoder = recurrent(encoder_for(space))
+    if not readers:
+        raise InputError(
+            f"--encoder lstm reads a Text or a Sequence of Discrete, but {space} holds none. For "
+            "a memory of earlier steps, give --memory_size."
+        )
+    return encoder
 
 
 @part

@@ -36,6 +36,11 @@ def init_normalizer(spec: EnvSpec, demos: Demonstrations | None = None, subsampl
     }
 
 
+def left_raw(space: Space) -> Tree:
+    """A normaliser that changes no observation."""
+    return {"observation": map_space(lambda _: None, space)}
+
+
 def normalize(space: Space, units: Tree, values: Tree) -> Tree:
     """Standardise and clip each `Box` in `values`, which may have any leading axes."""
 

@@ -12,7 +12,7 @@ from hgail.core import random
 from hgail.core.backend import Tensor
 from hgail.core.batch import Batch, Iteration
 from hgail.core.kernel import part, unseen
-from hgail.core.normalizer import action_units
+from hgail.core.normalizer import action_units, left_raw
 from hgail.core.phases import phase
 from hgail.data.tree import Tree
 from hgail.errors import RunError
@@ -101,8 +101,12 @@ class Level:
                     ended, stack, self.depth, own.normalizer, algo_states, own.key
                 )
             else:
-                rows = capacity(self.depth, batch)
+                rows, units = capacity(self.depth, batch), None
+                if getattr(self.algo, "replays", False) and not early:  # Rows outlive the units.
+                    units, raw = own.normalizer, left_raw(stack.spec.observation_space)
+                    own = own._replace(normalizer=raw)
                 view, means = level_view(stack, self.depth, rows, batch, mix, discount, own)
+                view = view._replace(normalizer=units)
         for name, mean in means.items():
             metrics[f"reward/{name}"] = mean = float(mean)
             if not np.isfinite(mean):

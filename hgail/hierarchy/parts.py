@@ -75,6 +75,7 @@ def policy(
 def algo(
     args: Options, depth: int, env: Any, policy: Policy, demonstrations: Demonstrations | None
 ) -> Algo:
+    is_dqn = Reference.parse(args.algo[depth]).name in ("dqn", ALGOS["dqn"])
     return build_part(
         Algo,
         args.algo[depth],
@@ -91,6 +92,7 @@ def algo(
         cg_iterations=args.cg_iterations,
         cg_damping=args.cg_damping,
         fisher_stride=args.fisher_stride,
+        **(_dqn_settings(args, depth, policy) if is_dqn else {}),
     )
 
 
@@ -219,6 +221,20 @@ def _baseline(args: Options, policy: Policy) -> Baseline:
         args.baseline_batch_size,
         args.baseline_learning_rate,
     )
+
+
+def _dqn_settings(args: Options, depth: int, policy: Policy) -> dict[str, Any]:
+    """Not offered to a user's algo, which may well have a `learning_rate` of its own."""
+    return {
+        "steps": _steps_for(policy, args.dqn_steps),
+        "batch_size": args.dqn_batch_size,
+        "learning_rate": args.dqn_learning_rate,
+        "replay_size": args.dqn_replay,
+        "rewarded_share": args.dqn_rewarded_share,
+        "lookahead": args.dqn_lookahead[depth],
+        "epsilon": args.dqn_epsilon[depth],
+        "exploration": args.dqn_exploration,
+    }
 
 
 def _steps_for(policy: Policy, steps: int) -> int:

@@ -1,6 +1,7 @@
 """What the machine offers."""
 
 import os
+from pathlib import Path
 
 
 def available_cores() -> int:
@@ -8,3 +9,10 @@ def available_cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def cache_folder() -> Path | None:
+    """For what can be made again. `HGAIL_CACHE` moves it, or if empty turns the cache off."""
+    default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "hgail")
+    folder = os.environ.get("HGAIL_CACHE", default)
+    return Path(folder).expanduser() if folder else None

@@ -21,6 +21,7 @@ _FROM_CRITIC = {"env_reward_scale": 0.0, "critic_scale": 1.0}
 METHODS = {
     "random": Method(learns=False, defaults={"n_itr": 10, "env_reward_scale": 0.0}),
     "trpo": Method(),
+    "dqn": Method(defaults={"algo": "dqn"}),
     # With nothing to pay it, the clone's iterations only measure its return.
     "bc": Method(imitates=True, defaults={"n_itr": 10, "env_reward_scale": 0.0}),
     "gail": Method(imitates=True, defaults=_FROM_CRITIC),

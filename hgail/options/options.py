@@ -25,6 +25,7 @@ GROUPS = {
     "policy": "Policies",
     "cloning": "The warm start",
     "trpo": "TRPO and its baseline",
+    "dqn": "DQN",
     "rewards": "Rewards",
     "critic": "The critic",
     "recognition": "The recognition model",
@@ -200,6 +201,24 @@ class Options:
     baseline_batch_size: int = option(int, 128, "trpo", "rows in each of those steps", **_ROWS)
     baseline_learning_rate: float = option(float, 3e-3, "trpo", "its Adam rate", above=0)
 
+    dqn_steps: int = option(int, 128, "dqn", "Adam steps in an iteration", low=1, high=100_000)
+    dqn_batch_size: int = option(int, 64, "dqn", "rows in each of those steps", low=1, high=65_536)
+    dqn_learning_rate: float = option(
+        float, 2e-3, "dqn", "Adam's first rate, which falls to zero", above=0)
+    dqn_replay: int | None = option(
+        int, None, "dqn", "rows in the replay; by default 100,000, or as many as fit in 256 MiB",
+        low=1)
+    dqn_rewarded_share: float = option(
+        float, 0.25, "dqn", "the share of each step's rows that were paid more than the mean",
+        low=0, high=1)
+    dqn_lookahead: list[int] = option(
+        int, 3, "dqn", "decisions whose rewards a target sums", low=1, high=100, per_level=True)
+    dqn_epsilon: list[float] = option(
+        float, 0.05, "dqn", "the last chance of a random action", low=0, high=1, per_level=True)
+    dqn_exploration: float = option(
+        float, 0.3, "dqn", "the share of a level's iterations over which that chance falls from 1",
+        above=0, high=1)
+
     env_reward_scale: list[float] = option(
         float, 1.0, "rewards", "the weight of the environment's reward", per_level=True)
     critic_scale: list[float] = option(
@@ -207,7 +226,9 @@ class Options:
     recognition_scale: list[float] = option(
         float, 0.0, "rewards", "the weight of the recognition reward", per_level=True)
     reward_source: list[str] = option(
-        Reference, [], "rewards", "more rewards, as file.py:name or module:name", many=True)
+        Reference, [], "rewards",
+        "more rewards: the count bonuses episodic and cumulative, file.py:name or module:name",
+        many=True)
     reward_source_scale: list[float] = option(
         float, 1.0, "rewards", "the weight of those rewards", per_level=True)
     env_reward_ramp: list[int] = option(

@@ -16,6 +16,7 @@ from hgail.data.masks import choices_of
 from hgail.data.spec import EnvSpec
 from hgail.data.tree import Tree
 from hgail.policies.context import Context, ContextEncoder
+from hgail.policies.greedy import GREEDY, EpsilonGreedy
 from hgail.policies.heads import Head, head_for
 
 
@@ -62,12 +63,15 @@ class Policy:
             "head": self.head.init(rng, width + self.memory_size, action_units),
         }
 
-    def step(self, weights: Tree, context: Context) -> tuple[Distribution, Tensor]:
+    def step(self, weights: Tree, context: Context) -> tuple[Any, Tensor]:
         """For B independent rows: the distribution, and the memory after the step."""
         hidden, memory = self._hidden(weights, context), None
         if self.memory_size:
             memory = gru(weights["gru"], context.memory, dense(weights["gru"]["input"], hidden))
-        return self._output(weights, hidden, memory, context), memory
+        distribution = self._output(weights, hidden, memory, context)
+        if GREEDY in weights:
+            return EpsilonGreedy(distribution, weights[GREEDY]["epsilon"]), memory
+        return distribution, memory
 
     def replay(self, weights: Tree, context: Context) -> Distribution:
         """The distributions, as T × N rows, along a context `[T, N]`, from its first memory on."""

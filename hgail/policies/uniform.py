@@ -28,7 +28,7 @@ class UniformPolicy(Policy):
     def init(self, rng: np.random.Generator, action_units: Tree) -> Tree:
         return {"head": map_tree(np.zeros_like, self.head.init(rng, 1, action_units))}
 
-    def step(self, weights: Tree, context: Context) -> tuple["_Uniform", Tensor]:  # type: ignore[override]
+    def step(self, weights: Tree, context: Context) -> tuple["_Uniform", Tensor]:
         hidden = tf.zeros([context.starts.shape[0], 1])
         choices = self.head(weights["head"], hidden, context.observations)
         return _Uniform(self.spec.action_space, choices), None

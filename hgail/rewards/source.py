@@ -14,6 +14,8 @@ from hgail.errors import RunError
 REWARD_SOURCES = {
     "environment": "hgail.rewards.source:EnvironmentReward",
     "critic": "hgail.rewards.critic:Critic",
+    "episodic": "hgail.rewards.counts:EpisodicBonus",
+    "cumulative": "hgail.rewards.counts:CumulativeBonus",
 }
 
 

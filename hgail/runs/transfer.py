@@ -9,6 +9,7 @@ from hgail.data.tree import Tree, map_tree
 from hgail.errors import InputError
 from hgail.options.methods import METHODS
 from hgail.options.options import DECLARATIONS, Options
+from hgail.policies.greedy import without_greed
 from hgail.runs.checkpoints import Checkpoints
 from hgail.runs.display import say
 from hgail.runs.folder import Run
@@ -76,6 +77,8 @@ def inherited_weights(options: Options, fresh: Tree) -> Tree:
         taken = None
         if depth < len(stored["levels"]):
             theirs = stored["levels"][depth]["algo"]["policy"]
+            if depth not in options.freeze_levels and options.algo[depth] == "trpo":
+                theirs = without_greed(theirs)  # TRPO must act by the distribution that it moves.
             taken = _under_new_latent(theirs, depth, source.options, options)
         if taken is not None and _shapes(taken) == _shapes(policies[depth]):
             policies[depth] = taken
@@ -143,4 +146,4 @@ def _nearest_method(source: Options, has_demonstrations: bool) -> str:
 
 
 def _shapes(weights: Tree) -> Tree:
-    return map_tree(lambda array: list(array.shape), weights)
+    return map_tree(lambda array: list(array.shape), without_greed(weights))
