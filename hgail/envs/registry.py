@@ -24,6 +24,7 @@ _ENVIRONMENTS = {
     "hgail/MiniWoB-v0": ("hgail.domains.miniwob.environment:MiniWoB", 10),
     "hgail/Programs-v0": ("hgail.domains.programs.environment:Programs", 16),
     "hgail/MILP-v0": ("hgail.domains.milp.environment:MILP", None),
+    "hgail/TextWorld-v0": ("hgail.domains.textworld.playing:TextWorld", 50),
     "hgail/WebNav-v0": ("hgail.domains.webnav.navigation:WebNav", None),
 }
 

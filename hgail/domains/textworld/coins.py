@@ -1,0 +1,92 @@
+"""Coin-collector games, made by TextWorld once for each level and seed, and kept on disk."""
+
+import functools
+import json
+import shutil
+import sys
+import tempfile
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from filelock import FileLock
+
+from hgail.domains.textworld.chart import Chart
+from hgail.domains.textworld.commands import COIN_COMMANDS
+from hgail.domains.textworld.engine import Engine, import_textworld
+from hgail.errors import InputError, require_whole
+from hgail.options.machine import cache_folder
+
+_STORY, _CHART = "game.z8", "chart.json"
+_MOST_ROOMS = 100
+
+
+class CoinGame(NamedTuple):
+    story: Path
+    chart: Chart
+
+
+def require_level(level: int) -> None:
+    require_whole("level", level, 1, 300)
+    dead_ends, steps = divmod(level - 1, 100)
+    if (rooms := (dead_ends + 1) * (steps + 1)) > _MOST_ROOMS:
+        raise InputError(
+            f"Level {level} has {rooms} rooms, but TextWorld makes at most {_MOST_ROOMS}. The "
+            "levels are 1 to 150, and 201 to 233."
+        )
+
+
+def coin_game(level: int, seed: int) -> CoinGame:
+    return _kept_in(cache_folder() or Path(_folder_of_this_process().name), level, seed)
+
+
+@functools.lru_cache(10_000)
+def _kept_in(cache: Path, level: int, seed: int) -> CoinGame:
+    """A game's folder gets its name only when it is whole. The lock saves making it twice."""
+    folder = cache / f"textworld-{import_textworld().__version__}" / f"coins-{level}-{seed}"
+    if game := _read(folder):
+        return game
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder.with_suffix(".lock")):
+            return _read(folder) or _make(folder, level, seed)
+    except OSError as error:
+        raise InputError(
+            f"Making a game in {folder.parent} failed: {error}. HGAIL_CACHE moves that folder."
+        ) from error
+
+
+def _read(folder: Path) -> CoinGame | None:
+    with suppress(OSError, ValueError):
+        return CoinGame(folder / _STORY, Chart.from_json((folder / _CHART).read_text()))
+    return None
+
+
+def _make(folder: Path, level: int, seed: int) -> CoinGame:
+    from textworld import GameOptions
+    from textworld.challenges import coin_collector
+    from textworld.generator import compile_game
+
+    _announce(folder.parent)
+    partial = folder.with_suffix(".partial")
+    for stale in (folder, partial):
+        shutil.rmtree(stale, ignore_errors=True)
+    options = GameOptions()
+    options.seeds, options.path = seed, str(partial / _STORY)
+    options.grammar.only_last_action = True  # Otherwise the quest spells out the route.
+    compile_game(coin_collector.make({"level": level}, options), options)
+    with closing(Engine(partial / _STORY)) as engine:
+        chart = Chart.explored(engine, COIN_COMMANDS.every_text())
+    (partial / _CHART).write_text(json.dumps(chart))
+    partial.rename(folder)
+    return CoinGame(folder / _STORY, chart)
+
+
+@functools.cache
+def _announce(folder: Path) -> None:
+    print(f"making games as they are needed, and keeping them in {folder}", file=sys.stderr)
+
+
+@functools.cache
+def _folder_of_this_process() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="hgail-games-")

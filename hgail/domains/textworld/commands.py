@@ -1,0 +1,72 @@
+"""What can be typed in a game: a verb, and an object for each of its gaps."""
+
+import functools
+import itertools
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from gymnasium import spaces
+
+from hgail.domains.textworld.engine import import_textworld
+from hgail.errors import InputError
+
+GAP = "{}"
+
+
+class Commands(NamedTuple):
+    verbs: tuple[str, ...]  # Such as `go`, which is short for `go {}`, or `put {} on {}`.
+    objects: tuple[str, ...]
+
+    @property
+    def space(self) -> spaces.MultiDiscrete:
+        gaps = max(1, *(verb.count(GAP) for verb in self.verbs))
+        return spaces.MultiDiscrete([len(self.verbs), *[len(self.objects)] * gaps])
+
+    def text(self, action: Sequence[int]) -> str:
+        verb = self.verbs[action[0]]
+        command = verb if GAP in verb else f"{verb} {GAP}"
+        for index in action[1:]:
+            command = command.replace(GAP, self.objects[index], 1)
+        return command
+
+    def every_text(self) -> list[str]:
+        return list(map(self.text, itertools.product(*map(range, self.space.nvec))))
+
+
+COIN_COMMANDS = Commands(("go", "take"), ("north", "south", "east", "west", "coin"))
+
+
+def commands_for(stories: Sequence[Path], verbs: Any, objects: Any) -> Commands:
+    """The `verbs` and `objects` that were given, and where one was not, those of the games."""
+    if verbs is None or objects is None:
+        own = [_commands_of(story, story.stat().st_mtime_ns) for story in stories]
+        own_verbs, own_objects = (
+            tuple(dict.fromkeys(itertools.chain(*words)))
+            for words in zip(*own or [COIN_COMMANDS], strict=True)
+        )
+        verbs = own_verbs if verbs is None else verbs
+        objects = own_objects if objects is None else objects
+    for name, words in {"verbs": verbs, "objects": objects}.items():
+        listed = isinstance(words, list | tuple) and words
+        if not (listed and all(isinstance(word, str) and word.isprintable() for word in words)):
+            raise InputError(f"{name} is {words!r}, but must be a list of words.")
+    return Commands(tuple(verbs), tuple(objects))
+
+
+@functools.cache
+def _commands_of(story: Path, version: int) -> Commands:
+    rules = story.with_suffix(".json")
+    try:
+        game = import_textworld().Game.load(str(rules))
+    except Exception as error:  # Missing, or damaged in any of the ways that its parsers report.
+        raise InputError(
+            f"The commands of {story} are read from {rules.name}, which tw-make writes beside it, "
+            f"but that failed: {error!r}. For a game that has none, give verbs and objects."
+        ) from error
+    if game.metadata.get("desc") == "Coin Collector":  # So that trained agents can play it.
+        return COIN_COMMANDS
+    # The directions are spelled out in the templates, and are also among the entities.
+    verbs = {re.sub(r"\{.*?\}|(?<=^go ).*", GAP, template) for template in game.command_templates}
+    return Commands(tuple(sorted(verb for verb in verbs if GAP in verb)), tuple(game.entity_names))

@@ -1,0 +1,74 @@
+"""From what a game has said lately to the tokens that an agent sees."""
+
+import functools
+import itertools
+import re
+import zlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from gymnasium import spaces
+
+from hgail.domains.textworld.engine import Turn
+
+# The entries of an observation that tell of its own turn, and the parts that each is made of.
+ENTRIES = {"state": ("description", "inventory", "quest"), "event": ("previous_action", "feedback")}
+PARTS = (*ENTRIES["state"], *ENTRIES["event"])
+
+Texts = dict[str, str]  # One turn's, by their part.
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """A token for each part's name, then one for each word of the commands. All other words are
+    hashed into `shared` more, so unseen games need no new tokens."""
+
+    own: tuple[str, ...]
+    shared: int
+
+    @property
+    def space(self) -> spaces.Sequence:
+        tokens = spaces.Discrete(len(PARTS) + len(self.own) + self.shared)
+        return spaces.Sequence(tokens, stack=True)
+
+    def encode(self, texts: Iterable[tuple[str, str]]) -> np.ndarray:
+        """The tokens of `(part, text)` pairs, with each text behind its part's token."""
+        pieces = [_tokens(self, part, text) for part, text in texts if text]
+        return np.concatenate(pieces) if pieces else np.zeros(0, np.int64)
+
+
+def words_in(text: str) -> list[str]:
+    return re.findall(r"\w+(?:'\w+)*", text.lower())
+
+
+def texts_of(turn: Turn, command: str, parts: Sequence[str]) -> Texts:
+    """The reply to a move is the new room's description, which is not told twice."""
+    told = turn._asdict() | {"previous_action": command}
+    if "description" in parts:
+        told["feedback"] = turn.feedback.replace(turn.description, "").strip()
+    return {part: told[part] for part in parts}
+
+
+def entries_of(recent: Sequence[Texts]) -> dict[str, list[tuple[str, str]]]:
+    """`recent` is newest first. In `history` it stays so, and a part of the state that is the same
+    as in the turn after it is left out."""
+    now = recent[0]
+    entries = {name: [(p, now[p]) for p in parts if p in now] for name, parts in ENTRIES.items()}
+    entries["history"] = [
+        (part, text)
+        for later, earlier in itertools.pairwise(recent)
+        for part, text in earlier.items()
+        if part in ENTRIES["event"] or text != later[part]
+    ]
+    return entries
+
+
+@functools.lru_cache(2**16)
+def _tokens(vocabulary: Vocabulary, part: str, text: str) -> np.ndarray:
+    own = {word: index for index, word in enumerate(vocabulary.own)}
+    numbers = (
+        own.get(word, len(own) + zlib.crc32(word.encode()) % vocabulary.shared)
+        for word in words_in(text)
+    )
+    return np.array([PARTS.index(part), *(len(PARTS) + number for number in numbers)])
