@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import optree
 
 from hgail.core import random
 from hgail.core.backend import Tensor, tf
 from hgail.data.tree import Tree, leaves, map_tree, to_one_capacity
+
+_LONG_COLUMN = 20_000  # Numbers, below which a scatter takes longer to compile than it saves.
 
 
 def repeat(step: Callable[[Tensor, Tree], Tree], carry: Tree, count: int | Tensor) -> Tree:
@@ -39,7 +42,7 @@ def scan(
     flat, structure = optree.tree_flatten(map_tree(tf.convert_to_tensor, carry))
     sliced = map_tree(lambda x: tf.gather(x, 0), inputs)
     examples, nesting = optree.tree_flatten(step(structure.unflatten(flat), sliced)[1])
-    columns = [tf.TensorArray(x.dtype, length, element_shape=x.shape) for x in examples]
+    columns = [_empty_column(length, x) for x in examples]
     rows = map_tree(lambda x: tf.TensorArray(x.dtype, length).unstack(x), inputs)
 
     def body(index: Tensor, flat: list[Tensor], columns: list[Tensor]) -> tuple[Tree, ...]:
@@ -56,6 +59,29 @@ def scan(
         for column, x in zip(columns, examples, strict=True)
     )
     return structure.unflatten(flat), nesting.unflatten(stacked)
+
+
+class _LongColumn(NamedTuple):
+    """A `TensorArray` that is written in place.
+
+    The code generator that `backend.py` chooses copies a whole array to replace one row, which
+    makes a scan quadratic in its length. It does not for two rows, so the last is a spare one.
+    """
+
+    rows: Tensor
+
+    def write(self, t: Tensor, row: Tensor) -> "_LongColumn":
+        places = tf.stack([t, self.rows.shape[0] - 1])[:, None]
+        return _LongColumn(tf.tensor_scatter_nd_update(self.rows, places, tf.stack([row, row])))
+
+    def stack(self) -> Tensor:
+        return self.rows[:-1]
+
+
+def _empty_column(length: int, row: Tensor) -> Tensor:
+    if length * math.prod(row.shape) < _LONG_COLUMN:
+        return tf.TensorArray(row.dtype, length, element_shape=row.shape)
+    return _LongColumn(tf.zeros([length + 1, *row.shape], row.dtype))
 
 
 def where(condition: Tensor, if_true: Tree, if_false: Tree) -> Tree:

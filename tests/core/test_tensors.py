@@ -1,0 +1,20 @@
+import numpy as np
+import pytest
+
+from hgail.core.kernel import kernel
+from hgail.core.program import to_numpy
+from hgail.core.tensors import scan
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+@pytest.mark.parametrize("width", [2, 3000])  # Long outputs are written in another way.
+def test_a_scan_keeps_every_output_in_its_place(width, reverse):
+    def step(total, x):
+        return total + x, (total + x, x > 4)
+
+    values = np.random.default_rng(0).integers(0, 10, (7, width))
+    run = kernel(lambda start, x: scan(step, start, x, reverse))
+    total, (sums, large) = to_numpy(run(0 * values[0], values))
+    order = slice(None, None, -1 if reverse else 1)
+    assert np.array_equal(sums, values[order].cumsum(0)[order])
+    assert np.array_equal(total, values.sum(0)) and np.array_equal(large, values > 4)
