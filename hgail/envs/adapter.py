@@ -59,6 +59,8 @@ class GymnasiumAdapter(gymnasium.Env):
         self.render_mode = render_mode
         if not (hasattr(self.task, "draw") or hasattr(self.task, "draw_state")):
             self.metadata = {"render_modes": []}
+        elif hasattr(self.task, "render_fps"):
+            self.metadata = self.metadata | {"render_fps": self.task.render_fps}
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)

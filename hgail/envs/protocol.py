@@ -16,6 +16,7 @@ A compiled one may also have:
 - `at_iteration(itr)`, the environment for that iteration of training, for a curriculum.
 - `past_steps(state)`, `[N]`, and `recall(state, ago)`, the observations `ago` `[N]` steps before
   an episode's start. They prime a recurrent policy.
+- `render_fps`, the rate at which its films play, if that is not 20.
 """
 
 from typing import NamedTuple, Protocol, runtime_checkable

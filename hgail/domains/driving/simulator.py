@@ -17,6 +17,7 @@ from hgail.data.tree import take
 from hgail.domains.driving import drawing, metrics
 from hgail.domains.driving.features import features, recorded_around, recorded_features
 from hgail.domains.driving.motion import Estimate, Pose, filtered, move, pose_of
+from hgail.domains.driving.scenes import DT
 from hgail.domains.driving.traffic import LEAST_PAST, Traffic, Vehicles
 from hgail.envs.protocol import Outcome
 
@@ -54,6 +55,7 @@ class Driving:
     unseen_split: str = "all"
 
     evaluation_episodes = 4096
+    render_fps = round(1 / DT)
     summarize = staticmethod(metrics.summarize)
 
     @property
