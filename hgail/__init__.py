@@ -52,7 +52,9 @@ _EXPORTS = {
     "runs.resuming": "resume",
     "runs.segmenting": "segment",
     "runs.training": "train",
+    "suite.plot": "plot",
     "suite.results": "load_results",
+    "suite.sweep.running": "sweep",
     "suite.transcript": "transcript",
     "suite.video": "render",
 }

@@ -31,8 +31,6 @@ from hgail.rewards.handler import RewardHandler, Term
 from hgail.rewards.recognition import RecognitionModel
 from hgail.rewards.source import REWARD_SOURCES, RewardSource
 
-_BUILT_IN_REWARDS = ("environment", "critic", "recognition")
-
 
 def style_sampler(args: Options, spec: EnvSpec) -> UniformlyRandomLatentSampler | None:
     if not METHODS[args.method].styled:
@@ -116,30 +114,27 @@ def recognition_model(args: Options, depth: int, policy: Policy) -> RewardSource
 
 def reward_sources(args: Options, spec: EnvSpec) -> dict[str, RewardSource]:
     """The sources that levels share, by name."""
-    sources = {"environment": build_part(RewardSource, "environment", REWARD_SOURCES)}
-    sources["critic"] = build_part(
-        RewardSource,
-        "critic",
-        REWARD_SOURCES,
-        spec=spec,
-        encoder=_encoder(args, spec),
-        sees=args.critic_input,
-        loss=args.critic_loss,
-        hidden=tuple(args.critic_hidden),
-        activation=args.critic_activation,
-        steps=args.critic_steps,
-        batch_size=args.critic_batch_size,
-        learning_rate=args.critic_learning_rate,
-        gradient_penalty=args.gradient_penalty or None,
-        dropout=args.critic_dropout or None,
-        noise=args.demo_noise or None,
-        replay_size=args.critic_replay,
-    )
-    for text in args.reward_source:
-        name = Reference.parse(text).name.rpartition(":")[2]
-        if name in sources or name in _BUILT_IN_REWARDS:
+    critic = {
+        "encoder": _encoder(args, spec),
+        "sees": args.critic_input,
+        "loss": args.critic_loss,
+        "hidden": tuple(args.critic_hidden),
+        "activation": args.critic_activation,
+        "steps": args.critic_steps,
+        "batch_size": args.critic_batch_size,
+        "learning_rate": args.critic_learning_rate,
+        "gradient_penalty": args.gradient_penalty or None,
+        "dropout": args.critic_dropout or None,
+        "noise": args.demo_noise or None,
+        "replay_size": args.critic_replay,
+    }
+    sources: dict[str, RewardSource] = {}
+    for text in ("environment", "critic", *args.reward_source):
+        reference = Reference.parse(text).name
+        name, settings = reference.rpartition(":")[2], critic if reference == "critic" else {}
+        if name in sources or name == "recognition":
             name = f"{name}_{len(sources)}"
-        sources[name] = build_part(RewardSource, text, REWARD_SOURCES, spec=spec)
+        sources[name] = build_part(RewardSource, text, REWARD_SOURCES, spec=spec, **settings)
     return sources
 
 

@@ -53,3 +53,10 @@ def test_options_assigned_to_after_parsing_are_checked_and_used():
     args.latent_dim = 0
     with pytest.raises(hgail.InputError, match="--latent_dim must be at least 1"):
         hgail.build_hierarchy(args, hgail.make_env(args))
+
+
+def test_the_critic_as_a_reward_source_keeps_its_flags():
+    flags = "--critic_scale", "0", "--critic_steps", "3", "--reward_source", 'critic{"loss": "x"}'
+    handler = levels_for(*flags)[0].reward_handler
+    critic = handler.sources["critic_2"]
+    assert "critic" not in handler.terms and (critic.steps, critic.loss) == (3, "x")

@@ -6,7 +6,6 @@ import pytest
 import hgail
 from hgail.runs import user_data
 from hgail.runs.user_data import changed_data, data_hashes
-from hgail.suite.sweep.running import sweep
 from tests.runs.tiny_runs import TINY
 
 READER = """
@@ -59,12 +58,12 @@ def test_a_resume_and_a_sweep_say_when_the_data_has_changed(recwarn):
     Path("reader.py").write_text(READER)
     options = TINY | {"env": "reader.py:make", "env_kwargs": {"data": "gravity.txt"}, "n_itr": 0}
     options |= {"exp_name": "sweep", "trial_index": 0, "threads": 1, "quiet": True}
-    sweep(**options)
+    hgail.sweep(**options)
     hgail.resume("runs/sweep/seed=0")
     assert not recwarn
     Path("gravity.txt").write_text("3")
     with pytest.warns(UserWarning, match=r"gravity\.txt has changed since runs/sweep/seed=0"):
         hgail.resume("runs/sweep/seed=0")
     with pytest.warns(UserWarning) as said:
-        sweep(**options)
+        hgail.sweep(**options)
     assert "gravity.txt has changed since trials in runs/sweep" in str(said[0].message)
