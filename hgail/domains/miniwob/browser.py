@@ -27,7 +27,7 @@ _OFFLINE = (
     "--disable-component-update",
     "--disable-sync",
     "--no-proxy-server",
-    "--host-resolver-rules=MAP * ~NOTFOUND",
+    "--host-resolver-rules=MAP * ^NOTFOUND",
 )
 _BARE = (
     "--headless",
@@ -39,9 +39,13 @@ _BARE = (
     "--disable-renderer-backgrounding",
     "--password-store=basic",
     "--no-startup-window",
+    # Even with no window to show them in, these pages would take two thirds of the start-up.
+    "--disable-features=InitialWebUI,WebUIOmniboxPopup,WebUIOmniboxAimPopup,PreloadTopChromeWebUI,"
+    "SpareRendererForSitePerProcess",
 )
-# Chromium reads commands from descriptor 3, and answers on 4.
-_WITH_PIPES = ("sh", "-c", 'exec "$0" "$@" 3<&0 4>&1 </dev/null >/dev/null')
+# Chromium reads commands from descriptor 3, and answers on 4. The shell removes the profile, $0,
+# even if this process is killed.
+_LAUNCHER = ("/bin/sh", "-c", '"$@" 3<&0 4>&1 </dev/null >/dev/null; rm -rf -- "$0"')
 
 
 class BrowserLost(RunError):
@@ -76,21 +80,20 @@ class Browser:
     def __init__(self, executable: str) -> None:
         self.executable, self.tabs = executable, 0
         profile = Path(tempfile.mkdtemp(prefix="hgail-browser-"))
-        self._log = profile / "errors.log"
-        with self._log.open("wb") as log:
-            self.process = subprocess.Popen(
-                [*_WITH_PIPES, *command_line(executable, profile)],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=log,
-                env=os.environ | {"XDG_CONFIG_HOME": str(profile)},
-                start_new_session=True,  # Ctrl-C is for the parent, which has a run to save.
-            )
+        self._log = (profile / "errors.log").open("a+b")
+        self.process = subprocess.Popen(
+            [*_LAUNCHER, str(profile), *command_line(executable, profile)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            env=os.environ | {"XDG_CONFIG_HOME": str(profile)},
+            start_new_session=True,  # Ctrl-C is for the parent, which has a run to save.
+        )
         self._commands = cast(IO[bytes], self.process.stdin)
         self._answers = cast(IO[bytes], self.process.stdout)
         self._numbers, self._unread = itertools.count(1), b""
-        pipes = self._commands, self._answers
-        self.close = weakref.finalize(self, _stop, self.process, pipes, profile)
+        files = self._commands, self._answers, self._log
+        self.close = weakref.finalize(self, _stop, self.process, files, profile)
 
     def call(self, method: str, session: str | None = None, **params: Any) -> dict[str, Any]:
         if not self.close.alive:
@@ -104,7 +107,8 @@ class Browser:
                 if answer.get("method") == "Inspector.targetCrashed":
                     raise OSError("a tab crashed")
         except OSError as error:
-            last_words = self._log.read_text(errors="replace").strip().splitlines()[-1:]
+            self._log.seek(0)
+            last_words = self._log.read().decode(errors="replace").strip().splitlines()[-1:]
             self.close()
             raise BrowserLost("; ".join([str(error), *last_words])) from error
         if "error" in answer:
@@ -137,6 +141,8 @@ class Tab:
         self._target = self.browser.call("Target.createTarget", url=url)["targetId"]
         attached = self.browser.call("Target.attachToTarget", targetId=self._target, flatten=True)
         self._session = attached["sessionId"]
+        # Otherwise only the front tab would fire focus events and run animations.
+        self.call("Emulation.setFocusEmulationEnabled", enabled=True)
         self.browser.tabs += 1
 
     def call(self, method: str, **params: Any) -> dict[str, Any]:
@@ -160,10 +166,10 @@ class Tab:
             self.browser.close()
 
 
-def _stop(process: subprocess.Popen[bytes], pipes: tuple[IO[bytes], ...], profile: Path) -> None:
-    for pipe in pipes:
+def _stop(process: subprocess.Popen[bytes], files: tuple[IO[bytes], ...], profile: Path) -> None:
+    for file in files:
         with suppress(BrokenPipeError):
-            pipe.close()
+            file.close()
     with suppress(subprocess.TimeoutExpired):
         process.wait(_SECONDS_TO_QUIT)
     with suppress(ProcessLookupError, PermissionError):  # Its renderers are in its group.

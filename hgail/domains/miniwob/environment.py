@@ -54,11 +54,13 @@ class MiniWoB(gymnasium.Env):
         require_whole("tabs", tabs, 1, 1000)
         require_whole("wait_ms", wait_ms, 0, 10_000)
         page = _page_of(task)
-        self.player = Player(find_browser(browser), page, tabs, wait_ms)
+        self.player: Player = Player(find_browser(browser), page, tabs, wait_ms)
         self.observation_space = observation_space()
         self.action_space = Pointer(_MOST_ACTIONS, over="actions")
-        self.render_mode, self._task, self._split = render_mode, task, split
-        self._traces = Path(traces).expanduser() if traces else None
+        self.render_mode = render_mode
+        self._task: str = task
+        self._split: str = split
+        self._traces: Path | None = Path(traces).expanduser() if traces else None
         if self._traces:
             self._traces.mkdir(parents=True, exist_ok=True)
         self.demonstrations: Callable[[], Demonstrations] | None = None

@@ -42,6 +42,7 @@ _PLAYER = """{
   window.player = {
     async start(wait, seed, mode) {
       core.endEpisode(0);
+      WOB_EPISODE_ID++;  // An episode's last click marks its element with the next one's number.
       document.activeElement?.blur();
       Math.seedrandom(seed);
       core.setDataMode(mode);

@@ -1,0 +1,56 @@
+"""Four tasks of MiniWoB++ from 10 demonstrations: guided by workflows, and by cloning alone."""
+
+import ctypes
+import os
+import sys
+import time
+from contextlib import suppress
+
+from domains_scoring import CONFIGS, flags_of, write_table
+
+import hgail
+
+EPISODES, FIRST_TEST_SEED = 200, 1000
+PR_SET_CHILD_SUBREAPER = 36
+CONFIG_OF = {
+    "click-button": "miniwob_click_button.args",
+    "login-user": "miniwob_login_user.args",
+    "enter-text": "miniwob_login_user.args",
+    "click-checkboxes": "miniwob_login_user.args",
+}
+CLONING = {
+    "method": "bc",
+    "policy": "hgail.domains.miniwob.network:DomPolicy",
+    "algo": "trpo",
+    "bc_epochs": 4000,
+    "n_itr": 0,
+}
+
+
+def cpu_seconds() -> float:
+    """Of this process, and of the browsers that have quit."""
+    with suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+    return sum(os.times()[:4])
+
+
+parser = flags_of(__doc__)
+parser.add_argument("--data", required=True, help="the folder of recordings, one folder a task")
+args, rows = parser.parse_args(), []
+if sys.platform == "linux":  # Chromium orphans its renderers. Adopted, their time is counted too.
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)
+for seed in range(args.seeds):
+    for task, config in CONFIG_OF.items():
+        for method, changes in {"guided": {}, "cloning": CLONING}.items():
+            cpu, wall = cpu_seconds(), time.perf_counter()
+            run = hgail.train(
+                hgail.parse_args([f"@{CONFIGS / config}"]),
+                env_kwargs={"task": task, "data": args.data},
+                **{"exp_dir": args.exp_dir, "seed": seed, "threads": 1, "quiet": True} | changes,
+            )
+            cost = {"cpu_seconds": cpu_seconds() - cpu, "wall_seconds": time.perf_counter() - wall}
+            scores = hgail.evaluate(run, EPISODES, FIRST_TEST_SEED + seed)
+            rows.append({"task": task, "method": method, "seed": seed} | scores | cost)
+            print(rows[-1], flush=True)
+            write_table(args, "miniwob", rows)
