@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from hgail.algos.columns import Targets, by_frequency
-from hgail.algos.mixture import Rows, likeliest_skills
+from hgail.algos.mixture import Rows, foresight, likeliest_skills
 from hgail.algos.search import SLIGHT, Outcome, Search
 
 _BLIND_STARTS = 8
 _FAINT, _CLEAR = 0.05, 0.5  # Gains over a single skill, in nats a step.
+_FORESEEN = 0.5  # The chance that the state gives a switch, where there is one.
 _MOST = 0.8  # Of what there is to explain.
 _REPEATABLE = 0.4  # Agreement between starts, on a scale from chance, 0, to 1.
 
@@ -20,6 +21,7 @@ class Discovery(NamedTuple):
     agreement: float | None = None  # The share of these labels that the next best starts found too.
     starts: int = 0
     phases: bool = False  # The state alone tells which skill is active.
+    cued: bool = False  # It does not, but it tells when a skill ends.
 
     @classmethod
     def of_one_skill(cls, n_rows: int) -> "Discovery":
@@ -61,9 +63,12 @@ def discover(
             rows, search, phases = unseen, blind, True
             outcome = blind.run(min(n_starts, _BLIND_STARTS))
 
-    labels = by_frequency(likeliest_skills(search.finish(outcome.best.model), rows))
+    model = search.finish(outcome.best.model)
+    skills = likeliest_skills(model, rows)
+    cued = switching and not phases and foresight(model, rows, skills) > _FORESEEN
     agreement = float(np.mean(outcome.agreements())) if outcome.runners_up else None
-    return Discovery(labels[np.argsort(order)], gain, agreement, outcome.starts, phases)
+    labels = by_frequency(skills)[np.argsort(order)]
+    return Discovery(labels, gain, agreement, outcome.starts, phases, cued)
 
 
 def _is_repeatable(outcome: Outcome) -> bool:

@@ -130,6 +130,14 @@ def likeliest_skills(model: Mixture, rows: Rows) -> np.ndarray:
     return (beliefs if model.redraw else episode_means(beliefs, rows.starts)).argmax(-1)
 
 
+def foresight(model: Mixture, rows: Rows, skills: np.ndarray) -> float:
+    """The mean chance that the state gave each switch in `skills`, over the first block of rows."""
+    rows, skills = take((rows, skills), slice(BLOCK))
+    _, redraws = to_numpy(_chain_terms(model, rows))
+    switches = np.flatnonzero((skills != np.roll(skills, 1)) & ~rows.starts)
+    return float(redraws[switches, skills[switches - 1]].sum() / max(len(switches), 1))
+
+
 @kernel
 def _chain_terms(model: Mixture, rows: Rows) -> tuple[Tensor, Tensor]:
     """log p(action | features, skill), and the chance that each skill is redrawn. Both `[S, K]`."""

@@ -26,6 +26,7 @@ T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 
 _NAMESPACE = "hgail.kernel"
+_ARRAYS = (np.ndarray, np.generic)
 _MOST_PROGRAMS = 64  # For each kernel.
 
 
@@ -59,38 +60,41 @@ def kernel(function: F) -> F:
     """Compile `function` once for each signature. Inside another kernel it is simply inlined."""
     programs: dict[Hashable, Program] = {}
 
-    def run(signature: Hashable, arguments: Sequence["_Arguments"]) -> Tree:
-        inputs = [tensor for group in arguments for tensor in group.inputs]
+    def program_for(*arguments: "_Arguments") -> Program:
+        signature = tuple(group.signature for group in arguments)
         program = programs.get(signature)
         if program is None:
             if len(programs) >= _MOST_PROGRAMS:
                 del programs[next(iter(programs))]
-            program = programs[signature] = _compile(function, arguments, inputs)
-        return program(inputs)
+            program = programs[signature] = _compile(function, arguments)
+        return program
 
     @functools.wraps(function)
     def call(*values: Any) -> Tree:
         if is_tracing():
             return function(*values)
         arguments = _Arguments(values)
-        return run(arguments.signature, [arguments])
+        return program_for(arguments)(arguments.inputs)
 
-    call.run = run  # type: ignore[attr-defined]
+    call.program_for = program_for  # type: ignore[attr-defined]
     return cast(F, call)
 
 
 def is_kernel(function: Callable[..., Any]) -> bool:
-    return hasattr(function, "run")
+    return hasattr(function, "program_for")
 
 
 def bind(compiled: Callable[..., T], *leading: Any) -> Callable[..., T]:
     """`functools.partial` for a kernel that is called very often: `leading` is read only once."""
     fixed = _Arguments(leading)
-    prefix = _Prefix(fixed.signature)
+    known: dict[Hashable, Program] = {}
 
     def call(*values: Any) -> T:
         rest = _Arguments(values)
-        return compiled.run((prefix, rest.signature), [fixed, rest])  # type: ignore[attr-defined]
+        program = known.get(rest.signature)
+        if program is None:
+            program = known[rest.signature] = compiled.program_for(fixed, rest)  # type: ignore[attr-defined]
+        return program(fixed.inputs + rest.inputs)
 
     return call
 
@@ -131,7 +135,7 @@ class _Arguments:
                     floats.append(leaf)
                     kinds.append(float)
                     continue
-                if not isinstance(leaf, np.ndarray | np.generic):
+                if not isinstance(leaf, _ARRAYS):
                     kinds.append(_fixed(leaf))
                     continue
                 leaf = to_tensor(leaf)
@@ -152,9 +156,7 @@ class _Arguments:
         )
 
 
-def _compile(
-    function: Callable[..., Tree], arguments: Sequence[_Arguments], inputs: list[Tensor]
-) -> Program:
+def _compile(function: Callable[..., Tree], arguments: Sequence[_Arguments]) -> Program:
     def flat(*tensors: Tensor) -> Tree:
         values: list[Any] = []
         for group in arguments:
@@ -166,6 +168,7 @@ def _compile(
     name = f"{function.__module__}.{function.__qualname__}"
     nameable = name.startswith("hgail.") and "<" not in name and not opaque
     identity = repr((name, [group.signature for group in arguments])) if nameable else None
+    inputs = [tensor for group in arguments for tensor in group.inputs]
     return Program(function.__name__, flat, inputs, identity)
 
 
@@ -188,24 +191,6 @@ class _Opaque:
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, _Opaque) and other.identity == self.identity
-
-
-class _Prefix:
-    """A signature that is hashed once, and compared in full only with a new twin."""
-
-    def __init__(self, signature: Hashable) -> None:
-        self.signature, self.hash = signature, hash(signature)
-
-    def __hash__(self) -> int:
-        return self.hash
-
-    def __eq__(self, other: object) -> bool:
-        if isinstance(other, _Prefix) and other.signature is self.signature:
-            return True
-        if isinstance(other, _Prefix) and other.signature == self.signature:
-            other.signature = self.signature
-            return True
-        return False
 
 
 _descriptions: dict[int, str] = {}

@@ -26,6 +26,7 @@ from tensorflow.python.eager import context, core
 from tensorflow.python.framework.ops import EagerTensor
 
 _NARROWER: dict[Any, type] = {np.dtype(np.float64): np.float32, np.dtype(np.int64): np.int32}
+_CPU = "/job:localhost/replica:0/task:0/device:CPU:0"
 _PLACEHOLDER = "hgail_" + "x" * 24
 
 
@@ -35,7 +36,7 @@ def is_tracing() -> bool:
 
 def to_tensor(array: np.ndarray | np.generic) -> Tensor:
     """Kernels work in 32 bits, so wider arrays are narrowed."""
-    return EagerTensor(np.asarray(array, _NARROWER.get(array.dtype)), _context().device_name, None)
+    return EagerTensor(np.asarray(array, _NARROWER.get(array.dtype)), _device(_context()), None)
 
 
 def to_tensors(tree: Tree) -> Tree:
@@ -60,6 +61,11 @@ def _context() -> Any:
         use_threads(None)
         eager.ensure_initialized()
     return eager
+
+
+def _device(eager: Any) -> str:
+    """Left unnamed, it would be looked for at each call, which takes longer than a small kernel."""
+    return eager.device_name or _CPU
 
 
 class Program:
@@ -89,7 +95,7 @@ class Program:
     def __call__(self, inputs: Sequence[Tensor]) -> Tree:
         if self._compiled:
             return self._execute(inputs)
-        with cache.executable(f"{self._name} {threads_in_force()} {_context().device_name}"):
+        with cache.executable(f"{self._name} {threads_in_force()} {_device(_context())}"):
             outputs = self._execute(inputs)
         self._compiled = True
         return outputs
@@ -99,7 +105,7 @@ class Program:
         try:
             outputs = pywrap_tfe.TFE_Py_Execute(
                 eager._handle,
-                eager.device_name,
+                _device(eager),
                 self._name,
                 inputs,
                 None,

@@ -1,4 +1,4 @@
-"""Before any rollout: find the skills in the demonstrations, and clone every level on them."""
+"""Before any rollout: clone every level on the skills that were found in the demonstrations."""
 
 import math
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ from hgail.core.batch import Expert, Latent
 from hgail.core.kernel import kernel
 from hgail.data.tree import Tree
 from hgail.hierarchy.blurring import Blur, Variation
-from hgail.hierarchy.labelling import Demonstrated, as_latent, find_skills, summarize
+from hgail.hierarchy.labelling import Demonstrated, as_latent, summarize
 from hgail.hierarchy.segmentation import latent_posteriors
 from hgail.options.options import Options
 from hgail.policies.stack import Stack
@@ -31,9 +31,10 @@ class WarmStart(NamedTuple):
     findings: dict[str, Any]  # For the user to read, and for `segment`.
 
 
-def warm_start(stack: Stack, weights: Tree, expert: Expert, args: Options) -> WarmStart:
+def warm_start(
+    stack: Stack, weights: Tree, expert: Expert, found: list[Discovery], args: Options
+) -> WarmStart:
     shown, rng = Demonstrated.of(expert), random.generator(args.seed, "labels")
-    found = find_skills(stack, shown, args.skill_starts, args.seed)
     pairs = list(zip(stack.samplers, found, strict=True))
     labels = tuple(as_latent(sampler, one, shown.steps, rng) for sampler, one in pairs)
     batch = expert.batch._replace(latents=labels)

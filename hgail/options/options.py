@@ -118,7 +118,9 @@ class Options:
         choices=("auto", "compiled", "sync", "subprocess", "envpool"))
 
     scheduler_k: list[int] = option(
-        int, [10], "hierarchy", "steps between decisions, for each level above the lowest",
+        int, [10], "hierarchy",
+        "steps between decisions, for each level above the lowest. If it is not given and the "
+        "demonstrated skills end on a cue in the state, it is 1",
         low=1, high=1_000_000, many=True)
     scheduler: list[str] = option(
         Reference, ["interval"], "hierarchy",
@@ -293,6 +295,12 @@ class Options:
     def clones(self) -> bool:
         """Whether the run opens with the warm start."""
         return METHODS[self.method].imitates and self.bc_epochs != 0 and not self.init_from
+
+    @property
+    def chooses_k(self) -> bool:
+        """Whether the warm start may set `scheduler_k` by what it finds."""
+        is_set = {"scheduler_k", "scheduler"} & set(self.given)
+        return self.clones and METHODS[self.method].layered and not is_set
 
 
 DECLARATIONS: dict[str, Declaration] = {

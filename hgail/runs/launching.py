@@ -28,7 +28,7 @@ def make_trainer(
     options.threads = options.as_resolved["threads"] = use_threads(options.threads)
     built = build_hierarchy(options, task.env or task.spec, demonstrations=task.demonstrations)
     check_levels(built if levels is None else levels)
-    trainer = Trainer(options, task, levels or built)
+    trainer = Trainer(options, task, levels or built, given_levels=levels is not None)
     if options.init_from and starts:
         check_source(options, task, weights_of(trainer.fresh))
     return trainer, altered_by_hand(levels, built) if levels else None

@@ -68,6 +68,9 @@ class Observer:
 
 
 def _fixed_rows(space: Space, observation: Any) -> Rows:
+    is_float32 = type(observation) is np.ndarray and observation.dtype == space.dtype == np.float32
+    if is_float32 and observation.shape == space.shape:  # The usual case, at once.
+        return Rows(observation[None], 1, True)
     leading = set()
 
     def check(space: Any, array: np.ndarray) -> np.ndarray:

@@ -1,15 +1,15 @@
 """The state that a run starts from: new, inherited, warm-started or read from a checkpoint."""
 
-import time
 from collections.abc import Sequence
 
+from hgail.algos.discovery import Discovery
 from hgail.core import random
 from hgail.core.batch import Expert, Latent
 from hgail.core.normalizer import init_normalizer
 from hgail.core.program import to_tensors
 from hgail.data.tree import Tree
 from hgail.hierarchy.expert import as_expert
-from hgail.hierarchy.labelling import describe
+from hgail.hierarchy.labelling import Demonstrated, describe, find_skills
 from hgail.hierarchy.level import Level
 from hgail.hierarchy.state import initial_state, weights_of, with_policies
 from hgail.hierarchy.warm_start import expert_weight, labels_under, warm_start
@@ -38,30 +38,32 @@ def expert_of(options: Options, task: Task) -> Expert | None:
     return as_expert(task.demonstrations, task.spec, options.demo_subsample, certain)
 
 
-def warm_started(
-    options: Options, stack: Stack, state: Tree, expert: Expert | None, run: Run
-) -> Tree:
-    """The state before the first iteration: with `--init_from`'s policies, or the cloned ones."""
-    if options.init_from:
-        weights = inherited_weights(options, weights_of(state))
-        state = with_policies(state, weights["policies"]) | {"normalizer": weights["normalizer"]}
-        if expert and expert.batch.actions is not None and options.bc_epochs != 0:
-            inferred = labels_under(stack, weights, expert, options.seed)
-            state["labels"] = [x._asdict() for x in inferred]
-        return state
-    if expert is None or not options.clones:
-        return state
+def inherited(options: Options, stack: Stack, state: Tree, expert: Expert | None) -> Tree:
+    """The state with the policies of `--init_from`, and the labels that they give the expert."""
+    weights = inherited_weights(options, weights_of(state))
+    state = with_policies(state, weights["policies"]) | {"normalizer": weights["normalizer"]}
+    if expert and expert.batch.actions is not None and options.bc_epochs != 0:
+        inferred = labels_under(stack, weights, expert, options.seed)
+        state["labels"] = [x._asdict() for x in inferred]
+    return state
+
+
+def skills_of(options: Options, stack: Stack, expert: Expert) -> list[Discovery]:
     say(f"warm start on {expert.has_next.shape[0]:,} demonstrated steps", options.quiet)
-    started = time.perf_counter()
-    policies, labels, findings = warm_start(stack, weights_of(state), expert, options)
+    return find_skills(stack, Demonstrated.of(expert), options.skill_starts, options.seed)
+
+
+def cloned(
+    options: Options, stack: Stack, state: Tree, expert: Expert, found: list[Discovery], run: Run
+) -> Tree:
+    """The state with every level cloned on the skills that were `found`."""
+    policies, labels, findings = warm_start(stack, weights_of(state), expert, found, options)
     for j, summary in enumerate(findings["latents"]):
         say(f"  latent_{j}: {describe(summary)}", options.quiet)
     run.write_variant(run.variant | {"meta_warm_start": findings})
-    seconds = time.perf_counter() - started
     return with_policies(state, policies) | {
         "labels": [x._asdict() for x in labels],
         "expert_weight": expert_weight(findings),
-        "seconds": seconds,
     }
 
 

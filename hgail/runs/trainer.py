@@ -3,14 +3,17 @@
 import time
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 
 from hgail.core.backend import on_device
+from hgail.core.batch import Expert
 from hgail.core.phases import recorded_phases
 from hgail.core.program import to_numpy
 from hgail.data.spaces import zeros
 from hgail.data.tree import Tree, leaves
+from hgail.hierarchy.build import build_hierarchy
 from hgail.hierarchy.level import Level
 from hgail.hierarchy.loop import Loop
 from hgail.hierarchy.state import stack_of, weights_of
@@ -20,6 +23,7 @@ from hgail.runs import starting
 from hgail.runs.agent import Agent
 from hgail.runs.callbacks import Report, build_callbacks
 from hgail.runs.checkpoints import Checkpoints, like
+from hgail.runs.display import say
 from hgail.runs.folder import Run
 from hgail.runs.logbook import Logbook
 from hgail.runs.stopping import deferred_signals
@@ -34,8 +38,11 @@ _LARGE_OBSERVATION, _LARGE_PASS = 4096, 1e10
 class Trainer:
     """Making one builds every part and touches no file, so it also checks a run's settings."""
 
-    def __init__(self, options: Options, task: Task, levels: Sequence[Level]) -> None:
+    def __init__(
+        self, options: Options, task: Task, levels: Sequence[Level], given_levels: bool = False
+    ) -> None:
         self.options, self.task, self.levels = options, task, levels
+        self.chooses_k = options.chooses_k and not given_levels
         self.stack = stack_of(levels)
         self.callbacks = build_callbacks(options, task.env)
         self.fresh = starting.fresh_state(options, task, levels)
@@ -53,7 +60,7 @@ class Trainer:
             expert = starting.expert_of(options, self.task)
             state = like(self.fresh, checkpoints.read_last_whole())
             if state is None:
-                state = starting.warm_started(options, self.stack, self.fresh, expert, run)
+                state = self._first_state(run, expert)
                 checkpoints.write(state, options.keep_checkpoints)
             state = starting.lasting(state, options.n_itr)
             with closing(Logbook(run, options, self.levels, state["itr"])) as log:
@@ -73,6 +80,26 @@ class Trainer:
                         state = starting.with_episodes(state, sampler, options.seed)
                         state = self._to_the_end(run, loop, state, log)
         return state["stopped"] or f"{state['itr']} iterations are done"
+
+    def _first_state(self, run: Run, expert: Expert | None) -> Tree:
+        if self.options.init_from:
+            return starting.inherited(self.options, self.stack, self.fresh, expert)
+        if expert is None or not self.options.clones:
+            return self.fresh
+        started = time.perf_counter()
+        found = starting.skills_of(self.options, self.stack, expert)
+        if self.chooses_k and found[0].cued:
+            self._decide_at_every_step(run)
+        state = starting.cloned(self.options, self.stack, self.fresh, expert, found, run)
+        return state | {"seconds": time.perf_counter() - started}
+
+    def _decide_at_every_step(self, run: Run) -> None:
+        """A skill that ends on a cue, such as arriving, would wait there for the next decision."""
+        say("  the skills end on a cue in the state, so --scheduler_k is 1", self.options.quiet)
+        self.options = replace(self.options, scheduler_k=[1])
+        self.levels = build_hierarchy(self.options, self.task.env or self.task.spec)
+        self.stack = stack_of(self.levels)
+        run.write_variant(run.variant | {"scheduler_k": [1]})
 
     def _to_the_end(self, run: Run, loop: Loop, state: Tree, log: Logbook) -> Tree:
         checkpoints, saved_at = Checkpoints(run.path), time.monotonic()
@@ -97,8 +124,7 @@ class Trainer:
 
     def _iterate(self, run: Run, loop: Loop, before: Tree, log: Logbook) -> Tree:
         started = time.perf_counter()
-        if hasattr(loop.sampler, "set_iteration"):
-            loop.sampler.set_iteration(before["itr"])
+        loop.sampler.set_iteration(before["itr"])
         with recorded_phases() as spans:
             state, batch, learned = loop.iterate(before)
         state["episodes"], endings = tally(state["episodes"], batch)

@@ -44,7 +44,6 @@ class CompiledSampler:
         return state, batch
 
     def set_iteration(self, itr: int) -> None:
-        """Move the environment along its curriculum, if it has one."""
         if hasattr(self.env, "at_iteration"):
             self.env = with_spec(self.env.at_iteration(itr), self.env.spec)
 

@@ -23,6 +23,9 @@ class Sampler(Protocol):
 
     def sample(self, weights: Tree, state: Tree, key: Tensor) -> tuple[Tree, Batch]: ...
 
+    def set_iteration(self, itr: int) -> None:
+        """Move the environment along its curriculum, if it has one."""
+
     def close(self) -> None: ...
 
 

@@ -70,5 +70,8 @@ class VectorSampler:
         batch = as_batch(self.stack, weights, acted, to_tensors(joined), key)
         return {"observations": observations, "steps": steps, "stack": memory}, batch
 
+    def set_iteration(self, itr: int) -> None:
+        """Only compiled environments have a curriculum."""
+
     def close(self) -> None:
         self.envs.close()

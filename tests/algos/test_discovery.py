@@ -50,6 +50,19 @@ def test_it_finds_each_hidden_goal_and_no_more(n_goals):
     assert explained_share(goals, found.labels) > 0.98
     assert found.gain > 1
     assert not found.phases
+    assert not found.cued
+
+
+def test_skills_that_end_on_arrival_are_cued():
+    def on_arrival(goal, distance, rng):
+        if goal is None:
+            return rng.integers(4, size=EPISODES)
+        return np.where(distance < 0.25, (goal + rng.integers(1, 4, EPISODES)) % 4, goal)
+
+    observations, actions, goals = walks(on_arrival)
+    found = found_in(observations, actions)
+    assert explained_share(goals, found.labels) > 0.9
+    assert found.cued
 
 
 def test_a_demonstrator_with_one_goal_has_one_skill():

@@ -48,6 +48,8 @@ class Trial:
 def identity(variant: Mapping[str, Any]) -> str:
     """Equal for two variants that give the same numbers on the same number of threads."""
     settings = {k: v for k, v in essence(variant).items() if k != "threads" and v is not None}
+    if variant["method"] == "hgail" and "scheduler_k" not in variant["given"]:
+        del settings["scheduler_k"]  # The warm start may change it.
     return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
 
 
