@@ -3,9 +3,11 @@ import shutil
 import pytest
 
 import hgail
+from hgail.options.resolving import resolve
+from hgail.runs.variant import settings_of
 from hgail.suite.sweep.request import sweep_of
 from hgail.suite.sweep.running import share_of_cores
-from hgail.suite.sweep.trials import Planner
+from hgail.suite.sweep.trials import Planner, identity
 from tests.runs.tiny_runs import TINY, pendulum_demonstrations
 
 
@@ -76,3 +78,10 @@ def test_the_starting_checkpoint_counts_and_so_does_a_change_made_by_hand(launch
 )
 def test_workers_and_threads_share_eight_cores(workers, threads, trials, expected):
     assert share_of_cores(8, trials, workers, threads) == expected
+
+
+def test_a_trial_is_known_without_later_options_or_its_environments_own_demonstrations():
+    planned = settings_of(resolve(TINY), None, None)
+    stored = {name: value for name, value in planned.items() if name != "policy"}
+    assert identity(stored | {"demonstrations_hash": "abc"}) == identity(planned)
+    assert identity(planned | {"policy": ["my:Policy"]}) != identity(planned)
