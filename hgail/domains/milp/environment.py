@@ -30,6 +30,7 @@ class MILP(gymnasium.Env):
     data: an MPS or LP file, or a folder of them. Without it, set covers are generated.
     rows, columns, density: of those set covers.
     split, n_instances: which of them, and how many. A run is evaluated on all of "test".
+    pay_progress: pay the fall in the gap's square root, which shows the last small gains better.
     kinds: also show the kinds of neighbourhood, for an upper level to choose among.
     teacher: the heuristic that gives the demonstrations.
     follow: a heuristic that moves in the place of the agent, to measure it on the same instances.
@@ -37,7 +38,7 @@ class MILP(gymnasium.Env):
     """
 
     metadata = {"render_modes": ["ansi"], "render_fps": 2, "render_tells_episode": True}  # noqa: RUF012
-    evaluation_kwargs = {"split": "test", "n_instances": None}  # noqa: RUF012
+    evaluation_kwargs = {"split": "test", "n_instances": None, "pay_progress": False}  # noqa: RUF012
     evaluation_episodes = 100
     info_metrics = ("primal_gap", "start_gap", "objective")
 
@@ -51,6 +52,7 @@ class MILP(gymnasium.Env):
         density: float = 0.05,
         split: str = "train",
         n_instances: int | None = None,
+        pay_progress: bool = False,
         kinds: bool = False,
         teacher: str = "lp_sampled",
         follow: str | None = None,
@@ -67,6 +69,7 @@ class MILP(gymnasium.Env):
         _require_between("optimum_seconds", optimum_seconds, 0, 1e6)
         self.k, self.moves, self.render_mode = k, moves, render_mode
         self._teacher, self._follow, self._seconds = teacher, follow, move_seconds
+        self._pays_progress = pay_progress
         self._source = (
             _set_covers(rows, columns, density, split, n_instances, optimum_seconds)
             if data is None
@@ -99,7 +102,8 @@ class MILP(gymnasium.Env):
         freed[action[(action >= 0) & (action < len(freed))]] = True
         search.move(freed & program.choosable, self._seconds)
         self._costs.append(search.cost)
-        gap, info = primal_gap(search.cost, self._optimum), {}
+        before, gap = (primal_gap(cost, self._optimum) for cost in self._costs[-2:])
+        reward, info = before**0.5 - gap**0.5 if self._pays_progress else -gap, {}
         if ended := len(self._costs) > self.moves or not search.bound_gap:
             info = {
                 "primal_gap": gap,
@@ -107,7 +111,7 @@ class MILP(gymnasium.Env):
                 "objective": program.sign * search.cost,
                 "solution": search.solution.copy(),
             }
-        return self._observe(), -gap, ended, False, info
+        return self._observe(), reward, ended, False, info
 
     def suggestion(self, heuristic: str) -> np.ndarray:
         """The action that a heuristic would take now."""
