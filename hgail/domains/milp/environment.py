@@ -88,7 +88,7 @@ class MILP(gymnasium.Env):
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         """A seed fixes the instances and their starts, whatever is done in the episodes."""
         super().reset(seed=seed)
-        program, relaxation, start, self._optimum = self._source.draw(self.np_random)
+        program, relaxation, start, self.optimum = self._source.draw(self.np_random)
         self._rng = np.random.default_rng(self.np_random.integers(2**63))
         self.search = Search(program, relaxation, start)
         self._drawing, self._costs = graph.Drawing(self.search), [self.search.cost]
@@ -102,12 +102,12 @@ class MILP(gymnasium.Env):
         freed[action[(action >= 0) & (action < len(freed))]] = True
         search.move(freed & program.choosable, self._seconds)
         self._costs.append(search.cost)
-        before, gap = (primal_gap(cost, self._optimum) for cost in self._costs[-2:])
+        before, gap = (primal_gap(cost, self.optimum) for cost in self._costs[-2:])
         reward, info = before**0.5 - gap**0.5 if self._pays_progress else -gap, {}
         if ended := len(self._costs) > self.moves or not search.bound_gap:
             info = {
                 "primal_gap": gap,
-                "start_gap": primal_gap(self._costs[0], self._optimum),
+                "start_gap": primal_gap(self._costs[0], self.optimum),
                 "objective": program.sign * search.cost,
                 "solution": search.solution.copy(),
             }
@@ -121,7 +121,7 @@ class MILP(gymnasium.Env):
         """Whole episodes of the teacher's: 1,000 steps, or fewer if the graphs are large."""
         env, items = copy.copy(self), 0
         observations, actions, rewards, starts = [], [], [], []
-        env.np_random = np.random.default_rng(0)
+        env.np_random, env._follow = np.random.default_rng(0), None
         while len(actions) < _DEMONSTRATED_STEPS and items < _DEMONSTRATED_ITEMS:
             observation, ended = env.reset()[0], False
             while not ended:
@@ -136,7 +136,7 @@ class MILP(gymnasium.Env):
             np.array(actions),
             np.array(starts),
             rewards=np.array(rewards),
-            terminals=np.ones(sum(starts), bool),
+            terminals=np.roll(starts, -1),
         )
 
     def render(self) -> Any:
@@ -145,7 +145,7 @@ class MILP(gymnasium.Env):
         names = program.variables or [f"x{j}" for j in range(len(x))]
         moves = (
             f"move {move}: objective {program.sign * cost + 0.0:.10g}, "
-            f"gap {primal_gap(cost, self._optimum):.4f}"
+            f"gap {primal_gap(cost, self.optimum):.4f}"
             for move, cost in enumerate(self._costs)
         )
         values = (f"{names[j]} = {x[j]:.15g}" for j in np.flatnonzero(x))

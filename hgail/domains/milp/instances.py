@@ -2,7 +2,8 @@
 
 import functools
 import warnings
-from dataclasses import dataclass, field, replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -63,18 +64,19 @@ class Files:
 
 def optimum_of(program: Program, seconds: float) -> float:
     """If HiGHS can't prove it in time, then a lower bound, so that no gap is understated."""
+    if not seconds:
+        return relax(program).cost
     answer = solve(program, seconds, **QUICK, mip_max_nodes=_QUICK_NODES)
     bound = answer.bound
     if not answer.is_optimal:
         answer = solve(program, seconds)
     if answer.is_optimal and answer.solution is not None:
         return program.cost(answer.solution)
-    if seconds:
-        warnings.warn(
-            f"HiGHS did not prove an optimum in {seconds:g} s. Such gaps are measured from its "
-            "bound, and may be too large. For exact ones, raise optimum_seconds.",
-            stacklevel=1,
-        )
+    warnings.warn(
+        f"HiGHS did not prove an optimum in {seconds:g} s. Such gaps are measured from its bound, "
+        "and may be too large. For exact ones, raise optimum_seconds.",
+        stacklevel=1,
+    )
     return max(bound, answer.bound, relax(program).cost)
 
 
@@ -83,25 +85,23 @@ def _generated_optimum(source: SetCovers, index: int) -> float:
     return optimum_of(source.program(index), source.seconds)
 
 
-@dataclass
 class _File:
-    program: Program
-    seconds: float
-    starts: dict[int, np.ndarray] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        self.start(0)  # First, since a program with no solution can have an unbounded relaxation.
-        self.relaxation = relax(self.program)
+    def __init__(self, program: Program, seconds: float) -> None:
+        self.program, self._seconds = program, seconds
+        # First, since a program with no solution can have an unbounded relaxation.
+        self._starts = {0: _any_solution(program, 0, seconds)}
+        self.relaxation = relax(program)
 
     @functools.cached_property
     def optimum(self) -> float:
-        return optimum_of(self.program, self.seconds)
+        return optimum_of(self.program, self._seconds)
 
     def start(self, number: int) -> np.ndarray:
-        if number not in self.starts:
-            seconds = max(self.seconds, _LEAST_SECONDS_FOR_A_START)
-            self.starts[number] = _any_solution(self.program, number, seconds)
-        return self.starts[number]
+        if number not in self._starts:
+            self._starts[number] = self._starts[0]
+            with suppress(InputError):  # Other costs can make a start too hard to find.
+                self._starts[number] = _any_solution(self.program, number, self._seconds)
+        return self._starts[number]
 
 
 @functools.cache
@@ -111,6 +111,7 @@ def _file(path: Path, changed: int, seconds: float) -> _File:
 
 def _any_solution(program: Program, seed: int, seconds: float) -> np.ndarray:
     """The first that HiGHS finds under random costs, with the best continuous values for it."""
+    seconds = max(seconds, _LEAST_SECONDS_FOR_A_START)
     bounded = program.integer & np.isfinite(program.lower) & np.isfinite(program.upper)
     costs = np.random.default_rng(seed).standard_normal(len(bounded)) * bounded
     answer = solve(replace(program, costs=costs), seconds, mip_max_improving_sols=1)

@@ -1,6 +1,6 @@
 """What HiGHS is asked: a relaxation, a solution, or the model in a file."""
 
-import functools
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -40,7 +40,7 @@ class Answer(NamedTuple):
 
 def relax(program: Program) -> Relaxation:
     """`InputError` if there is no optimum."""
-    highs = _run(program, np.zeros_like(program.integer), {})
+    highs = _run(replace(program, integer=np.zeros_like(program.integer)))
     if (status := highs.getModelStatus().name) != "kOptimal":
         causes = {
             "kInfeasible": "is infeasible, even with no variable held to whole numbers. Check "
@@ -56,13 +56,12 @@ def relax(program: Program) -> Relaxation:
 
 
 def solve(program: Program, seconds: float, **options: Any) -> Answer:
-    """`options` are HiGHS's."""
-    settings = {"time_limit": float(seconds), "mip_rel_gap": 0.0, **options}
-    highs = _run(program, program.integer, settings)
+    """For a program that is not unbounded. `options` are HiGHS's."""
+    highs = _run(program, time_limit=float(seconds), mip_rel_gap=0.0, **options)
     status, found = highs.getModelStatus().name, highs.getSolution()
     x = program.rounded(np.array(found.col_value)) if found.value_valid else None
     x = x if x is not None and program.is_feasible(x) else None
-    bound = np.inf if status == "kInfeasible" else highs.getInfo().mip_dual_bound
+    bound = np.inf if status.endswith("Infeasible") else highs.getInfo().mip_dual_bound
     return Answer(x, bound, status == "kOptimal" and x is not None)
 
 
@@ -75,28 +74,26 @@ def parse(path: Path) -> tuple[Any, list[str]]:
     return highs.getModel(), [line for line in log if line.startswith(("WARNING", "ERROR"))]
 
 
-def _run(p: Program, integer: np.ndarray, options: dict[str, Any]) -> Any:
-    highs, n = _configured(tuple(options.items())), len(p.costs)
-    by_column, minimize = 1, 1
+def load(highs: Any, p: Program) -> None:
+    n, by_column, minimize = len(p.costs), 1, 1
     status = highs.passModel(
         *(n, len(p.row_lower), len(p.rows), by_column, minimize, p.offset),
         *(p.costs, p.lower, p.upper, p.row_lower, p.row_upper),
-        *(np.searchsorted(p.columns, np.arange(n + 1)), p.rows, p.coefficients, integer),
+        *(np.searchsorted(p.columns, np.arange(n + 1)), p.rows, p.coefficients, p.integer),
     )
     if status.name == "kError":
         raise InputError(f"HiGHS does not accept {p.name}. Check for huge or infinite numbers.")
-    highs.run()
-    return highs
 
 
-@functools.lru_cache(8)
-def _configured(options: tuple[tuple[str, Any], ...]) -> Any:
-    """Kept, since making a solver takes as long as a sub-problem."""
+def _run(program: Program, **options: Any) -> Any:
+    """In a new solver, since an old one counts its earlier runs against the time limit."""
     highs = _new()
     highs.silent()
     highs.resetGlobalScheduler(True)  # Or it would refuse another number of threads than its last.
-    for name, value in (("threads", 1), *options):
+    for name, value in {"threads": 1, **options}.items():
         highs.setOptionValue(name, value)
+    load(highs, program)
+    highs.run()
     return highs
 
 

@@ -61,9 +61,11 @@ def test_the_pay_is_minus_the_gap_and_the_optimum_is_never_observed():
     assert np.all(np.less(rewards, played[1]))  # A gap from the bound is never too small.
 
 
-def test_an_optimum_that_is_not_proved_in_time_is_announced():
+def test_an_optimum_that_is_not_proved_in_time_gives_way_to_a_bound(saved, mixed):
+    env = MILP(data=saved(mixed), optimum_seconds=1e-9)
     with pytest.warns(UserWarning, match="did not prove an optimum"):
-        MILP(optimum_seconds=1e-9).reset(seed=1)
+        info = episode(env, 0)[2]
+    assert info["primal_gap"] == pytest.approx((28 - 27.5) / 28)  # The relaxation has y = 2.25.
 
 
 def test_what_the_mask_rules_out_frees_nothing():

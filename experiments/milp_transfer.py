@@ -1,0 +1,93 @@
+"""Policies trained on small set covers, on larger ones and on MIPLIB 3, beside the baselines.
+
+All times are of the processor. They count the relaxation, the policy and the sub-problems.
+"""
+
+import argparse
+import time
+from pathlib import Path
+
+import highspy
+import pandas as pd
+from domains_scoring import write_table
+
+import hgail
+from hgail.core.backend import use_threads
+from hgail.domains.milp.environment import MILP
+from hgail.domains.milp.program import primal_gap
+from hgail.domains.milp.reading import model_files
+from hgail.domains.milp.solver import load, relax
+
+LARGE = {"rows": 500, "columns": 1000, "k": 100}
+# The arguments, and the number of episodes.
+SET_COVERS = {
+    "100x200": ({}, 50),
+    "500x1000 at 0.01": (LARGE | {"density": 0.01}, 20),
+    "500x1000 at 0.05": (LARGE, 8),
+}
+EPISODES_OF_A_FILE = 5
+
+
+def searched(env, seed, choose):
+    observation, ended = env.reset(seed=seed)[0], False
+    choose(observation)  # So that no compilation is timed.
+    started = time.process_time()
+    relax(env.search.program)
+    while not ended:
+        observation, _, ended, _, info = env.step(choose(observation))
+    seconds = time.process_time() - started
+    return {"start_gap": info["start_gap"], "primal_gap": info["primal_gap"], "seconds": seconds}
+
+
+def highs_alone(env, seed, seconds):
+    """With its default settings, one thread, and the same start."""
+    env.reset(seed=seed)
+    program, costs, highs = env.search.program, [env.search.cost], highspy.Highs()
+    highs.silent()
+    highs.setOptionValue("threads", 1)
+    load(highs, program)
+    start = highspy.HighsSolution()
+    start.col_value = env.search.solution
+    highs.setSolution(start)
+    deadline = time.process_time() + seconds
+
+    def keep(event):
+        x = program.rounded(event.data_out.mip_solution)
+        if time.process_time() <= deadline and program.is_feasible(x):
+            costs.append(program.cost(x))
+
+    highs.cbMipImprovingSolution.subscribe(keep)
+    highs.cbMipInterrupt.subscribe(lambda event: event.interrupt(time.process_time() > deadline))
+    highs.run()
+    first, best = (primal_gap(cost, env.optimum) for cost in (costs[0], min(costs)))
+    return {"start_gap": first, "primal_gap": best, "seconds": seconds}
+
+
+def compared(env, seed, agents):
+    """Each method's scores on one instance. HiGHS gets the policies' mean time on it."""
+    scores = {
+        name: searched(env, seed, lambda seen, agent=agent: agent.predict(seen)[0])
+        for name, agent in agents.items()
+    }
+    seconds = sum(score["seconds"] for score in scores.values()) / len(scores)
+    for name in ("random", "lp_sampled"):
+        scores[name] = searched(env, seed, lambda _, name=name: env.suggestion(name))
+    scores["highs"] = highs_alone(env, seed, seconds)
+    return [{"method": name} | score for name, score in scores.items()]
+
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("runs", nargs="+", type=Path, help="runs of milp.args, as milp.py leaves them")
+parser.add_argument("--data", required=True, help="a folder of MPS files")
+parser.add_argument("--out", type=Path, default=Path("results"), help="for the table")
+args, rows = parser.parse_args(), []
+use_threads(1)
+agents = {run.name: hgail.load(run) for run in args.runs}
+files = {f.name.split(".")[0]: ({"data": f}, EPISODES_OF_A_FILE) for f in model_files(args.data)}
+for task, (kwargs, episodes) in (SET_COVERS | files).items():
+    env = MILP(split="test", **kwargs)
+    scores = pd.DataFrame([row for seed in range(episodes) for row in compared(env, seed, agents)])
+    means = scores.groupby("method", sort=False).mean().reset_index()
+    print(task, means, sep="\n", flush=True)
+    rows += [{"task": task, "episodes": episodes} | row for row in means.to_dict("records")]
+    write_table(args, "milp_transfer", rows)
