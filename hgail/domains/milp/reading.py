@@ -65,6 +65,8 @@ def _text(path: Path, zipped: bool) -> str:
         raise InputError(f"{path} is not UTF-8 text: {error}. Save it as UTF-8.") from error
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"{path} could not be read: {error}.") from error
+    if not text.strip():
+        raise InputError(f"{path} is empty.")
     if len(text) > _MOST_CHARACTERS:
         raise InputError(f"{path} has over {_MOST_CHARACTERS >> 20} MiB of text, the most allowed.")
     return text

@@ -66,7 +66,7 @@ def test_a_program_that_cannot_be_searched_is_refused_at_once(saved, mixed, old,
     [
         ("cut.mps", MPS[:-20], "not a valid MPS file"),
         ("comma.mps", MPS.replace("1.5", "1,5"), "1,5"),
-        ("empty.mps", "", "not a valid MPS file"),
+        ("blank.lp", "\n", "is empty"),
         ("wide.mps", MPS.encode("utf-16"), "not UTF-8"),
         ("plain.mps.gz", MPS, "could not be read"),
         ("model.txt", MPS, "ends in .mps"),
