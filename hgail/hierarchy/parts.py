@@ -4,9 +4,12 @@ import inspect
 import math
 from typing import Any
 
+from gymnasium.spaces import Discrete
+
 from hgail.algos.algo import ALGOS, Algo
 from hgail.algos.baselines import Baseline, LinearBaseline, MLPBaseline
 from hgail.core.encoders import ENCODERS, Encoder
+from hgail.data.choices import Subset
 from hgail.data.demonstrations import Demonstrations
 from hgail.data.masks import MASK, has_mask
 from hgail.data.spec import EnvSpec
@@ -195,6 +198,9 @@ def _check_policy(args: Options, depth: int, made: Any) -> None:
         raise InputError(f"{args.policy[depth]} is a Guide: it can be level 1 of --method guided.")
     if guides and not has_mask(made.spec.observation_space):
         raise InputError(f"A Guide narrows the {MASK}, but the environment gives none.")
+    actions = made.spec.action_space
+    if isinstance(made.latent_sampler, Guide) and not isinstance(actions, Discrete | Subset):
+        raise InputError(f"A Guide narrows a Discrete, a Pointer or a Subset, but not {actions}.")
 
 
 def _has_skills(policy: Policy) -> bool:
