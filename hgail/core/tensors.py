@@ -11,6 +11,7 @@ from hgail.core.backend import Tensor, tf
 from hgail.data.tree import Tree, leaves, map_tree, to_one_capacity
 
 _LONG_COLUMN = 20_000  # Numbers, below which a scatter takes longer to compile than it saves.
+_BLOCKS = 8
 
 
 def repeat(step: Callable[[Tensor, Tree], Tree], carry: Tree, count: int | Tensor) -> Tree:
@@ -146,6 +147,30 @@ def row_sampler(mask: Tensor) -> Callable[[Tensor, int], Tensor]:
     """A function `(key, n)` that draws n indices, with replacement, where `mask` [B] is true."""
     positions, total = positions_of(mask)
     return lambda key, n: tf.gather(positions, random.integers(key, [n], total))
+
+
+def computed_where(
+    mask: Tensor, compute: Callable[[Tensor, Tree], Tree], rows: Tree, otherwise: Tree
+) -> Tree:
+    """`where(mask, compute(rows), otherwise)`, at a cost in proportion to the rows in `mask` [B].
+
+    `compute(index, some_rows)` is called for one block of them after another.
+    """
+    (n,), (positions, total) = mask.shape, positions_of(mask)
+    size = -(-n // _BLOCKS)
+
+    def block(index: Tensor, results: Tree) -> Tree:
+        chosen = tf.gather(positions, tf.minimum(index * size + tf.range(size), n - 1))
+        return map_tree(
+            lambda all_blocks, one: tf.tensor_scatter_nd_update(all_blocks, [[index]], one[None]),
+            results,
+            compute(index, gather(rows, chosen)),
+        )
+
+    blank = map_tree(lambda x: tf.zeros([_BLOCKS, size, *x.shape[1:]], x.dtype), otherwise)
+    results = as_rows(repeat(block, blank, (total + size - 1) // size))
+    ranks = tf.cumsum(tf.cast(mask, tf.int32), exclusive=True)
+    return where(mask, gather(results, ranks), otherwise)
 
 
 def ravel(tree: Tree) -> tuple[Tensor, Callable[[Tensor], Tree]]:

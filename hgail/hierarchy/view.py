@@ -74,7 +74,7 @@ def level_view(
         continues=goes_on & examples.valid,
         expert=expert and _sample(stack, depth, normalizer, expert, random.fold(iteration.key, 0)),
         key=random.fold(iteration.key, 1),
-        expert_weight=expert.weight if expert else 1.0,
+        expert_weight=tf.maximum(expert.weight, mix.doubt()) if expert else 1.0,
     )
     return view, mix.means(batch.valid)
 

@@ -11,7 +11,7 @@ from hgail.core.backend import Tensor, tf
 from hgail.core.batch import Batch, Latent
 from hgail.core.kernel import kernel, part
 from hgail.core.normalizer import normalize
-from hgail.core.tensors import as_grid, as_rows, where
+from hgail.core.tensors import as_grid, as_rows, computed_where, where
 from hgail.data.spec import EnvSpec
 from hgail.data.tree import Tree, map_tree
 from hgail.policies.context import Context, Examples
@@ -107,14 +107,17 @@ class Stack:
 
         Where the episode or the batch stops, they are chosen as if it had gone on.
         """
-        length, n = batch.valid.shape
-        observations, starts = as_rows(batch.next_observations), tf.zeros([length * n], tf.bool)
-        seen = self._normalized(weights["normalizer"], observations)
-        imagined, _ = self._choose(
-            weights, Manner(), as_rows(states), observations, seen, starts, key
-        )
+
+        def imagine(index: Tensor, rows: Tree) -> tuple[Latent, ...]:
+            state, observations, never = rows
+            seen = self._normalized(weights["normalizer"], observations)
+            own_key = random.fold(key, -1 - index)
+            return self._choose(weights, Manner(), state, observations, seen, never, own_key)[0]
+
+        rows = as_rows((states, batch.next_observations, tf.zeros_like(batch.valid)))
         actual = map_tree(lambda x: tf.concat([x[1:], x[:1]], 0), batch.latents)
-        return where(follows_on(batch), actual, as_grid(imagined, (length, n)))
+        latents = computed_where(as_rows(~follows_on(batch)), imagine, rows, as_rows(actual))
+        return as_grid(latents, batch.valid.shape)
 
     def examples(self, depth: int, normalizer: Tree, batch: Batch) -> Examples:
         """What a level saw and did at each step. Only its decisions are valid."""
@@ -160,12 +163,11 @@ class Stack:
             if isinstance(sampler, Policy):
                 above, memory = latents[0].value if latents else None, state["memories"][j + 1]
                 context = Context(seen, starts, above, previous, memory)
-                distribution, moved = sampler.step(weights["policies"][j + 1], context)
-                after["memories"][j + 1] = where(decided, moved, memory)
-                likeliest = manner.deterministic
+                choice, after["memories"][j + 1] = _decide(
+                    sampler, weights["policies"][j + 1], context, decided, manner, choice_key
+                )
             else:
-                distribution, likeliest = sampler.prior(starts.shape[0]), False
-            choice = distribution.mode() if likeliest else distribution.sample(choice_key)
+                choice = sampler.prior(starts.shape[0]).sample(choice_key)
             value = where(decided, choice, previous)
             if manner.held and j in manner.held:
                 value = tf.broadcast_to(manner.held[j], value.shape)
@@ -175,6 +177,19 @@ class Stack:
 
     def _normalized(self, normalizer: Tree, observations: Tree) -> Tree:
         return normalize(self.spec.observation_space, normalizer["observation"], observations)
+
+
+def _decide(
+    policy: Policy, weights: Tree, context: Context, due: Tensor, manner: Manner, key: Tensor
+) -> tuple[Tensor, Tensor]:
+    """An upper level's choice and its memory. Its network runs only if some row is `due`."""
+
+    def think() -> tuple[Tensor, Tensor]:
+        distribution, memory = policy.step(weights, context)
+        choice = distribution.mode() if manner.deterministic else distribution.sample(key)
+        return choice, where(due, memory, context.memory)
+
+    return tf.cond(tf.reduce_any(due), think, lambda: (context.previous, context.memory))
 
 
 def follows_on(batch: Batch) -> Tensor:

@@ -1,5 +1,6 @@
 """GAIL's critic (Ho and Ermon, 2016), with absorbing states (Kostrikov et al., 2019)."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -29,6 +30,8 @@ from hgail.rewards.steps import StepEncoder, Steps
 
 HORIZON_IF_NONE = 100  # An ending with no time limit is followed by this many absorbing steps.
 _ROWS_FOR_STATISTICS = 256
+_LOSS_BY_CHANCE = {"logistic": 2 * math.log(2), "wasserstein": 0.0}
+_CLEAR_LEAD = 0.04  # A critic whose loss is this far below chance's is believed in full.
 
 
 class _Side(NamedTuple):
@@ -123,6 +126,7 @@ class Critic:
         reward = Reward(
             tf.reshape((scores - mean) / deviation, batch.valid.shape),
             tf.clip_by_value((absorbing_score - mean) / deviation, -100.0, 100.0),
+            tf.clip_by_value((_LOSS_BY_CHANCE[self.loss] - mean_loss) / _CLEAR_LEAD, 0.0, 1.0),
         )
         expert_scores = self._score(weights, encode(weights, some))
         metrics = {"Loss": mean_loss, "ScoreGap": tf.reduce_mean(expert_scores) - mean}

@@ -9,6 +9,8 @@ from hgail.core.kernel import part
 from hgail.core.tensors import masked_mean
 from hgail.rewards.source import Reward, RewardSource
 
+_MOST_DOUBT = 30
+
 
 @part
 class Term:
@@ -54,6 +56,18 @@ class Mix(NamedTuple):
             steps += self.weights[name] * self._clipped(reward.steps)
             after_ending += self.weights[name] * self._clipped(reward.after_ending)
         return Reward(steps, after_ending)
+
+    def doubt(self) -> Tensor:
+        """A factor on the expert's likelihood, which is 1 unless no reward has much evidence.
+
+        Advantages are standardised, so a critic that can't tell the sides apart would otherwise
+        push the policy as hard as one that can, and in no useful direction.
+        """
+        paid = (
+            tf.where(tf.equal(self.weights[name], 0), 0.0, reward.evidence)
+            for name, reward in self.rewards.items()
+        )
+        return 1 / tf.reduce_max([*paid, 1 / _MOST_DOUBT])
 
     def means(self, valid: Tensor) -> dict[str, Tensor]:
         """Of each reward, before it is weighted."""

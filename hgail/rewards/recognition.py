@@ -14,7 +14,15 @@ from hgail.core.encoders import Encoder
 from hgail.core.kernel import kernel, part
 from hgail.core.networks import hidden_layers, init_layers
 from hgail.core.normalizer import action_units
-from hgail.core.tensors import as_rows, gather, join_rows, masked_mean, masked_moments, row_sampler
+from hgail.core.tensors import (
+    as_rows,
+    computed_where,
+    gather,
+    join_rows,
+    masked_mean,
+    masked_moments,
+    row_sampler,
+)
 from hgail.data.spec import EnvSpec
 from hgail.data.tree import Tree
 from hgail.policies.heads import Head, head_for
@@ -86,15 +94,24 @@ class RecognitionModel:
         weights, adam, _ = minimize(
             loss, state["weights"], state["adam"], self.steps, self.learning_rate
         )
-        q = posterior(weights, steps)
-        log_q = q.log_prob(latents)
-        bonus = tf.where(decided, log_q - self._prior(latents, decided).log_prob(latents), 0.0)
-        reward = Reward(
-            tf.reshape(bonus, batch.valid.shape), masked_mean(bonus, as_rows(batch.valid))
+
+        def judge(_: Tensor, rows: Tree) -> tuple[Tensor, Tensor]:
+            """log q of the true latent, and whether it is the likeliest."""
+            q, given = posterior(weights, rows[0]), rows[1]
+            right = tf.reshape(tf.equal(q.mode(), given), [given.shape[0], -1])[:, 0]
+            return q.log_prob(given), tf.cast(right, tf.float32)
+
+        nothing = (tf.zeros(decided.shape),) * 2
+        log_q, right = (
+            computed_where(decided, judge, (steps, latents), nothing)
+            if self.depth
+            else judge(0, (steps, latents))
         )
+        bonus = tf.where(decided, log_q - self._prior(latents, decided).log_prob(latents), 0.0)
+        after_ending = masked_mean(bonus, as_rows(batch.valid))
+        reward = Reward(tf.reshape(bonus, batch.valid.shape), after_ending, evidence=0.0)
         metrics = {"Loss": -masked_mean(log_q, decided), "Information": masked_mean(bonus, decided)}
-        if isinstance(q, Categorical):
-            right = tf.cast(tf.equal(q.mode(), latents), tf.float32)
+        if isinstance(self.latent_sampler.space, spaces.Discrete):
             metrics["Accuracy"] = masked_mean(right, decided)
         return {"weights": weights, "adam": adam}, reward, metrics
 

@@ -22,6 +22,7 @@ REWARD_SOURCES = {
 class Reward(NamedTuple):
     steps: Tensor  # [T, N]
     after_ending: Tensor = 0.0  # What each step after a true ending would pay, for ever.
+    evidence: Tensor = 1.0  # From 0 to 1, how much it says about the task. See `Mix.doubt`.
 
 
 class RewardSource(Protocol):
@@ -57,7 +58,7 @@ def pay(
     if not is_kernel(source.update):
         batch, iteration = to_numpy((batch, iteration))
     state, reward, metrics = source.update(state, batch, iteration)
-    steps, after_ending = reward if isinstance(reward, Reward) else (reward, 0.0)
+    steps, after_ending, evidence = reward if isinstance(reward, Reward) else Reward(reward)
     steps = steps if getattr(steps, "dtype", None) == "float32" else np.asarray(steps, np.float32)
     if tuple(steps.shape) != tuple(batch.valid.shape):
         raise RunError(
@@ -65,4 +66,4 @@ def pay(
             f"has {tuple(batch.valid.shape)}: one reward for each step of each environment."
         )
     named = {f"{name}/{metric}": value for metric, value in metrics.items()}
-    return state, Reward(steps, float(after_ending)), named
+    return state, Reward(steps, float(after_ending), float(evidence)), named

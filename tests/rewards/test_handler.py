@@ -12,10 +12,22 @@ def test_rewards_are_clipped_then_weighted_and_ramped_and_left_as_they_were():
     }
 
     def total(itr):
-        steps, after_ending = handler.mix(rewards, itr).total()
+        steps, after_ending, _ = handler.mix(rewards, itr).total()
         return [*steps.numpy(), float(after_ending)]
 
     assert total(1) == total(9) == [2, 6, 0]
     assert total(4) == [2 + 1.5, 6 - 1, -1]
     assert total(8) == [2 + 3, 6 - 2, -2]
     assert rewards["critic"].steps.tolist() == [-8, 2]
+
+
+def test_doubt_follows_the_best_evidence_among_the_rewards_that_count():
+    handler = RewardHandler({"critic": Term(), "environment": Term(start_itr=5)})
+
+    def doubt(evidence, itr):
+        rewards = {"critic": Reward(0.0, evidence=evidence), "environment": Reward(0.0)}
+        return float(handler.mix(rewards, itr).doubt())
+
+    assert doubt(1.0, 0) == 1 and doubt(0.25, 0) == 4
+    assert np.isclose(doubt(0.0, 0), 30)
+    assert doubt(0.0, 5) == 1
