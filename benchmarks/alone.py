@@ -1,4 +1,4 @@
-"""The timings that need no peer: `alone.py DEMOS.npz [PART ...]`. See run_scripts/benchmark.sh."""
+"""The timings that need no peer: `python -m benchmarks.alone DEMOS.npz [PART ...]`."""
 
 import resource
 import sys
@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 import hgail
+from experiments.recording import RESULTS, replace_rows
 
 ROOT = Path(__file__).parents[1]
 REFERENCE_GFLOP = 245
@@ -113,7 +114,6 @@ def memory(demos: str) -> Iterator[Row]:
 
 
 def main(demos: str, *chosen: str) -> None:
-    path = ROOT / "results" / "speed_alone.csv"
     for part in (memory, reference, methods, sizes, demonstrations):
         name = part.__name__
         if name in chosen or not chosen:
@@ -121,8 +121,7 @@ def main(demos: str, *chosen: str) -> None:
                 [(name, *row) for row in part(demos)], columns=["part", "what", "value", "unit"]
             )
             print(rows.to_string(index=False), flush=True)
-            others = [pd.read_csv(path).query("part != @name")] if path.exists() else []
-            pd.concat([*others, rows]).to_csv(path, index=False, float_format="%.4g")
+            replace_rows(RESULTS / "speed_alone.csv", rows)
 
 
 if __name__ == "__main__":

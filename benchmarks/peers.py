@@ -1,4 +1,4 @@
-"""hgail beside its peers: `peers.py DEMOS.npz [JOB ...]`. See run_scripts/benchmark.sh.
+"""hgail beside its peers: run_scripts/benchmark.sh runs it.
 
 Each job takes turns between the sides over its seeds. A peer first tries each thread count, and
 keeps its best. Every side that can keep compiled code has a first, untimed run to fill its cache.
@@ -19,10 +19,10 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from experiments.recording import RESULTS, replace_rows
 from hgail.options.machine import available_cores
 
 HERE = Path(__file__).parent
-RESULTS = HERE.parent / "results"
 PEERS = Path(os.environ.get("HGAIL_PEERS", HERE.parent / ".peers"))
 GAIL_SCORE = -241  # 0.95 of the way from random play's -1230 to the expert's -189.
 # sb3-contrib's default work: 15 conjugate-gradient steps on all rows, and 10 passes of values.
@@ -180,7 +180,6 @@ def machine() -> dict[str, object]:
 
 
 def main(demos: str, *chosen: str) -> None:
-    path = RESULTS / "speed_peers.csv"
     (RESULTS / "speed_machine.json").write_text(json.dumps(machine(), indent=1) + "\n")
     with tempfile.TemporaryDirectory() as scratch:
         for job in jobs(demos, scratch):
@@ -188,8 +187,7 @@ def main(demos: str, *chosen: str) -> None:
                 os.environ["HGAIL_CACHE"] = tempfile.mkdtemp(dir=scratch)
                 rows = pd.DataFrame(compare(job))
                 print(rows.to_string(index=False), flush=True)
-                others = [pd.read_csv(path).query("job != @job.name")] if path.exists() else []
-                pd.concat([*others, rows]).to_csv(path, index=False, float_format="%.4g")
+                replace_rows(RESULTS / "speed_peers.csv", rows)
 
 
 if __name__ == "__main__":

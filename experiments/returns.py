@@ -5,7 +5,6 @@ the folder of public demonstrations. Each last iterate is played through `hgail.
 in Gymnasium's own environment, from seeds that training never used.
 """
 
-import os
 import sys
 import tempfile
 import time
@@ -15,12 +14,10 @@ from typing import Any, NamedTuple
 import gymnasium
 import numpy as np
 import pandas as pd
-from filelock import FileLock
+from recording import RESULTS, public, replace_rows
 
 import hgail
 from hgail.suite.plot import plot_runs
-
-RESULTS = Path(__file__).parents[1] / "results"
 
 
 class Task(NamedTuple):
@@ -79,7 +76,7 @@ def mean_return(agent: hgail.Agent, task: Task, deterministic: bool) -> float:
 
 
 def trial(task: Task, settings: dict[str, Any], seed: int, folder: str) -> dict[str, Any]:
-    demos = task.demonstrations and Path(os.environ["HGAIL_TEST_DATA"], task.demonstrations)
+    demos = task.demonstrations and public(task.demonstrations)
     started = time.process_time()
     run = hgail.train(
         env=task.env,
@@ -103,7 +100,6 @@ def trial(task: Task, settings: dict[str, Any], seed: int, folder: str) -> dict[
 
 
 def main(names: list[str]) -> None:
-    path = RESULTS / "returns.csv"
     for name in names or TASKS:
         task = TASKS[name]
         with tempfile.TemporaryDirectory() as folder:
@@ -115,11 +111,7 @@ def main(names: list[str]) -> None:
             learners = [path for path in Path(folder).iterdir() if path.name != "bc"]
             plot_runs(learners, out=RESULTS / f"returns_{name}.png", x="steps", smooth=5)
         print(rows.round(1).to_string(index=False), flush=True)
-        with FileLock(
-            Path(tempfile.gettempdir(), "hgail-returns.lock")
-        ):  # Tasks can run side by side.
-            others = [pd.read_csv(path).query("task != @name")] if path.exists() else []
-            pd.concat([*others, rows]).to_csv(path, index=False, float_format="%.1f")
+        replace_rows(RESULTS / "returns.csv", rows, "%.1f")
 
 
 if __name__ == "__main__":

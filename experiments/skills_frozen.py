@@ -10,11 +10,12 @@ from hgail.envs.compiled.plane import MOVES
 
 ENV = "hgail/FourRooms-v0"
 CASES = {
-    "frozen_k1": {"freeze_levels": [0], "scheduler_k": [1]},
-    "frozen_k10": {"freeze_levels": [0]},
+    "frozen": {"freeze_levels": [0]},
+    "frozen_k10": {"freeze_levels": [0], "scheduler_k": [10]},
     # With no style its shape differs, so the upper level starts anew. It is given no labels.
-    "new_upper_level_k1": {"freeze_levels": [0], "latent_dim": [4, 1], "bc_epochs": 0},
+    "new_upper_level": {"freeze_levels": [0], "latent_dim": [4, 1], "bc_epochs": 0},
     "gail": {"method": "gail"},
+    "bc": {"method": "bc"},
 }
 
 
@@ -40,8 +41,8 @@ for case in args.cases:
     rows = []
     for seed in range(args.seeds):
         options = CASES[case] | {"env": ENV, "seed": seed}
-        if case == "new_upper_level_k1":
-            source = train(args, demos, env=ENV, seed=seed, scheduler_k=[1], n_itr=0)
+        if case == "new_upper_level":
+            source = train(args, demos, env=ENV, seed=seed, n_itr=0)
             options["init_from"] = str(source)
         run = train(args, demos, **options)
         same = all(map(np.array_equal, lowest(run, "warm_start"), lowest(run, "latest")))

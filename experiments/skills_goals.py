@@ -11,7 +11,6 @@ ENV = "hgail/Goals-v0"
 CASES = {
     "hgail": {},
     "hgail_extra_columns": {"env_kwargs": {"extra_actions": True}},
-    "hgail_k1": {"scheduler_k": [1]},
     "gail": {"method": "gail"},
     "bc": {"method": "bc"},
     "expert": None,

@@ -1,7 +1,6 @@
 """What the skills_*.py experiments share: their flags, their measures and their tables."""
 
 import argparse
-import os
 import tempfile
 from collections.abc import Collection
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pandas as pd
+from recording import public, replace_rows
 from scipy.optimize import linear_sum_assignment
 
 import hgail
@@ -31,12 +31,6 @@ def parse_args(description: str, cases: Collection[str]) -> argparse.Namespace:
     args.exp_dir = args.exp_dir or tempfile.mkdtemp(prefix="hgail-skills-")
     use_threads(1)
     return args
-
-
-def public(name: str) -> Path:
-    if not os.environ.get("HGAIL_TEST_DATA"):
-        raise SystemExit("Set HGAIL_TEST_DATA to the folder of public data sets.")
-    return Path(os.environ["HGAIL_TEST_DATA"], name)
 
 
 def four_rooms() -> tuple[hgail.Demonstrations, np.ndarray]:
@@ -72,7 +66,4 @@ def write_case(args: argparse.Namespace, name: str, case: str, rows: list[dict])
     path, table = args.out / f"{name}.csv", pd.DataFrame(rows)
     print(f"{case}\n{table.drop(columns='seed').agg(['min', 'median', 'max']).T}\n", flush=True)
     table.insert(0, "case", case)
-    if path.exists():
-        table = pd.concat([pd.read_csv(path).query("case != @case"), table])
-    args.out.mkdir(parents=True, exist_ok=True)
-    table.to_csv(path, index=False, float_format="%.4g")
+    replace_rows(path, table)

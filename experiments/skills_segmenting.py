@@ -1,7 +1,8 @@
 """Segment the public data with no environment and the labels hidden."""
 
 import numpy as np
-from skills_scoring import best_naming, four_rooms, parse_args, public, train, write_case
+from recording import public
+from skills_scoring import best_naming, four_rooms, parse_args, train, write_case
 
 import hgail
 from hgail.hierarchy.skills import median_length
@@ -19,7 +20,6 @@ def robot_reach():
 
 CASES = {
     "four_rooms": (four_rooms, {}),
-    "four_rooms_k1": (four_rooms, {"scheduler_k": [1]}),
     "opposite_circles": (opposite_circles, {}),
     "opposite_circles_2_latents": (opposite_circles, {"latent_dim": 2}),
     "robot_reach": (robot_reach, {}),

@@ -25,5 +25,5 @@ install sb3 torch==2.13.0 sb3-contrib "gymnasium[mujoco]" imageio
 install imitation torch==2.13.0 imitation==1.0.1 "setuptools<81"
 install rejax rejax gymnax==0.0.9  # Later ones return a value more from a step than rejax takes.
 
-python benchmarks/peers.py "$demonstrations" "$@"
-[ $# -gt 0 ] || python benchmarks/alone.py "$demonstrations"
+python -m benchmarks.peers "$demonstrations" "$@"
+[ $# -gt 0 ] || python -m benchmarks.alone "$demonstrations"
