@@ -38,7 +38,7 @@ class Programs(gymnasium.Env):
         self,
         data: str | None = None,
         split: str = "train",
-        n_questions: int = 2000,
+        n_questions: int = 1080,
         table_seed: int = 0,
         max_statements: int = 3,
         render_mode: str | None = None,

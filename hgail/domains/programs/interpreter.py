@@ -9,13 +9,14 @@ fixed in number. A program is valid if:
 - the last statement gives a result.
 """
 
+import functools
 import itertools
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, TypeAlias
 
-from hgail.domains.programs.operators import COLUMN, CONSTANT, OPERATORS, ROWS
+from hgail.domains.programs.operators import COLUMN, OPERATORS, ROWS
 from hgail.domains.programs.questions import MOST_CONSTANTS, Question
 from hgail.domains.programs.tables import MOST_COLUMNS, Rows
 from hgail.domains.programs.values import Result, words_of
@@ -52,7 +53,7 @@ class Draft(NamedTuple):
     def allowed(self) -> list[int]:
         """Exactly the tokens after which the program can still be made valid."""
         if not self.pending:
-            return [op for op in range(len(OPERATORS)) if any(self.completions((op,)))]
+            return [draft.statements[-1][0] for draft in self._examples()]
         place = len(self.pending)
         return sorted({draft.statements[-1][place] for draft in self.completions(self.pending)})
 
@@ -68,24 +69,27 @@ class Draft(NamedTuple):
         operator, done = OPERATORS[start[0]], len(self.statements)
         if self.result is not None or (operator.selects and done + 1 >= self.max_statements):
             return
-        n, variable = operator.takes.count(ROWS), ALL_ROWS + 1 + done
-        for given, left in self._sources(n, operator.selects):
-            choices = [[rows] for rows in given] + [self._named(k) for k in operator.takes[n:]]
-            for place, token in enumerate(start[1:]):
-                choices[place] = [choice for choice in choices[place] if choice[0] == token]
-            for arguments in itertools.product(*choices):
-                tokens, values = zip(*arguments, strict=True)
-                outcome, unused, result = operator.apply(*values), left, None
-                if operator.selects:
-                    if not 0 < outcome <= self.question.table.all_rows or outcome == values[0]:
-                        continue
-                    unused = (*left, (variable, outcome))
-                elif (result := outcome) is None:
+        question, n = self.question, operator.takes.count(ROWS)
+        all_rows = question.table.all_rows
+        named = _arguments(question, operator.takes[n:])
+        if begun := start[n + 1 :]:
+            named = [pair for pair in named if pair[0][: len(begun)] == begun]
+        for given, left in self._sources(n, operator.selects) if named else ():
+            variables, rows = zip(*given, strict=True)
+            if start[1 : n + 1] != variables[: len(start) - 1]:
+                continue
+            for tokens, things in named:
+                outcome = operator.apply(*rows, *things)
+                if not operator.selects and outcome is not None:
+                    unused, result = left, outcome
+                elif operator.selects and rows[0] != outcome and 0 < outcome <= all_rows:
+                    unused, result = (*left, (ALL_ROWS + 1 + done, outcome)), None
+                else:
                     continue
-                statements = (*self.statements, (start[0], *tokens))
-                draft = Draft(self.question, self.max_statements, statements, (), unused, result)
+                statements = (*self.statements, (start[0], *variables, *tokens))
+                draft = Draft(question, self.max_statements, statements, (), unused, result)
                 # One set of rows can always be counted, but two may have no way to meet.
-                if len(unused) < 2 or draft.allowed():
+                if len(unused) < 2 or any(draft._examples()):
                     yield draft
 
     def __str__(self) -> str:
@@ -104,12 +108,19 @@ class Draft(NamedTuple):
         if for_diff or (n == 1 and not unused):
             yield ((ALL_ROWS, self.question.table.all_rows),), unused
 
-    def _named(self, kind: str) -> list[tuple[int, Any]]:
-        columns = self.question.table.columns
-        if kind == COLUMN:
-            return list(enumerate(columns, FIRST_COLUMN))
-        assert kind == CONSTANT
-        return list(enumerate(self.question.constants, FIRST_COLUMN + len(columns)))
+    def _examples(self) -> Iterator["Draft"]:
+        """One next statement for each operator that has any."""
+        for token in range(len(OPERATORS)):
+            yield from itertools.islice(self.completions((token,)), 1)
+
+
+@functools.lru_cache(2048)
+def _arguments(question: Question, kinds: tuple[str, ...]) -> list[tuple[Tokens, tuple[Any, ...]]]:
+    """Every way to give constants and columns of these kinds: their tokens, and themselves."""
+    things: list[Any] = [*question.table.columns, *question.constants]
+    tokens, n = range(FIRST_COLUMN, FIRST_COLUMN + len(things)), len(question.table.columns)
+    choices = itertools.product(*(tokens[:n] if kind == COLUMN else tokens[n:] for kind in kinds))
+    return [(choice, tuple(things[t - FIRST_COLUMN] for t in choice)) for choice in choices]
 
 
 def token_names(question: Question) -> list[str]:
@@ -130,7 +141,7 @@ def interpret(program: str, question: Question, max_statements: int = 3) -> Draf
             allowed = {names[token]: token for token in draft.allowed()}
         else:
             allowed = {")": -1} if is_open else {"(": -1} if draft.result is None else {}
-        matches = [name for name in allowed if _spelling(name) == _spelling(lexeme)]
+        matches = [lexeme] if lexeme in allowed else _spelled_like(lexeme, allowed)
         if not matches:
             raise InputError(
                 f"Token {number} of the program, {lexeme[:80]}, is not allowed after "
@@ -145,5 +156,6 @@ def interpret(program: str, question: Question, max_statements: int = 3) -> Draf
     return draft
 
 
-def _spelling(name: str) -> Any:
-    return words_of(name) or name
+def _spelled_like(lexeme: str, names: Iterable[str]) -> list[str]:
+    words = words_of(lexeme)
+    return [name for name in names if words and words_of(name) == words]

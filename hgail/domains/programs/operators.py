@@ -1,9 +1,9 @@
 """The language's operators. One that does not apply to its arguments gives None, or no rows."""
 
-from collections import Counter
 from collections.abc import Callable
 from functools import partial, reduce
 from operator import or_
+from statistics import multimode
 from typing import Any, NamedTuple
 
 from hgail.domains.programs.questions import Constant
@@ -39,6 +39,8 @@ def _compared(above: bool, strict: bool, rows: Rows, constant: Constant, column:
 
 
 def _extreme(pick: Callable[..., float], rows: Rows, column: Column) -> Rows:
+    if column.kind == "text" or rows.bit_count() == 1:
+        return 0
     keys = _keys(rows, column)
     best = pick(keys.values(), default=None)
     return rows_of(row for row, key in keys.items() if key == best)
@@ -56,9 +58,8 @@ def _hop(rows: Rows, column: Column) -> Result | None:
 
 
 def _mode(rows: Rows, column: Column) -> Result | None:
-    counts = Counter(_texts(rows, column))
-    most = max(counts.values(), default=0)
-    return tuple(text for text, count in counts.items() if count == most) if most > 1 else None
+    texts = _texts(rows, column)
+    return tuple(multimode(texts)) if len(set(texts)) < len(texts) else None
 
 
 def _total(averaged: bool, rows: Rows, column: Column) -> Result | None:
@@ -76,8 +77,7 @@ def _diff(first: Rows, second: Rows, column: Column) -> Result | None:
 
 
 def _keys(rows: Rows, column: Column) -> dict[int, float]:
-    members = () if column.kind == "text" else members_of(rows)
-    return {row: key for row in members if (key := column.keys[row]) is not None}
+    return {row: key for row in members_of(rows) if (key := column.keys[row]) is not None}
 
 
 def _texts(rows: Rows, column: Column) -> list[str]:

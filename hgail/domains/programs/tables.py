@@ -4,7 +4,7 @@ import functools
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, TypeAlias
 
-from hgail.domains.programs.values import Span, Value, Words, value_of, words_of
+from hgail.domains.programs.values import Span, Value, Words, value_of, values_of, words_of
 from hgail.errors import InputError
 
 MOST_ROWS, MOST_COLUMNS = 2000, 100
@@ -16,8 +16,9 @@ def rows_of(members: Iterable[int]) -> Rows:
     return sum(1 << row for row in members)
 
 
-def members_of(rows: Rows) -> list[int]:
-    return [row for row, bit in enumerate(bin(rows)[:1:-1]) if bit == "1"]
+@functools.lru_cache(1024)
+def members_of(rows: Rows) -> tuple[int, ...]:
+    return tuple(row for row, bit in enumerate(bin(rows)[:1:-1]) if bit == "1")
 
 
 def phrase_of(words: Words) -> str:
@@ -41,8 +42,8 @@ class Column:
 
     def __init__(self, name: str, texts: Sequence[str]) -> None:
         self.name, self.texts = name, texts
-        cells = [value_of(text) for text in texts]
-        self.phrases = [phrase_of(cell.words) for cell in cells]
+        cells = values_of(texts)
+        self.phrases = [phrase_of(value_of(text).words) for text in texts]
         self.filled = rows_of(row for row, cell in enumerate(cells) if cell.words)
         half = self.filled.bit_count() / 2
         self.kind = "text"

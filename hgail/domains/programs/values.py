@@ -23,7 +23,10 @@ _NUMBER = re.compile(
     r"|(?P<grouped>\d{1,3}(?:[, ]\d{3})+(?!\d)(?:\.\d+)?)"
     r"|(?P<plain>\d+(?:[.,]\d+)?(?:e[-+]\d\d?)?|(?<!\w)\.\d+))"
 )
-_EITHER_ORDER = re.compile(r"\d\d?([/.-])\d\d?\1\d{2,4}")  # 01/02/2024
+_NO_NUMBER = re.compile(rf"{_ISO}|\d\d?([/.-])\d\d?\1\d\d|#[A-Z]")  # Dates, and "#DIV/0!".
+_EITHER_ORDER = re.compile(r"(\d\d?)[/.-](\d\d?)[/.-](\d{4})")
+_DECIMAL_COMMA = re.compile(r"-?(?:\d[\d.\s]*,\d\d?|\d{1,3}(?:\.\d{3}){2,})")
+_DECIMAL_POINT = re.compile(r"\d\.\d\d?(?!\d)|\d,\d{3}[,.]\d")
 _FOOTNOTES = re.compile(r"(?<=.)(?:\[[^][]*\]|[•♦†‡*#+]| \([^()]*\)){1,8}$")
 _UNIT = re.compile(r" ?(?:%|[a-z]+)?")
 
@@ -41,8 +44,21 @@ class Value(NamedTuple):
 def value_of(text: str) -> Value:
     words = words_of(text)
     date = date_of(words)
-    is_date = (date and len(words) > 1) or _EITHER_ORDER.match(text) or re.match(_ISO, text)
-    return Value(text, words, None if is_date else _number(_NUMBER.search(_plain(text))), date)
+    has_none = (date and len(words) > 1) or _NO_NUMBER.match(text)
+    return Value(text, words, None if has_none else _number(_NUMBER.search(_plain(text))), date)
+
+
+def values_of(column: Sequence[str]) -> list[Value]:
+    """What one cell leaves open, as 01/02/2024 and 1.234 do, the rest of its column may settle."""
+    texts = list(column)
+    dates = {row: found for row, x in enumerate(texts) if (found := _EITHER_ORDER.fullmatch(x))}
+    months = [place for place in (1, 2) if all(int(d[place]) <= 12 for d in dates.values())]
+    if len(months) == 1:
+        for row, date in dates.items():
+            texts[row] = f"{date[3]}-{date[months[0]]:0>2}-{date[3 - months[0]]:0>2}"
+    elif any(map(_DECIMAL_COMMA.fullmatch, texts)) and not any(map(_DECIMAL_POINT.search, texts)):
+        texts = [text.replace(".", "").replace(",", ".") for text in texts]
+    return list(map(value_of, texts))
 
 
 def words_of(text: str) -> Words:
@@ -71,7 +87,8 @@ def date_of(words: Words) -> Span | None:
     return year + first / 416, year + last / 416
 
 
-def is_right(result: Result, answer: Sequence[str]) -> bool:
+@functools.lru_cache(1024)  # A search comes to the same few results again and again.
+def is_right(result: Result, answer: tuple[str, ...]) -> bool:
     """Whether they hold the same things in any order, as text, as numbers or as dates."""
     if isinstance(result, float):
         return len(answer) == 1 and _close(result, _reading(answer[0]).amount)

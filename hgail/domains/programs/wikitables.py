@@ -4,6 +4,7 @@ import csv
 import functools
 import io
 import re
+import warnings
 import zlib
 from collections import Counter
 from pathlib import Path
@@ -52,7 +53,7 @@ def read_questions(path: Path) -> list[tuple[str, Question]]:
     if len(lines) < 2 or any(name.lower() not in header for name in _FIELDS):
         raise InputError(
             f"{path} must have a first line that names the columns {', '.join(_FIELDS)}, with tabs "
-            f"between them, and then the questions. It begins with {_text(path)[:80]!r}."
+            f"between them and no quotes, and then questions. It begins with {_text(path)[:80]!r}."
         )
     table_at, questions = functools.cache(functools.partial(_table_beside, path)), []
     for number, line in lines[1:]:
@@ -71,13 +72,15 @@ def read_questions(path: Path) -> list[tuple[str, Question]]:
 def read_table(path: Path) -> Table:
     """A CSV file under a header. A quote inside a cell follows a backslash, or is doubled."""
     text = _text(path)
-    first = re.sub(r'"(?:[^"\\]|\\.)*"', "", text).lstrip().partition("\n")[0]
+    first = re.sub(r'"(?:[^"\\]|\\.)*"', "", text).lstrip("\n ").partition("\n")[0]
     delimiter = max(",;\t", key=first.count)
     lines = csv.reader(
         io.StringIO(text), delimiter=delimiter, escapechar="\\", skipinitialspace=True, strict=True
     )
     try:
         header, *rows = [row for row in lines if len(row) > 1 or any(row)] or [[]]
+        if len(header) > 2 and not any(header[1:]):
+            warnings.warn(f"{path} names one column at most. Is line 1 a title?", stacklevel=2)
         return Table(header, [row for row in rows if any(cell.strip() for cell in row)])
     except (csv.Error, InputError) as error:
         raise InputError(f"Can't read {path} as a table: {error}") from error

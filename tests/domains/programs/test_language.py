@@ -10,7 +10,7 @@ from hgail.domains.programs.interpreter import Draft, interpret
 from hgail.domains.programs.operators import OPERATORS
 from hgail.domains.programs.questions import Question
 from hgail.domains.programs.search import programs_of, search, sketches
-from hgail.domains.programs.tables import Table
+from hgail.domains.programs.tables import Column, Table
 from hgail.domains.programs.templates import TEMPLATES
 from hgail.domains.programs.values import is_right, value_of
 
@@ -39,6 +39,20 @@ def test_a_cell_gives_its_first_number(text, number):
     assert value_of(text).number == number
 
 
+@pytest.mark.parametrize(
+    "texts, plain",
+    [
+        (["01/02/2024", "13/02/2024"], ["1 Feb 2024", "13 Feb 2024"]),
+        (["1/2/2024", "2/13/2024"], ["2 Jan 2024", "13 Feb 2024"]),
+        (["01/02/2024", "02/03/2024"], ["open", "open"]),
+        (["1.234", "1 200,5"], ["1234", "1200.5"]),
+        (["1.234", "2.5", "#DIV/0!"], ["1.234", "2.5", ""]),
+    ],
+)
+def test_a_column_settles_what_one_cell_leaves_open(texts, plain):
+    assert Column("", texts).keys == Column("", plain).keys
+
+
 def test_dates_agree_however_they_are_written_and_lie_within_their_month_and_year():
     days = {value_of(text).date for text in ("6 March 1985", "Mar. 6th, 1985", "1985-03-06")}
     ((day, _),) = days
@@ -64,7 +78,7 @@ def test_dates_agree_however_they_are_written_and_lie_within_their_month_and_yea
     ],
 )
 def test_when_an_answer_is_right(result, answer, right):
-    assert is_right(result, answer) == right
+    assert is_right(result, tuple(answer)) == right
 
 
 def test_a_question_offers_its_phrases_numbers_and_dates(ask):

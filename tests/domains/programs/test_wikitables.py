@@ -22,6 +22,7 @@ def write(folder, file, tables):
         '"Song","Sold"\n"\\"Up\\"\nlive","1,200"\n',
         '\ufeffSong,Sold\r\n"""Up""\r\nlive", "1,200"\r\n,\r\n\r\n',
         'Song;Sold\n"""Up""\nlive";1,200',
+        '"Song"\t"Sold"\n"""Up""\nlive"\t"1,200"\n',
     ],
 )
 def test_a_table_is_read_however_it_was_saved(tmp_path, text):
