@@ -35,7 +35,7 @@ def gestures_in(states: Sequence[Mapping[str, Any]]) -> list[Gesture]:
     previous = None
     for state in states:
         event, dom = state["action"], state["dom"]
-        if not event or event.get("timing", _BEFORE_HANDLERS) != _BEFORE_HANDLERS:
+        if not event or int(event.get("timing", _BEFORE_HANDLERS)) != _BEFORE_HANDLERS:
             continue
         kind = event["type"]
         if kind == "click" and previous in ("mousedown", "mouseup", "click") and found:

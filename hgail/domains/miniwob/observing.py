@@ -1,5 +1,6 @@
 """A page as arrays, with a row for each action, and how those rows relate to one another."""
 
+import unicodedata
 import zlib
 from collections.abc import Sequence
 from typing import Any
@@ -38,17 +39,19 @@ def observation_space() -> spaces.Dict:
 
 
 def word(text: str | None) -> int:
-    return 1 + zlib.crc32(ascii(text).encode()) % (VOCABULARY - 1) if text else 0
+    if not text:
+        return 0
+    return 1 + zlib.crc32(ascii(unicodedata.normalize("NFC", text)).encode()) % (VOCABULARY - 1)
 
 
 def observe(actions: Sequence[Action], goal: Goal) -> dict[str, Any]:
-    names = {value: name for name, value in reversed(goal.fields.items()) if value}
+    names: dict[Any, str] = {value: name for name, value in reversed(goal.fields.items()) if value}
     entered = {action.element.value for action in actions}
 
     def row(action: Action) -> list[int]:
         e, text = action.element, action.element.text.casefold()
         contained = next((name for value, name in names.items() if value.casefold() in text), None)
-        fields = names.get(e.text), contained, names.get(e.value), action.field  # type: ignore[arg-type]
+        fields = names.get(e.text), contained, names.get(e.value), action.field
         is_entered = action.field is not None and goal.fields[action.field] in entered
         return [
             *map(word, (e.tag, text, e.id, e.classes, e.color, *fields)),
