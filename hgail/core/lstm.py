@@ -31,24 +31,26 @@ class LSTMEncoder:
         return 2 * self.width
 
     def init(self, rng: np.random.Generator) -> Tree:
-        gates = init_dense(rng, self.token.size + self.width, 4 * self.width)
+        gates = [init_dense(rng, self.token.size + self.width, self.width) for _ in range(4)]
         return {"token": self.token.init(rng), "gates": gates}
 
     def __call__(self, weights: Tree, observations: Tree) -> Tensor:
         tokens, present = (tf.transpose(observations[name]) for name in ("items", "present"))
         embedded = as_grid(self.token(weights["token"], as_rows(tokens)), tokens.shape)
-        first = tf.zeros([tokens.shape[1], 2 * self.width])
-        outputs = unroll(lstm, weights["gates"], first, embedded)[..., : self.width]
         real = tf.cast(present, tf.float32)[..., None]
-        count = tf.reduce_sum(real, 0)
+        count, first = tf.reduce_sum(real, 0), tf.zeros([tokens.shape[1], self.width])
+        longest = tf.reduce_max(present * tf.range(1, tokens.shape[0] + 1)[:, None])
+        outputs, _ = unroll(lstm, weights["gates"], (first, first), embedded, longest)
         mean = tf.reduce_sum(outputs * real, 0) / tf.maximum(count, 1.0)
         largest = tf.reduce_max(outputs - 2 * (1 - real), 0) * tf.minimum(count, 1.0)
         return tf.concat([mean, largest], 1)
 
 
-def lstm(weights: Tree, state: Tensor, x: Tensor) -> Tensor:
-    """One step. `state` `[B, 2 × units]` is the output and the cell, side by side."""
-    output, cell = tf.split(state, 2, 1)
-    write, keep, show, new = tf.split(dense(weights, tf.concat([x, output], 1)), 4, 1)
+def lstm(weights: Tree, state: tuple[Tensor, Tensor], x: Tensor) -> tuple[Tensor, Tensor]:
+    """One step. `state` is the output and the cell."""
+    output, cell = state
+    seen = tf.concat([x, output], 1)
+    # With one product for all four gates, joining their gradients would double the time.
+    write, keep, show, new = (dense(gate, seen) for gate in weights)
     cell = tf.sigmoid(keep) * cell + tf.sigmoid(write) * tf.tanh(new)
-    return tf.concat([tf.sigmoid(show) * tf.tanh(cell), cell], 1)
+    return tf.sigmoid(show) * tf.tanh(cell), cell

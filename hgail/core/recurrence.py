@@ -12,44 +12,60 @@ backwards in time, and the gradient of Lᵀ is L. That gives J and Jᵀ exactly,
 
 from collections.abc import Callable
 
+import optree
+
 from hgail.core.backend import Tensor, tf
 from hgail.core.tensors import as_grid, as_rows, scan
-from hgail.data.tree import Tree, map_tree
+from hgail.data.tree import Tree, leaves, map_tree
 
 
 def unroll(
-    cell: Callable[[Tree, Tensor, Tree], Tensor], weights: Tree, first: Tensor, inputs: Tree
-) -> Tensor:
-    """h_t = cell(weights, h_{t-1}, inputs[t]) from h_{-1} = `first` [N, H]. Returns [T, N, H]."""
+    cell: Callable[[Tree, Tree, Tree], Tree],
+    weights: Tree,
+    first: Tree,
+    inputs: Tree,
+    stop: Tensor = None,
+) -> Tree:
+    """h_t = cell(weights, h_{t-1}, inputs[t]) from h_{-1} = `first` [N, H]. Returns [T, N, H].
+
+    h may be a tuple of such arrays. From t = `stop` on it is zeros, which cost no steps.
+    """
     fixed, first, fixed_inputs = map_tree(tf.stop_gradient, (weights, first, inputs))
-    states = tf.stop_gradient(scan(lambda h, x: (cell(fixed, h, x),) * 2, first, fixed_inputs)[1])
-    before = tf.concat([first[None], states[:-1]], 0)
+    _, states = scan(lambda h, x: (cell(fixed, h, x),) * 2, first, fixed_inputs, stop=stop)
+    states, nested = map_tree(tf.stop_gradient, states), optree.tree_structure(first).unflatten
+    before = map_tree(lambda h, later: tf.concat([h[None], later[:-1]], 0), first, states)
 
-    def pull_back(memory: Tensor, x: Tree, cotangent: Tensor) -> Tensor:
+    def gradient(of: Tree, by: Tree, cotangent: Tree) -> Tree:
+        return nested(tf.gradients(leaves(of), leaves(by), leaves(cotangent)))
+
+    def pull_back(memory: Tree, x: Tree, cotangent: Tree) -> Tree:
         """A_tᵀ · cotangent."""
-        memory = tf.identity(memory)
-        return tf.gradients(cell(fixed, memory, x), memory, cotangent)[0]
+        memory = map_tree(tf.identity, memory)
+        return gradient(cell(fixed, memory, x), memory, cotangent)
 
-    def backward_step(later: Tensor, step: Tree) -> tuple[Tensor, Tensor]:
+    def backward_step(later: Tree, step: Tree) -> tuple[Tree, Tree]:
         memory, x, cotangent = step
-        return pull_back(memory, x, cotangent + later), cotangent + later
+        total = map_tree(tf.add, cotangent, later)
+        return pull_back(memory, x, total), total
 
-    def forward_step(earlier: Tensor, step: Tree) -> tuple[Tensor, Tensor]:
+    def forward_step(earlier: Tree, step: Tree) -> tuple[Tree, Tree]:
         memory, x, change = step
-        probe = tf.zeros_like(earlier)
-        moved = change + tf.gradients(pull_back(memory, x, probe), probe, earlier)[0]
+        probe = map_tree(tf.zeros_like, earlier)
+        moved = map_tree(tf.add, change, gradient(pull_back(memory, x, probe), probe, earlier))
         return moved, moved
 
-    def run(step: Callable[..., Tree], values: Tensor, reverse: bool) -> Tensor:
-        return scan(step, tf.zeros_like(first), (before, fixed_inputs, values), reverse)[1]
+    def run(step: Callable[..., Tree], values: Tree, reverse: bool) -> list[Tensor]:
+        start = map_tree(tf.zeros_like, first)
+        return leaves(scan(step, start, (before, fixed_inputs, nested(values)), reverse, stop)[1])
 
     @tf.custom_gradient
-    def transposed(cotangents: Tensor) -> Tree:
-        pulled = run(backward_step, tf.stop_gradient(cotangents), reverse=True)
-        return pulled, lambda changes: run(forward_step, changes, reverse=False)
+    def transposed(*cotangents: Tensor) -> Tree:
+        pulled = run(backward_step, map(tf.stop_gradient, cotangents), reverse=True)
+        return pulled, lambda *changes: run(forward_step, changes, reverse=False)
 
     @tf.custom_gradient
-    def carried(_: Tensor) -> Tree:
-        return tf.identity(states), lambda cotangents: transposed(cotangents)
+    def carried(*_: Tensor) -> Tree:
+        return list(map(tf.identity, leaves(states))), lambda *cotangents: transposed(*cotangents)
 
-    return carried(as_grid(cell(weights, *as_rows((before, inputs))), states.shape[:2]))
+    at_once = as_grid(cell(weights, *as_rows((before, inputs))), leaves(states)[0].shape[:2])
+    return nested(carried(*leaves(at_once)))

@@ -37,9 +37,14 @@ def scan(
     carry: Tree,
     inputs: Tree,
     reverse: bool = False,
+    stop: Tensor = None,
 ) -> tuple[Tree, Tree]:
-    """`carry, output = step(carry, inputs[t])` for each t. Returns the carry and all outputs."""
+    """`carry, output = step(carry, inputs[t])` for each t. Returns the carry and all outputs.
+
+    Steps from t = `stop` on are left out, and their outputs are zeros.
+    """
     length = leaves(inputs)[0].shape[0]
+    stop = length if stop is None else stop
     flat, structure = optree.tree_flatten(map_tree(tf.convert_to_tensor, carry))
     sliced = map_tree(lambda x: tf.gather(x, 0), inputs)
     examples, nesting = optree.tree_flatten(step(structure.unflatten(flat), sliced)[1])
@@ -47,13 +52,13 @@ def scan(
     rows = map_tree(lambda x: tf.TensorArray(x.dtype, length).unstack(x), inputs)
 
     def body(index: Tensor, flat: list[Tensor], columns: list[Tensor]) -> tuple[Tree, ...]:
-        t = length - 1 - index if reverse else index
+        t = stop - 1 - index if reverse else index
         carry, output = step(structure.unflatten(flat), map_tree(lambda x: x.read(t), rows))
         written = [column.write(t, x) for column, x in zip(columns, leaves(output), strict=True)]
         return index + 1, leaves(carry), written
 
     _, flat, columns = tf.while_loop(
-        lambda index, *_: index < length, body, (0, flat, columns), maximum_iterations=length
+        lambda index, *_: index < stop, body, (0, flat, columns), maximum_iterations=length
     )
     stacked = (
         tf.ensure_shape(column.stack(), [length, *x.shape])

@@ -16,9 +16,10 @@ def test_its_features_are_the_mean_and_the_maximum_of_the_outputs_before_the_pad
     weights = encoder.init(np.random.default_rng(0))
     output, cell, outputs = np.zeros(3), np.zeros(3), []
     for token in (4, 1, 1):
-        gates = np.append(weights["token"][token], output) @ weights["gates"]["w"]
-        cell = expit(gates[3:6]) * cell + expit(gates[:3]) * np.tanh(gates[9:])
-        outputs.append(output := expit(gates[6:9]) * np.tanh(cell))
+        seen = np.append(weights["token"][token], output)
+        write, keep, show, new = (seen @ gate["w"] for gate in weights["gates"])
+        cell = expit(keep) * cell + expit(write) * np.tanh(new)
+        outputs.append(output := expit(show) * np.tanh(cell))
 
     inputs = to_tensors((weights, padded(TOKENS, [(4, 1, 1), ()])))
     features = in_graph(lambda: encoder(*inputs))
