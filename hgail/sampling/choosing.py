@@ -12,8 +12,9 @@ from hgail.sampling.vector import VectorSampler
 def make_sampler(
     env: Environment, stack: Stack, n: int, length: int, manner: Manner | None = None
 ) -> Sampler:
-    """A sampler of batches `[length, n]`. Close it after use."""
-    manner = manner or Manner()
+    """A sampler of batches `[length, n]`, for training if there is no `manner`. Close it after."""
+    trains, manner = manner is None, manner or Manner()
     if env.compiled is not None:
         return CompiledSampler(resident(env.compiled), env.name, stack, manner, n, length)
-    return VectorSampler(env.vector(n, threads_in_force()), env.name, stack, manner, n, length)
+    envs = env.vector(n, threads_in_force())
+    return VectorSampler(envs, env.name, stack, manner, n, length, trains)

@@ -9,10 +9,14 @@ from hgail.core.batch import Batch
 from hgail.core.kernel import bind
 from hgail.core.program import to_numpy, to_tensors
 from hgail.data.masks import choices_of
-from hgail.data.tree import Tree, stack
+from hgail.data.spaces import varies_in_size
+from hgail.data.tree import Tree, named_leaves, stack
 from hgail.envs.vector import VectorEnv
+from hgail.errors import RunError
 from hgail.policies.stack import Manner, Stack
 from hgail.sampling.sampler import Result, as_batch, require_finite, require_legal_action
+
+MOST_BATCH_ITEMS = 2**24
 
 
 @dataclass
@@ -23,6 +27,7 @@ class VectorSampler:
     manner: Manner
     n: int
     length: int
+    trains: bool  # Then networks will take a whole batch at once, and not only a step.
 
     holds_all_state = False
 
@@ -42,7 +47,10 @@ class VectorSampler:
         everywhere = np.ones(self.n, bool)
         acts, results = [], []
         choices = choices_of(self.stack.spec)
+        may_outgrow = self.trains and varies_in_size(self.stack.spec.observation_space)
         for step_key in keys:
+            if may_outgrow:
+                self._require_room(observations)
             if choices:
                 require_legal_action(self.env_name, choices, observations)
             act = act_on(memory, observations, steps == 0, step_key)
@@ -72,6 +80,17 @@ class VectorSampler:
 
     def set_iteration(self, itr: int) -> None:
         """Only compiled environments have a curriculum."""
+
+    def _require_room(self, observations: Tree) -> None:
+        """Sizes that vary are known only now. Each place, real or padding, gets an embedding."""
+        arrays = named_leaves(observations).items()
+        places = sum(array[0].size for name, array in arrays if name.endswith("present"))
+        if places * self.n * self.length > MOST_BATCH_ITEMS:
+            raise RunError(
+                f"The observations of {self.env_name} are padded to {places:,} items each, and a "
+                f"batch holds at most {MOST_BATCH_ITEMS:,}. Give a --batch_size of at most "
+                f"{MOST_BATCH_ITEMS // places:,}, or make the observations shorter."
+            )
 
     def close(self) -> None:
         self.envs.close()

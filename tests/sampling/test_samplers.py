@@ -12,6 +12,7 @@ from hgail.data.tree import concatenate
 from hgail.hierarchy.state import initial_state, stack_of, weights_of
 from hgail.sampling.choosing import make_sampler
 from hgail.sampling.episodes import endless_batches
+from tests.structured_toys import Largest
 from tests.toys import LINE, Counter
 
 
@@ -96,3 +97,9 @@ def test_neighbouring_seeds_and_evaluation_share_no_episode(vectorize):
     assert len(np.unique(np.concatenate(firsts[:2]), axis=0)) == 6
     streams = [random.stream(0, "episodes", 0), random.stream(0, "evaluation")]
     assert not set.intersection(*(set(stream.generate_state(1000)) for stream in streams))
+
+
+def test_a_batch_of_too_many_items_is_refused_before_it_is_gathered():
+    # 8 places for the numbers, and 8 for the text's bytes.
+    with pytest.raises(hgail.RunError, match=r"16 items each.*--batch_size of at most 1,048,576"):
+        batches_from(hgail.make_env(Largest), 1, n=2, length=2**19 + 1, method="trpo")
