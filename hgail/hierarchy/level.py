@@ -12,13 +12,13 @@ from hgail.core import random
 from hgail.core.backend import Tensor
 from hgail.core.batch import Batch, Iteration
 from hgail.core.kernel import part, unseen
-from hgail.core.normalizer import action_units, left_raw
+from hgail.core.normalizer import action_units
 from hgail.core.phases import phase
 from hgail.data.tree import Tree
 from hgail.errors import RunError
 from hgail.hierarchy.collecting import ended_episodes
 from hgail.hierarchy.pretraining import Pretraining
-from hgail.hierarchy.view import capacity, level_view
+from hgail.hierarchy.view import capacity, level_view, raw_view
 from hgail.options.options import Options
 from hgail.policies.stack import Stack
 from hgail.rewards.handler import RewardHandler, Term
@@ -90,27 +90,29 @@ class Level:
             handler, discount = _RECOGNITION_ALONE, early.discount(self.algo.policy)
             learn = partial(early.update, self.algo)
         moved = {"recognition": recognition}
+        view: Any
         with phase("rewards"):
             mix = handler.mix(rewards, int(iteration.number))
             own = iteration._replace(key=random.make_key(*iteration.key))
-            if getattr(self.algo, "wants_episodes", False) and not early:
+            wishes = None if early else self.algo  # Pre-training has its own algo.
+            if getattr(wishes, "wants_episodes", False):
                 moved["under_way"], ended, means = ended_episodes(
                     state.get("under_way"), batch, mix
                 )
-                view: Any = EpisodeView(
-                    ended, stack, self.depth, own.normalizer, algo_states, own.key
-                )
+                view = EpisodeView(ended, stack, self.depth, own.normalizer, algo_states, own.key)
             else:
-                rows, units = capacity(self.depth, batch), None
-                if getattr(self.algo, "replays", False) and not early:  # Rows outlive the units.
-                    units, raw = own.normalizer, left_raw(stack.spec.observation_space)
-                    own = own._replace(normalizer=raw)
-                view, means = level_view(stack, self.depth, rows, batch, mix, discount, own)
-                view = view._replace(normalizer=units)
-        for name, mean in means.items():
-            metrics[f"reward/{name}"] = mean = float(mean)
-            if not np.isfinite(mean):
-                raise RunError(f"The reward {name!r} of level {self.depth} is not finite.")
-        view = view._replace(progress=progress, warming_up=warming_up)
-        algo, learned = learn(state["algo"], view)
+                as_seen = raw_view if getattr(wishes, "replays", False) else level_view
+                rows = capacity(self.depth, batch)
+                view, means = as_seen(stack, self.depth, rows, batch, mix, discount, own)
+        metrics |= self._checked(means)
+        algo, learned = learn(
+            state["algo"], view._replace(progress=progress, warming_up=warming_up)
+        )
         return moved | {"algo": algo}, {**learned, **metrics}
+
+    def _checked(self, means: Mapping[str, Tensor]) -> dict[str, float]:
+        """The mean of each reward, for the log."""
+        for name, mean in means.items():
+            if not np.isfinite(float(mean)):
+                raise RunError(f"The reward {name!r} of level {self.depth} is not finite.")
+        return {f"reward/{name}": float(mean) for name, mean in means.items()}

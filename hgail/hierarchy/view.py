@@ -10,6 +10,7 @@ from hgail.core import random
 from hgail.core.backend import Tensor, tf
 from hgail.core.batch import Batch, Expert, Iteration
 from hgail.core.kernel import kernel
+from hgail.core.normalizer import left_raw
 from hgail.core.program import to_numpy
 from hgail.core.returns import until_next_decision
 from hgail.core.tensors import as_rows, gather
@@ -77,6 +78,21 @@ def level_view(
         expert_weight=tf.maximum(expert.weight, mix.doubt()) if expert else 1.0,
     )
     return view, mix.means(batch.valid)
+
+
+def raw_view(
+    stack: Stack,
+    depth: int,
+    rows: int,
+    batch: Batch,
+    mix: Mix,
+    discount: float,
+    iteration: Iteration,
+) -> tuple[View, dict[str, Tensor]]:
+    """`level_view` with the observations left raw, for a replay, whose rows outlive their units."""
+    raw = iteration._replace(normalizer=left_raw(stack.spec.observation_space))
+    view, means = level_view(stack, depth, rows, batch, mix, discount, raw)
+    return view._replace(normalizer=iteration.normalizer), means
 
 
 def _step_rewards(batch: Batch, mix: Mix, discount: Tensor, horizon: int | None) -> Tensor:

@@ -97,7 +97,8 @@ class Trainer:
         """A skill that ends on a cue, such as arriving, would wait there for the next decision."""
         say("  the skills end on a cue in the state, so --scheduler_k is 1", self.options.quiet)
         self.options = replace(self.options, scheduler_k=[1])
-        self.levels = build_hierarchy(self.options, self.task.env or self.task.spec)
+        env, demos = self.task.env or self.task.spec, self.task.demonstrations
+        self.levels = build_hierarchy(self.options, env, demonstrations=demos)
         self.stack = stack_of(self.levels)
         run.write_variant(run.variant | {"scheduler_k": [1]})
 

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import hgail
+from hgail.envs.experts import record
 from tests.toys import SMALL, Echo, Recall, Spot
 
 
@@ -67,6 +68,22 @@ def test_a_poor_expert_yields_a_poor_policy(train):
     demos = scripted("CartPole-v1", lambda x: int(x[2] > 0), 20)
     run = train(env="CartPole-v1", demonstrations=demos, method="gail", bc_epochs=0, n_itr=60)
     assert hgail.evaluate(run)["mean_length"] == pytest.approx(demos.lengths.mean(), rel=0.3)
+
+
+def test_the_clone_of_a_noisy_expert_stays_with_it(train, data):
+    run = train(env="CartPole-v1", demonstrations=data / "imitation-arrow/final.npz", method="gail")
+    assert hgail.evaluate(run, 200, stochastic=True)["mean_return"] == pytest.approx(186, rel=0.12)
+
+
+def test_skills_that_end_on_arrival_are_chosen_at_every_step(train):
+    demos, _ = record("hgail/FourRooms-v0", 200, 0)
+    task = {"env": "hgail/FourRooms-v0", "demonstrations": demos, "n_itr": 0, "exp_name": "rooms"}
+    run = train(**task)
+    assert run.variant["scheduler_k"] == [1]
+    assert hgail.evaluate(run, 200, stochastic=True)["mean_return"] > 0.9 * demos.mean_return
+    assert train(**task, resume_if_exists=True).path == run.path
+    with pytest.raises(hgail.InputError, match="scheduler_k"):
+        train(**task, resume_if_exists=True, scheduler_k=10)
 
 
 @pytest.mark.parametrize("critic_input", ["actions", "states"])
