@@ -1,5 +1,6 @@
 """Put the seeds of an experiment together, and name each group by what sets it apart."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ Flags = dict[str, str]  # A flag's name, and its value as text.
 
 _ABSENT = object()
 _LAST_RESORTS = ("experiment", "demonstrations_hash")
+_FOLDER_OF_A_SOURCE = re.compile(r"(?<!\S)/[^{:]*/(?=[^/{:]*\.py:)")  # In /a/b/file.py:name.
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,7 +173,7 @@ def _where_telling(
 def _texts(name: str, values: list[Any]) -> list[str | None]:
     """Each value as text, with paths and hashes shortened as far as keeps them apart."""
     full = {value: short_text(value) for value in values if value is not _ABSENT}
-    short = full
+    short = {value: _FOLDER_OF_A_SOURCE.sub("", text) for value, text in full.items()}
     if name == "demonstrations_hash":
         short = {value: text[:8] for value, text in full.items()}
     elif name in ("expert_filepath", "experiment", "init_from"):

@@ -101,3 +101,12 @@ def test_groups_hold_equal_settings_and_never_share_a_label(options):
     assert len({group.label() for group in groups}) == len(groups)
     assert len(groups) == len({frozenset(each.settings.items()) for each in runs})
     assert all(each.settings == group.settings for group in groups for each in group.runs)
+
+
+def test_a_source_file_is_named_without_its_folder_unless_only_that_differs():
+    sources = ["critic"], ['/my work/a.py:A{"f": "/x/y"}', "/b/c.py:C"]
+    assert labels(*(run(reward_source=source) for source in sources)) == [
+        'reward_source=a.py:A{"f": "/x/y"} c.py:C',
+        "reward_source=critic",
+    ]
+    assert labels(run(algo="/a/f.py:A"), run(algo="/b/f.py:A"))[0] == "algo=/a/f.py:A"
