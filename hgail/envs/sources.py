@@ -45,7 +45,9 @@ class Registered:
 
     def create(self, kwargs: dict[str, Any], render_mode: str | None) -> Any:
         if self._module:
-            Reference(f"{self._module}:__name__").load()
+            with warnings.catch_warnings():  # A notebook has often imported the file already.
+                warnings.filterwarnings("ignore", ".*Overriding environment")
+                Reference(f"{self._module}:__name__").load()
         spec = _look_up(self._id)
         if str(spec.entry_point).startswith("gymnasium.envs.mujoco"):
             import_extra("mujoco", "mujoco", self.name)

@@ -38,9 +38,9 @@ def perform(job: Job) -> Outcome:
     from hgail.runs.training import train
 
     sys.path[:0] = [folder for folder in job.import_from if folder not in sys.path]
+    job.arguments["quiet"] = True  # The sweep has a display of its own.
     try:
         if job.kind == "train":
-            job.arguments["quiet"] = True  # The sweep has a display of its own.
             train(**job.arguments)
         else:
             options = request_of(None, None, None, None, job.arguments).options

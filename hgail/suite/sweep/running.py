@@ -139,7 +139,7 @@ def _outlook(sweep: Sweep, trials: Sequence[Trial]) -> str:
     finished, new = states.count("finished"), states.count("new")
     counts = f"{finished} finished, {len(trials) - finished - new} to resume, {new} new"
     repeats = len(sweep.points) * len(sweep.seeds) - len(trials)
-    return f"{len(trials)} trials in {sweep.folder}: {counts}" + (
+    return f"{len(trials)} trial{'s' * (len(trials) > 1)} in {sweep.folder}: {counts}" + (
         f". {repeats} more would only repeat them" * bool(repeats)
     )
 
