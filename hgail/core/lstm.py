@@ -8,7 +8,7 @@ from hgail.core.backend import Tensor, tf
 from hgail.core.kernel import part
 from hgail.core.networks import dense, init_dense
 from hgail.core.recurrence import unroll
-from hgail.core.tensors import as_grid, as_rows
+from hgail.core.tensors import as_grid, as_rows, scan
 from hgail.data.tree import Tree
 
 if TYPE_CHECKING:
@@ -37,10 +37,13 @@ class LSTMEncoder:
     def __call__(self, weights: Tree, observations: Tree) -> Tensor:
         tokens, present = (tf.transpose(observations[name]) for name in ("items", "present"))
         embedded = as_grid(self.token(weights["token"], as_rows(tokens)), tokens.shape)
-        real = tf.cast(present, tf.float32)[..., None]
+        gates, real = weights["gates"], tf.cast(present, tf.float32)[..., None]
         count, first = tf.reduce_sum(real, 0), tf.zeros([tokens.shape[1], self.width])
-        longest = tf.reduce_max(present * tf.range(1, tokens.shape[0] + 1)[:, None])
-        outputs, _ = unroll(lstm, weights["gates"], (first, first), embedded, longest)
+        if tokens.shape[1] > 1:
+            longest = tf.reduce_max(present * tf.range(1, tokens.shape[0] + 1)[:, None])
+            outputs, _ = unroll(lstm, gates, (first, first), embedded, longest)
+        else:  # An export traces one row, and can vectorise only a plain loop of a fixed length.
+            _, (outputs, _) = scan(lambda h, x: (lstm(gates, h, x),) * 2, (first, first), embedded)
         mean = tf.reduce_sum(outputs * real, 0) / tf.maximum(count, 1.0)
         largest = tf.reduce_max(outputs - 2 * (1 - real), 0) * tf.minimum(count, 1.0)
         return tf.concat([mean, largest], 1)

@@ -91,7 +91,9 @@ def test_it_learns_the_true_values_at_any_scale_and_under_a_mask(tmp_path):
     (policy,), (weights,) = agent.stack.policies, agent.weights["policies"]
     units = agent.weights["normalizer"]["observation"]["waited"]
     waited = (np.float32([[0], [1], [2]]) - units["mean"]) / units["std"]
-    context = Context({"waited": waited, "action_mask": np.int32([[1, 1, 0]] * 3)}, np.ones(3, bool))
+    context = Context(
+        {"waited": waited, "action_mask": np.int32([[1, 1, 0]] * 3)}, np.ones(3, bool)
+    )
     logits = in_graph(lambda: policy.step(weights, context)[0].values.logits)
     values = weights["greedy"]["mean"] + weights["greedy"]["std"] * logits[:, :2]
     np.testing.assert_allclose(values, [[1000, 4000], [1000, 8000], [1000, 16_000]], atol=400)

@@ -25,6 +25,8 @@ def test_its_features_are_the_mean_and_the_maximum_of_the_outputs_before_the_pad
     features = in_graph(lambda: encoder(*inputs))
     expected = [np.append(np.mean(outputs, 0), np.max(outputs, 0)), np.zeros(6)]
     np.testing.assert_allclose(features, expected, atol=1e-6)
+    alone = to_tensors((weights, padded(TOKENS, [(4, 1, 1)])))
+    np.testing.assert_allclose(in_graph(lambda: encoder(*alone)), expected[:1], atol=1e-6)
 
 
 def test_an_observation_with_no_tokens_is_refused():
