@@ -23,7 +23,7 @@ LARGE = {"rows": 500, "columns": 1000, "k": 100}
 SET_COVERS = {
     "100x200": ({}, 50),
     "500x1000 at 0.01": (LARGE | {"density": 0.01}, 20),
-    "500x1000 at 0.05": (LARGE, 8),
+    "500x1000 at 0.05": (LARGE, 5),
 }
 EPISODES_OF_A_FILE = 5
 
@@ -84,7 +84,7 @@ args, rows = parser.parse_args(), []
 use_threads(1)
 agents = {run.name: hgail.load(run) for run in args.runs}
 files = {f.name.split(".")[0]: ({"data": f}, EPISODES_OF_A_FILE) for f in model_files(args.data)}
-for task, (kwargs, episodes) in (SET_COVERS | files).items():
+for task, (kwargs, episodes) in (files | SET_COVERS).items():
     env = MILP(split="test", **kwargs)
     scores = pd.DataFrame([row for seed in range(episodes) for row in compared(env, seed, agents)])
     means = scores.groupby("method", sort=False).mean().reset_index()

@@ -120,24 +120,19 @@ class MILP(gymnasium.Env):
     def demonstrations(self) -> Demonstrations:
         """Whole episodes of the teacher's: 1,000 steps, or fewer if the graphs are large."""
         env, items = copy.copy(self), 0
-        observations, actions, rewards, starts = [], [], [], []
         env.np_random, env._follow = np.random.default_rng(0), None
-        while len(actions) < _DEMONSTRATED_STEPS and items < _DEMONSTRATED_ITEMS:
-            observation, ended = env.reset()[0], False
+        steps: list[tuple[Any, ...]] = []
+        while len(steps) < _DEMONSTRATED_STEPS and items < _DEMONSTRATED_ITEMS:
+            seen, ended = env.reset()[0], False
             while not ended:
-                items += len(observation["graph"].nodes) + len(observation["graph"].edges)
-                observations.append(observation)
-                starts.append(len(env._costs) == 1)
-                actions.append(env.suggestion(self._teacher))
-                observation, reward, ended, _, _ = env.step(actions[-1])
-                rewards.append(reward)
-        return Demonstrations(
-            padded(self.observation_space, observations),
-            np.array(actions),
-            np.array(starts),
-            rewards=np.array(rewards),
-            terminals=np.roll(starts, -1),
-        )
+                action = env.suggestion(self._teacher)
+                following, reward, ended, _, _ = env.step(action)
+                steps.append((seen, action, reward, ended))
+                seen, items = following, items + len(seen["graph"].nodes) + len(seen["graph"].edges)
+        observations, *columns = zip(*steps, strict=True)
+        actions, rewards, ends = map(np.array, columns)
+        arrays = padded(self.observation_space, observations)
+        return Demonstrations(arrays, actions, np.roll(ends, 1), rewards, ends)
 
     def render(self) -> Any:
         """The objective after each move, and the solution's values other than 0."""
@@ -148,7 +143,7 @@ class MILP(gymnasium.Env):
             f"gap {primal_gap(cost, self.optimum):.4f}"
             for move, cost in enumerate(self._costs)
         )
-        values = (f"{names[j]} = {x[j]:.15g}" for j in np.flatnonzero(x))
+        values = (f"{names[j]} = {x[j]:.15g}" for j in np.flatnonzero(x).tolist())
         return "\n".join([program.name, *moves, *values])
 
     def _observe(self) -> dict[str, Any]:
@@ -156,13 +151,12 @@ class MILP(gymnasium.Env):
         moves_left = max(0, 1 - (len(self._costs) - 1) / self.moves)
         counts = np.array([search.stalled, np.count_nonzero(search.pull[legal]) / self.k])
         progress = np.array([moves_left, search.bound_gap, *graph.squashed(counts)], np.float32)
-        drawn = self._drawing.graph()
-        mask = np.zeros(len(drawn.nodes), np.int64)
-        mask[: len(legal)] = legal
-        observation = {"graph": drawn, "progress": progress, MASK: mask}
+        others = 0, len(search.program.row_lower) + 1  # The nodes that are not variables.
+        mask = np.pad(legal, others).astype(np.int64)
+        observation = {"graph": self._drawing.graph(), "progress": progress, MASK: mask}
         if self._shows_kinds:
-            observation["kinds"] = np.zeros((len(mask), len(KINDS)), np.int8)
-            observation["kinds"][: len(legal)] = neighbourhoods(search, self.k, self._rng)
+            kinds = neighbourhoods(search, self.k, self._rng)
+            observation["kinds"] = np.pad(kinds, [others, (0, 0)]).astype(np.int8)
         return observation
 
 

@@ -30,6 +30,8 @@ class GraphNetwork(Policy):
     rounds: int = 2
 
     def __post_init__(self) -> None:
+        if ("graph",) not in sets_in(self.spec.observation_space):
+            raise InputError(f"{type(self).__name__} is for the observations of hgail/MILP-v0.")
         require_whole("width", self.width, 1, 1024)
         require_whole("rounds", self.rounds, 0, 16)
 
