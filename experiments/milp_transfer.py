@@ -18,7 +18,7 @@ from hgail.domains.milp.program import primal_gap
 from hgail.domains.milp.reading import model_files
 from hgail.domains.milp.solver import load, relax
 
-LARGE = {"rows": 500, "columns": 1000, "k": 100}
+LARGE = {"rows": 500, "columns": 1000, "k": 100, "optimum_seconds": 600}
 # The arguments, and the number of episodes.
 SET_COVERS = {
     "100x200": ({}, 50),
