@@ -1,0 +1,32 @@
+"""The manual's pages as blocks of code."""
+
+import re
+import shlex
+from pathlib import Path
+from typing import NamedTuple
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+class Block(NamedTuple):
+    language: str
+    code: str
+
+    @property
+    def file(self):
+        """The name in a first line such as `# change.py`."""
+        named = re.match(r"# (\w+\.\w+)\n", self.code)
+        return named and Path(named[1])
+
+    @property
+    def commands(self):
+        """Each as its words."""
+        is_shell = self.language in ("", "sh", "bash")
+        lines = self.code.replace("\\\n", " ").splitlines() if is_shell else []
+        return [words for line in lines if (words := shlex.split(line, comments=True))]
+
+
+def blocks_of(page):
+    text = (ROOT / page).read_text()
+    return [Block(*found) for found in re.findall(r"^```(\w*)\n(.*?)^```", text, re.S | re.M)]
