@@ -1,4 +1,4 @@
-"""Four tasks of MiniWoB++ from 10 demonstrations: guided by workflows, and by cloning alone."""
+"""Four tasks of MiniWoB++ from a few demonstrations: guided by workflows, and by cloning alone."""
 
 import ctypes
 import os
@@ -37,20 +37,27 @@ def cpu_seconds() -> float:
 
 parser = flags_of(__doc__)
 parser.add_argument("--data", required=True, help="the folder of recordings, one folder a task")
+parser.add_argument("--tasks", nargs="+", choices=CONFIG_OF, default=list(CONFIG_OF))
+parser.add_argument("--max_demos", type=int, default=10)
 args, rows = parser.parse_args(), []
 if sys.platform == "linux":  # Chromium orphans its renderers. Adopted, their time is counted too.
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)
 for seed in range(args.seeds):
-    for task, config in CONFIG_OF.items():
+    for task in args.tasks:
         for method, changes in {"guided": {}, "cloning": CLONING}.items():
             cpu, wall = cpu_seconds(), time.perf_counter()
             run = hgail.train(
-                hgail.parse_args([f"@{CONFIGS / config}"]),
+                hgail.parse_args([f"@{CONFIGS / CONFIG_OF[task]}"]),
                 env_kwargs={"task": task, "data": args.data},
-                **{"exp_dir": args.exp_dir, "seed": seed, "threads": 1, "quiet": True} | changes,
+                max_demos=args.max_demos,
+                exp_dir=args.exp_dir,
+                seed=seed,
+                threads=1,
+                quiet=True,
+                **changes,
             )
             cost = {"cpu_seconds": cpu_seconds() - cpu, "wall_seconds": time.perf_counter() - wall}
             scores = hgail.evaluate(run, EPISODES, FIRST_TEST_SEED + seed)
             rows.append({"task": task, "method": method, "seed": seed} | scores | cost)
             print(rows[-1], flush=True)
-            write_table(args, "miniwob", rows)
+            write_table(args, f"miniwob_{args.max_demos}_demos", rows)
