@@ -92,7 +92,8 @@ def lstm_encoder(space: Space, embedding: int = 20, size: int = 100) -> Encoder:
     def recurrent(encoder: Any) -> Encoder:
         match encoder:
             case NestedEncoder(entries):
-                return NestedEncoder({key: recurrent(inner) for key, inner in entries.items()})
+                swapped: Any = {key: recurrent(inner) for key, inner in entries.items()}
+                return NestedEncoder(swapped)
             case SetEncoder(item):
                 return replace(encoder, item=recurrent(item))
             case TokenEncoder(EmbeddingEncoder() as token):

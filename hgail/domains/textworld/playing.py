@@ -73,9 +73,9 @@ class TextWorld(gymnasium.Env):
 
         spoken = words_in(" ".join([*self.commands.verbs, *self.commands.objects]))
         self.vocabulary = Vocabulary(tuple(dict.fromkeys(spoken)), vocabulary_size)
-        entries = [name for name, own in ENTRIES.items() if set(own) & set(parts)]
-        entries += ["history"] * (history > 1)
-        self.observation_space = spaces.Dict(dict.fromkeys(entries, self.vocabulary.space))
+        self._entries = [name for name, own in ENTRIES.items() if set(own) & set(parts)]
+        self._entries += ["history"] * (history > 1)
+        self.observation_space = spaces.Dict(dict.fromkeys(self._entries, self.vocabulary.space))
         self.action_space = self.commands.space
 
     @property
@@ -129,7 +129,7 @@ class TextWorld(gymnasium.Env):
         self._log.append((command, turn))
         self._recent = [texts_of(turn, command, self._parts), *self._recent][: self._history]
         entries = entries_of(self._recent)
-        return {name: self.vocabulary.encode(entries[name]) for name in self.observation_space}
+        return {name: self.vocabulary.encode(entries[name]) for name in self._entries}
 
 
 def _seeds_of(split: str, seed: int, n_games: int, n_unseen: int) -> range:
