@@ -1,8 +1,6 @@
 """Learning from answers alone: MAPO (Liang et al., 2018), its sketch level, and plain REINFORCE."""
 
-import functools
 import itertools
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,12 +11,10 @@ from hgail.algos.successes import Memory, SuccessReplay
 from hgail.core.adam import init_adam
 from hgail.core.kernel import part, unseen
 from hgail.core.program import to_numpy
-from hgail.data.masks import MASK
-from hgail.data.padding import padded
-from hgail.data.tree import Tree, take, to_one_capacity
-from hgail.domains.programs.interpreter import Draft, Tokens
+from hgail.data.tree import Tree
 from hgail.domains.programs.networks import Sketches, prior
-from hgail.domains.programs.observations import NUMBER, max_statements_of, observe
+from hgail.domains.programs.observations import NUMBER, max_statements_of
+from hgail.domains.programs.replaying import as_sketches, as_tokens, replayed
 from hgail.domains.programs.search import search, sketches
 from hgail.errors import InputError, require_whole
 from hgail.policies.policy import Policy
@@ -135,7 +131,8 @@ class MAPO(_Weighing):
         sampled, replay = view.episodes, SuccessReplay(capacity=self.capacity)
         if not len(sampled.lengths):
             return state, {}
-        numbers = sampled.steps["observations"][NUMBER][sampled.firsts, 0].astype(int)
+        seen = sampled.steps["observations"]
+        numbers = seen[NUMBER][sampled.firsts, 0].astype(int)
         memory = replay.add(state["replay"], *self._explore(view, numbers))
         written = sampled._replace(steps={"actions": sampled.steps["actions"]})
         new = np.flatnonzero(sampled.successes & ~replay.holds(memory, written, numbers))
@@ -145,11 +142,12 @@ class MAPO(_Weighing):
         if len(held) or len(new):
             owners = np.r_[memory.groups[held], numbers[new]]
             programs = memory.episodes.take(held).join(written.take(new))
-            drafts, episodes = self._replayed(view, owners, programs)
+            drafts, episodes = replayed(self.env.hook("start"), owners, programs, seen)
             log_p = log_probs(view, state["policy"], episodes)
-            weights = self._weights(log_p[: len(held)], owners, view.progress)
+            weights = self.weights(log_p[: len(held)], owners, view.progress)
             state, metrics = self._learn(state, view, episodes, weights)
-            state = state | {"sketches": _as_sketches(drafts, episodes, owners, weights)}
+            shares = weights / np.bincount(owners, weights)[owners]
+            state = state | {"sketches": as_sketches(drafts, episodes, shares)}
             # A full group drops its least probable, and never one that has yet to be scored.
             priorities = memory.episodes.returns.copy()
             priorities[held] = log_p[: len(held)]
@@ -160,7 +158,7 @@ class MAPO(_Weighing):
         metrics["replay/groups"] = len(np.unique(memory.groups))
         return state | {"replay": memory}, metrics
 
-    def _weights(self, log_p: np.ndarray, owners: np.ndarray, progress: float) -> np.ndarray:
+    def weights(self, log_p: np.ndarray, owners: np.ndarray, progress: float) -> np.ndarray:
         """`owners` are the questions of the remembered programs, and then of the new ones."""
         remembered, new = np.split(owners, [len(log_p)])
         weights = np.zeros(len(remembered))
@@ -188,39 +186,7 @@ class MAPO(_Weighing):
             for draft in itertools.islice(right, self.capacity // 2):
                 found.append(draft.tokens)
                 owners.append(numbers[index])
-        actions = np.fromiter(itertools.chain(*found), np.int32)
-        episodes = Episodes.of(None, actions, list(map(len, found)))
-        return episodes._replace(steps={"actions": actions}), np.array(owners, int)
-
-    def _replayed(
-        self, view: EpisodeView, owners: np.ndarray, programs: Episodes
-    ) -> tuple[list[Draft], Episodes]:
-        """The programs, and their episodes without the steps at which there was no choice.
-
-        The replay holds tokens alone, since observations would take a thousand times the room.
-        """
-
-        @functools.cache
-        def at(number: int, tokens: Tokens) -> tuple[Draft, Tree]:
-            if tokens:
-                draft = at(number, tokens[:-1])[0].then(tokens[-1])
-            else:
-                draft = self.env.hook("start")(number)
-            return draft, None if draft.result is not None else observe(draft, number)
-
-        drafts, seen, actions, lengths = [], [], [], []
-        split = np.split(programs.steps["actions"], programs.firsts[1:])
-        for number, tokens in zip(owners.tolist(), (tuple(x.tolist()) for x in split), strict=True):
-            steps = [(at(number, tokens[:t])[1], token) for t, token in enumerate(tokens)]
-            steps = steps[:1] + [step for step in steps[1:] if step[0][MASK].sum() > 1]
-            drafts.append(at(number, tokens)[0])
-            seen += [observation for observation, _ in steps]
-            actions += [token for _, token in steps]
-            lengths.append(len(steps))
-        # As wide as the rollouts', so that few shapes are compiled.
-        like = take(view.episodes.steps["observations"], slice(0))
-        arrays, _ = to_one_capacity([padded(self.policy.spec.observation_space, seen), like])
-        return drafts, Episodes.of(arrays, np.array(actions, np.int32), lengths)
+        return as_tokens(found), np.array(owners, int)
 
 
 @part
@@ -235,23 +201,6 @@ class SketchLearning(_Weighing):
             raise InputError("SketchLearning is for level 1, and needs MAPO as level 0's --algo.")
         lesson = view.states[0]["sketches"]
         return self._learn(state, view, lesson, lesson.returns)
-
-
-def _as_sketches(
-    drafts: Sequence[Draft], episodes: Episodes, owners: np.ndarray, weights: np.ndarray
-) -> Episodes:
-    """Programs as episodes of the sketch level, whose returns add up to 1 for each question."""
-    numbering = _numbering(drafts[0].max_statements)
-    values = np.array([numbering[draft.sketch] for draft in drafts], np.int32)
-    latent = {"value": values, "previous": np.full_like(values, -1), "decided": values >= 0}
-    first = take(episodes.steps, episodes.firsts)
-    shares = weights / np.bincount(owners, weights)[owners]
-    return Episodes.of(first["observations"], first["actions"], [1] * len(drafts), shares, [latent])
-
-
-@functools.cache
-def _numbering(max_statements: int) -> dict[Tokens, int]:
-    return {sketch: number for number, sketch in enumerate(sketches(max_statements))}
 
 
 def _require_number(name: str, value: object, most: float) -> None:
