@@ -9,7 +9,6 @@ from hgail.data.tree import Tree, map_tree
 from hgail.errors import InputError
 from hgail.options.methods import METHODS
 from hgail.options.options import DECLARATIONS, Options
-from hgail.policies.greedy import without_greed
 from hgail.runs.checkpoints import Checkpoints
 from hgail.runs.display import say
 from hgail.runs.folder import Run
@@ -69,6 +68,8 @@ def inherited_weights(options: Options, fresh: Tree) -> Tree:
 
     Level 0, the frozen levels and `--init_levels` must fit. Another that does not starts anew.
     """
+    from hgail.policies.greedy import without_greed  # It loads TensorFlow.
+
     assert options.init_from
     source = Run.open(options.init_from)
     stored = Checkpoints(source.path).read(options.checkpoint)
@@ -77,10 +78,10 @@ def inherited_weights(options: Options, fresh: Tree) -> Tree:
         taken = None
         if depth < len(stored["levels"]):
             theirs = stored["levels"][depth]["algo"]["policy"]
-            if depth not in options.freeze_levels and options.algo[depth] == "trpo":
-                theirs = without_greed(theirs)  # TRPO must act by the distribution that it moves.
+            if depth not in options.freeze_levels and not options.algo[depth].startswith("dqn"):
+                theirs = without_greed(theirs)  # Other algos act by the distribution they move.
             taken = _under_new_latent(theirs, depth, source.options, options)
-        if taken is not None and _shapes(taken) == _shapes(policies[depth]):
+        if taken is not None and _shapes(without_greed(taken)) == _shapes(policies[depth]):
             policies[depth] = taken
         elif depth in (0, *options.freeze_levels, *options.init_levels):
             raise InputError(
@@ -146,4 +147,4 @@ def _nearest_method(source: Options, has_demonstrations: bool) -> str:
 
 
 def _shapes(weights: Tree) -> Tree:
-    return map_tree(lambda array: list(array.shape), without_greed(weights))
+    return map_tree(lambda array: list(array.shape), weights)
