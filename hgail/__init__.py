@@ -4,8 +4,9 @@ Names are imported when they are first used, so that `import hgail` does not loa
 """
 
 import importlib
-import sys
 from typing import Any
+
+from hgail.envs.registry import register
 
 __version__ = "0.1.0"
 
@@ -72,6 +73,4 @@ def __dir__() -> list[str]:
     return [*__all__, "__version__"]
 
 
-# For `gymnasium.make("hgail:hgail/Goals-v0")`. Otherwise `make_env` does it, when it is needed.
-if "gymnasium" in sys.modules:
-    importlib.import_module("hgail.envs.registry").register()
+register()  # For `gymnasium.make("hgail:hgail/Goals-v0")`.

@@ -13,7 +13,6 @@ from hgail.data.spaces import array_dtype, map_space
 from hgail.data.spec import EnvSpec
 from hgail.envs.masking import mask_space_in_info
 from hgail.envs.recipe import Recipe, Wrapper, bare, compiled_task, own_horizon
-from hgail.envs.registry import register
 from hgail.envs.sources import Registered, find_source
 from hgail.envs.vector import VectorEnv, pool
 from hgail.envs.vector.local import LocalVector
@@ -55,7 +54,6 @@ def make_env(
     replaces the environment's own time limit. Given options or an `Environment`, the other
     arguments add to or override its own.
     """
-    register()
     if hasattr(env, "env_kwargs") and not hasattr(env, "step"):
         if env.env is None:
             raise InputError("No environment was given. Name one with --env.")

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import gymnasium
 import numpy as np
 import pytest
@@ -7,6 +10,11 @@ from hgail.data.fitting import fit_to_spec
 from hgail.domains.bandit.strategies import gittins, gittins_indices, greedy, play, thompson
 
 ENV = "hgail:hgail/Bandit-v0"
+
+
+@pytest.mark.parametrize("imports", ["gymnasium", "hgail, gymnasium"])
+def test_plain_gymnasium_makes_it_in_any_order_of_imports(imports):
+    subprocess.run([sys.executable, "-c", f"import {imports}; gymnasium.make({ENV!r})"], check=True)
 
 
 @pytest.mark.parametrize(("discount", "index"), [(0.9, 0.703), (0.95, 0.762)])
