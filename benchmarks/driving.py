@@ -1,14 +1,16 @@
 """The driving simulator's speed, and the time and memory that a whole NGSIM period takes to load.
 
-The period is made up, in NGSIM's 18 columns. Run: python benchmarks/driving.py [--data SCENES]
+The period is made up, in NGSIM's 18 columns. Writes driving_speed.csv.
 """
 
 import argparse
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from plotting import measure
 
 LOAD = """
@@ -18,7 +20,9 @@ from hgail.domains.driving.making import driving
 use_threads(1)
 driving(sys.argv[1], "all").demonstrations()
 """
-SLOTS, STEPS = 256, 50
+SLOTS, STEPS, BATCHES = 256, 50, 20
+
+Row = tuple[str, float, str]
 
 
 def write_period(path: Path, vehicles: int = 2000, frames: int = 500) -> None:
@@ -33,8 +37,17 @@ def write_period(path: Path, vehicles: int = 2000, frames: int = 500) -> None:
     np.savetxt(path, np.column_stack(np.broadcast_arrays(*columns)), formats)
 
 
-def steps_a_second(data: str | None, agents: int | str) -> float:
-    """In training's own sampler, with features, metrics and a policy. In CPU time."""
+def loading() -> Iterator[Row]:
+    """In a process of its own, from its start until the demonstrations are ready."""
+    with tempfile.TemporaryDirectory() as folder:
+        write_period(period := Path(folder, "period.txt"))
+        costs = measure(["-c", LOAD, str(period)])
+    for cost, unit in zip(costs, ("s", "s of CPU", "MB"), strict=True):
+        yield "loading a million rows", cost, unit
+
+
+def driving(data: str | None, agents: int | str) -> Row:
+    """In training's own sampler, with all the features, the metrics and a policy."""
     import hgail
     from hgail.core.backend import use_threads
     from hgail.core.normalizer import init_normalizer
@@ -50,23 +63,20 @@ def steps_a_second(data: str | None, agents: int | str) -> float:
     batches = endless_batches(make_sampler(env, stack_of(levels), SLOTS, STEPS), weights, 0)
     next(batches)
     started = time.process_time()
-    steps = sum(int(to_numpy(next(batches).valid).sum()) for _ in range(10))
-    return steps / (time.process_time() - started)
+    steps = sum(int(to_numpy(next(batches).valid).sum()) for _ in range(BATCHES))
+    rate, name = steps / (time.process_time() - started), Path(data or "generated traffic").name
+    return f"{name} with agents {agents}", rate, "vehicle-steps a second of CPU"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", help="recordings to drive in; by default generated traffic")
-    data = parser.parse_args().data
-    with tempfile.TemporaryDirectory() as folder:
-        period = str(Path(folder, "period.txt"))
-        write_period(Path(period))
-        seconds, cpu, peak = measure(["-c", LOAD, period])
-        print(f"A million rows: {seconds:.1f} s, {cpu:.1f} s of CPU, {peak:.0f} MB", flush=True)
-        for name, source in {data or "generated traffic": data, "the period": period}.items():
-            for agents in (1, "all"):
-                rate = steps_a_second(source, agents)
-                print(f"{name}, agents {agents}: {rate:,.0f} vehicle-steps a second", flush=True)
+    parser.add_argument("--out", type=Path, default=Path("results"), help="the table's folder")
+    args = parser.parse_args()
+    rows = [*loading(), *(driving(args.data, agents) for agents in (1, "all"))]
+    table = pd.DataFrame(rows, columns=["what", "value", "unit"]).round(1)
+    table.to_csv(args.out / "driving_speed.csv", index=False)
+    print(table.to_string(index=False))
 
 
 if __name__ == "__main__":

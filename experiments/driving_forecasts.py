@@ -14,11 +14,14 @@ import hgail
 from hgail.core.backend import use_threads
 
 CONFIG = f"@{Path(__file__).parent / 'configs' / 'driving.args'}"
+# With no tracking reward, a policy does better with less noise, and held closer to its clone.
+IMITATING = ["--env_kwargs", '{"tracking": 0}', "--critic_scale", "0.3"]
+IMITATING += ["--init_log_std", "-0.5", "--bc_weight", "0.04"]
 # The flags that take rewards away from the configuration's, which has all three.
 REWARDS = {
     "critic, penalty, tracking": [],
-    "critic, penalty": ["--env_kwargs", '{"tracking": 0}'],
-    "critic": ["--env_reward_scale", "0"],
+    "critic, penalty": IMITATING,
+    "critic": [*IMITATING, "--env_reward_scale", "0"],
 }
 CASES = {
     "headline": [("hgail", "critic, penalty, tracking")],

@@ -7,7 +7,7 @@ import numpy as np
 
 import hgail
 from hgail.data.tree import concatenate
-from hgail.domains.driving.features import FEATURES, SIGHT
+from hgail.domains.driving.features import SIGHT
 from hgail.hierarchy.skills import nearest_skill, skill_values
 from hgail.policies.policy import Policy
 from hgail.runs.evaluation import environment_for, play
@@ -25,8 +25,13 @@ samplers = agent.stack.samplers
 if not samplers:
     raise SystemExit(f"{args.run} has neither skills nor styles.")
 
-steps = concatenate(play(agent, environment_for(args.run), EPISODES, 0))
-speed, gap = (steps.observations[:, FEATURES.index(name)] for name in ("speed", "leader_range"))
+env = environment_for(args.run)
+if not {"speed", "leader_range"} <= set(env.task.observed):
+    raise SystemExit(f"The figure needs speed and leader_range among the features of {args.run}.")
+
+steps = concatenate(play(agent, env, EPISODES, 0))
+seen = dict(zip(env.task.observed, steps.observations.T, strict=True))
+speed, gap = seen["speed"], seen["leader_range"]
 measures = {
     "Time headway (s)": np.where((gap < SIGHT) & (speed > 1), gap / np.maximum(speed, 1), np.nan),
     "Speed (m/s)": speed,

@@ -10,7 +10,7 @@ from hgail.core.backend import Tensor, tf
 from hgail.core.kernel import kernel, part, resident
 from hgail.core.program import to_numpy
 from hgail.core.tensors import scan
-from hgail.domains.driving.features import FEATURES, SIGHT
+from hgail.domains.driving.features import SIGHT
 from hgail.domains.driving.idm import IDM
 from hgail.domains.driving.simulator import Driving, State
 
@@ -29,7 +29,7 @@ class IntelligentDriver:
     model: IDM
 
     def __call__(self, env: Driving, state: State) -> Tensor:
-        seen = dict(zip(FEATURES, tf.unstack(env.observe(state), axis=1), strict=True))
+        seen = env.surroundings(state)
         gap = tf.where(seen["leader_range"] < SIGHT, seen["leader_range"], np.inf)
         speed, heading = state.pose.speed, state.pose.heading
         acceleration = self.model.acceleration(speed, gap, seen["leader_range_rate"], tf)

@@ -55,17 +55,23 @@ def place_of(traffic: Traffic, rows: Tensor, along: Tensor, across: Tensor) -> P
 def recorded_around(traffic: Traffic, rows: Tensor) -> Vehicles:
     """`[N, M]`: the other vehicles in the frames of `rows`."""
     frame, column = gather((traffic.frame, traffic.column), rows)
-    vehicles = gather(traffic.vehicles, frame)
+    return without(gather(traffic.vehicles, frame), column)
+
+
+def without(vehicles: Vehicles, column: Tensor) -> Vehicles:
+    """`[N, M]`, with the vehicle at `column` `[N]` taken off the road."""
     is_self = tf.equal(tf.range(vehicles.along.shape[1]), column[:, None])
     return vehicles._replace(along=tf.where(is_self, NOWHERE, vehicles.along))
 
 
-def recorded_features(traffic: Traffic, rows: Tensor) -> Tensor:
+def recorded_features(traffic: Traffic, rows: Tensor) -> dict[str, Tensor]:
     return features(traffic, rows, gather(traffic.known, rows), recorded_around(traffic, rows))
 
 
-def features(traffic: Traffic, rows: Tensor, known: Estimate, others: Vehicles) -> Tensor:
-    """`[N, len(FEATURES)]`, for the vehicles of `rows` as they are `known`, among `others`.
+def features(
+    traffic: Traffic, rows: Tensor, known: Estimate, others: Vehicles
+) -> dict[str, Tensor]:
+    """Each of `FEATURES` `[N]`, for the vehicles of `rows` as they are `known`, among `others`.
 
     Past actions enter as averages over about a second. The very last one is all but equal to the
     next in a smoothed track, and a policy that saw it would learn only to repeat it.
@@ -104,7 +110,7 @@ def features(traffic: Traffic, rows: Tensor, known: Estimate, others: Vehicles) 
             f"{who}_urgency": rate / (tf.maximum(gap, 0.0) + _NEAR / 2),
             f"{who}_acceleration": tf.where(found[:, index], near.acceleration[:, index], 0.0),
         }
-    return tf.stack([values[name] for name in FEATURES], 1)
+    return {name: values[name] for name in FEATURES}
 
 
 def collides(along: Tensor, across: Tensor, size: Tensor, others: Vehicles) -> Tensor:

@@ -1,6 +1,7 @@
 """`hgail/Driving-v0`: from its arguments to a simulator."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -34,6 +35,7 @@ def driving(
     driver: str = "policy",
     roadway: str | None = None,
     site: str | None = None,
+    features: Sequence[str] = FEATURES,
 ) -> Driving:
     """docs/driving.md describes the arguments."""
     _check("split", split, split in SPLITS, f"one of {', '.join(SPLITS)}")
@@ -43,6 +45,8 @@ def driving(
     _check("tracking", tracking, isinstance(tracking, int | float) and tracking >= 0, "at least 0")
     for name, value in {"data": data, "roadway": roadway, "site": site}.items():
         _check(name, value, value != "" and isinstance(value, str | os.PathLike | None), "text")
+    are_known = isinstance(features, list | tuple) and all(name in FEATURES for name in features)
+    _check("features", features, are_known and bool(features), f"a list from {', '.join(FEATURES)}")
     curriculum = _curriculum(agents)
 
     scenes = generated_scenes() if data is None else read_scenes(str(data), roadway, site)
@@ -58,8 +62,9 @@ def driving(
     limits = ACTION_LIMITS * [True, any(scene.road.is_wide for scene in scenes)]
     can_hold_out = split != "all" and _share_lasting(part_of(scenes, "test"), steps)
     env = Driving(
-        EnvSpec(Box(-np.inf, np.inf, (len(FEATURES),)), Box(0 - limits, limits), steps),
+        EnvSpec(Box(-np.inf, np.inf, (len(features),)), Box(0 - limits, limits), steps),
         traffic,
+        tuple(features),
         _starts(traffic, steps),
         prime,
         curriculum,

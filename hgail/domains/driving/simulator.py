@@ -8,14 +8,14 @@ from gymnasium.spaces import Box
 
 from hgail.core import random
 from hgail.core.backend import Tensor, tf
-from hgail.core.kernel import kernel, part, resident
+from hgail.core.kernel import bind, kernel, part
 from hgail.core.program import to_numpy
-from hgail.core.tensors import gather, where
+from hgail.core.tensors import gather
 from hgail.data.demonstrations import Demonstrations
 from hgail.data.spec import EnvSpec
 from hgail.data.tree import take
 from hgail.domains.driving import drawing, metrics
-from hgail.domains.driving.features import features, recorded_around, recorded_features
+from hgail.domains.driving.features import features, recorded_around, recorded_features, without
 from hgail.domains.driving.motion import Estimate, Pose, filtered, move, pose_of
 from hgail.domains.driving.scenes import DT
 from hgail.domains.driving.traffic import LEAST_PAST, Traffic, Vehicles
@@ -46,6 +46,7 @@ class Driving:
 
     spec: EnvSpec
     traffic: Traffic
+    observed: tuple[str, ...]  # The features in an observation.
     starts: Tensor  # The rows that have a whole episode after them.
     prime: int
     curriculum: Tensor  # [K, 2], an iteration and the size of a team from then on.
@@ -74,6 +75,10 @@ class Driving:
         return State(pose, known, rows, tf.zeros_like(rows), captain, size)
 
     def observe(self, state: State) -> Tensor:
+        return _observation(self.observed, self.surroundings(state))
+
+    def surroundings(self, state: State) -> dict[str, Tensor]:
+        """All the features, whether or not they are observed."""
         return features(self.traffic, self.row(state), state.known, self._around(state))
 
     def step(self, state: State, action: Tensor, key: Tensor) -> Outcome:
@@ -103,7 +108,7 @@ class Driving:
         return tf.where(_is_present(state), seen, 0)
 
     def recall(self, state: State, ago: Tensor) -> Tensor:
-        return recorded_features(self.traffic, state.start - ago)
+        return _recorded(self.traffic, self.observed, state.start - ago)
 
     def at_iteration(self, itr: int) -> "Driving":
         if self.agents is None:
@@ -121,8 +126,8 @@ class Driving:
         can_be_driven = traffic.age + traffic.left + 1 >= LEAST_PAST + self.length
         rows = np.flatnonzero(can_be_driven & (traffic.age >= _SETTLING) & (traffic.left > 0))
         blocks = np.resize(rows, (-(-len(rows) // _ROWS_AT_ONCE), _ROWS_AT_ONCE))
-        tables = resident(traffic)
-        seen = np.concatenate([to_numpy(_recorded(tables, block)) for block in blocks])
+        recorded = bind(_recorded, traffic, self.observed)
+        seen = np.concatenate([to_numpy(recorded(block)) for block in blocks])
         return Demonstrations(
             seen[: len(rows)],
             traffic.action[rows],
@@ -144,33 +149,26 @@ class Driving:
         ends, slots = tf.cumsum(sizes), tf.range(n)
         team = tf.reduce_sum(tf.cast(ends <= slots[:, None], tf.int32), 1)
         first, size, captain = gather((ends - sizes, sizes, captains), team)
-        frame, place, length = self._in_queue(captain)
-        chosen = tf.stack([frame, (place + slots - first) % length], 1)
+        frame, column = gather((traffic.frame, traffic.column), captain)
+        place = tf.gather_nd(traffic.place_in_queue, tf.stack([frame, column], 1)) + slots - first
+        chosen = tf.stack([frame, place % tf.gather(traffic.queue_length, frame)], 1)
         return tf.gather_nd(traffic.queue, chosen), first, tf.minimum(size, n - first)
-
-    def _in_queue(self, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The frames of `rows`, their places in those frames' queues, and the queues' lengths."""
-        traffic = self.traffic
-        frame, column = gather((traffic.frame, traffic.column), rows)
-        place = tf.gather_nd(traffic.place_in_queue, tf.stack([frame, column], 1))
-        return frame, place, tf.gather(traffic.queue_length, frame)
 
     def _around(self, state: State) -> Vehicles:
         """`[N, M]`: the recording, with team-mates where the policy has driven them."""
-        recorded = recorded_around(self.traffic, self.row(state))
+        traffic, rows = self.traffic, self.row(state)
         if self.agents is None:
-            return recorded
-        frame, own_place, length = (x[:, None] for x in self._in_queue(state.start))
-        slots, captain = tf.range(state.start.shape[0])[:, None], state.captain[:, None]
-        places = tf.gather(self.traffic.place_in_queue, frame[:, 0])
-        member = places - own_place + slots - captain
-        member += tf.where(member < 0, length, tf.where(member >= length, -length, 0))
-        in_team = (places >= 0) & (member < state.team_size[:, None])
-        slot = tf.where(in_team, captain + member, slots)
-        is_mate = tf.not_equal(slot, slots) & tf.gather(_is_present(state), slot)
-        driven = Vehicles.of(state.known, tf.gather(self.traffic.size, state.start))
-        moving = where(is_mate, gather(driven[:4], slot), recorded[:4])
-        return Vehicles(*moving, recorded.length, recorded.width)  # type: ignore[call-arg]
+            return recorded_around(traffic, rows)
+        frame, column, size = gather((traffic.frame, traffic.column, traffic.size), rows)
+        recorded, driven = gather(traffic.vehicles, frame), Vehicles.of(state.known, size)
+        # A team writes into its captain's copy of the frame, and an empty slot into its own.
+        copy = tf.where(_is_present(state), state.captain, tf.range(rows.shape[0]))
+        cells = tf.stack([copy, column], 1)
+        moving = (
+            tf.gather(tf.tensor_scatter_nd_update(everyone, cells, own), copy)
+            for everyone, own in zip(recorded[:4], driven[:4], strict=True)
+        )
+        return without(Vehicles(*moving, *recorded[4:]), column)
 
 
 def _is_present(state: State) -> Tensor:
@@ -178,4 +176,10 @@ def _is_present(state: State) -> Tensor:
     return tf.equal(state.steps, state.steps[0])
 
 
-_recorded = kernel(recorded_features)
+def _observation(names: tuple[str, ...], values: dict[str, Tensor]) -> Tensor:
+    return tf.stack([values[name] for name in names], 1)
+
+
+@kernel
+def _recorded(traffic: Traffic, names: tuple[str, ...], rows: Tensor) -> Tensor:
+    return _observation(names, recorded_features(traffic, rows))

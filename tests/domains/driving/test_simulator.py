@@ -65,6 +65,15 @@ def test_a_vehicle_that_does_as_recorded_sees_what_the_demonstrations_hold(alone
     assert [x[0] for x in seen.values()] == pytest.approx(shown.observations[row], abs=0.01)
 
 
+def test_chosen_features_are_the_same_columns_in_demonstrations_and_in_play(alone, platoon_file):
+    names = ["leader_range", "speed"]
+    env = replace(driving(platoon_file, features=names), starts=alone.starts)
+    columns = alone.demonstrations().observations[:, [FEATURES.index(name) for name in names]]
+    assert env.demonstrations().observations == pytest.approx(columns, abs=1e-4)
+    assert env.spec.observation_space.shape == (2,)
+    assert to_numpy(begin(env, KEY, 1)[1])[0] == pytest.approx([15, 10], abs=5e-3)
+
+
 def test_the_future_changes_the_actions_but_no_observation(alone, platoon, tmp_path):
     late = np.maximum(platoon.Frame_ID - 125, 0)
     slowing = platoon.assign(Local_Y=platoon.Local_Y - 0.02 * late**2)
@@ -141,6 +150,7 @@ def test_the_fitted_idm_lies_among_the_generated_styles():
         ({"agents": {"5": 2}}, "from 0 on"),
         ({"split": "unseen"}, "one of train, test"),
         ({"steps": 500}, "51 s .* fewer"),
+        ({"features": ["speed", "mood"]}, "mood.* a list from speed, heading"),
         ({"data": "ngsim.h5"}, "--expert_filepath"),
     ],
 )
