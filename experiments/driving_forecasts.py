@@ -34,6 +34,7 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("name", help="of the table, such as us101")
 parser.add_argument("--data", help="a file or a folder of recordings; by default generated traffic")
 parser.add_argument("--cases", choices=CASES, default="all")
+parser.add_argument("--alone", action="store_true", help="never drive all vehicles at once")
 parser.add_argument("--seeds", type=int, default=3, help="how many seeds")
 parser.add_argument("--out", type=Path, default=Path("results"), help="the table's folder")
 parser.add_argument("--exp_dir", help="for the runs; by default a new temporary folder")
@@ -43,7 +44,7 @@ use_threads(1)
 
 
 def score(run, labels, **env_kwargs):
-    for agents in (1, "all"):
+    for agents in [1] if args.alone else [1, "all"]:
         scores = hgail.evaluate(run, env_kwargs=env_kwargs | {"agents": agents})
         rows.append(labels | {"driven": "one" if agents == 1 else "all"} | scores)
     table = pd.DataFrame(rows).drop(columns=["mean_return", "std_return"])

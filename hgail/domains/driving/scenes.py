@@ -7,7 +7,7 @@ import numpy as np
 from hgail.domains.driving.roads import Road
 
 DT = 0.1
-_LONGEST_GAP = 1.0  # Seconds without a record that are bridged.
+LONGEST_GAP = 1.0  # Seconds without a record that are bridged.
 _FASTEST = 150.0  # A jump at a higher speed than this is another vehicle under the same id.
 _FEWEST_FRAMES = 5
 
@@ -50,7 +50,7 @@ def scenes_of(
     order = np.lexsort((seconds, vehicle))
     vehicle, seconds, position, size = (x[order] for x in (vehicle, seconds, position, size))
     waits, moves = np.diff(seconds), np.linalg.norm(np.diff(position, axis=0), axis=1)
-    breaks = (np.diff(vehicle) != 0) | (waits > _LONGEST_GAP + 1e-3) | (moves > _FASTEST * waits)
+    breaks = (np.diff(vehicle) != 0) | (waits > LONGEST_GAP + 1e-3) | (moves > _FASTEST * waits)
     track = np.cumsum([0, *breaks])
     first, counts = bounds_of(track)
     last, clock = first + counts - 1, (seconds - seconds.min()) / DT

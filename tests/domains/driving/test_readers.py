@@ -116,6 +116,7 @@ def test_a_curved_commonroad_scene_is_straightened(tmp_path):
         (lambda t: t.assign(Local_Y=t.Local_Y.where(t.index != 3)), "line 5 has no value for Lo"),
         (lambda t: t.assign(v_Width="wide"), "line 2 has 'wide' for v_Width"),
         (lambda t: pd.concat([t, t[:1].assign(Local_Y=9.0)]), "line 218 .* second place"),
+        (lambda t: t.assign(Global_Time=1000 * t.Global_Time), "100,000 .* milliseconds"),
         (lambda t: t[:0], "no rows"),
     ],
 )

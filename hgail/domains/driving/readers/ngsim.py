@@ -12,7 +12,7 @@ import pandas as pd
 
 from hgail.domains.driving.readers.centerlines import FOOT
 from hgail.domains.driving.roads import LANE_WIDTH, Road, straightened
-from hgail.domains.driving.scenes import DT, Scene, scenes_of
+from hgail.domains.driving.scenes import DT, LONGEST_GAP, Scene, scenes_of
 from hgail.errors import InputError
 
 MOST_ROWS = 6_000_000  # Enough for any one site.
@@ -131,6 +131,11 @@ def _with_clock(rows: pd.DataFrame) -> pd.DataFrame:
     steps = steps[["Vehicle_ID", "Frame_ID", "Global_Time"]].diff()
     steps = steps[(steps.Vehicle_ID == 0) & (steps.Frame_ID > 0)]
     milliseconds = (steps.Global_Time / steps.Frame_ID).median()
+    if milliseconds > 1000 * LONGEST_GAP:
+        raise InputError(
+            f"Global_Time rises by {milliseconds:,.0f} from one frame to the next. It must be in "
+            "milliseconds, with at least one record a second."
+        )
     if milliseconds > 1000 * DT:  # It was thinned, and its frames were numbered anew.
         return rows.assign(seconds=(rows.Global_Time - rows.Global_Time.min()) / 1000, period=0)
     if milliseconds == 1000 * DT:
