@@ -14,7 +14,7 @@ from hgail.runs.evaluation import environment_for, play
 from hgail.suite.figures import add_footnote, canvas
 from hgail.suite.timelines import skill_colors
 
-EPISODES = 512
+EPISODES = 4096  # With fewer, styles differ by the luck of the scenes that they were drawn in.
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("run", help="a run of hgail or infogail on hgail/Driving-v0")
@@ -53,4 +53,4 @@ with canvas(args.out, (8.0, 2.3 * len(samplers))) as figure:
             axes.set_xticks(range(1, len(used) + 1), names)
             kind = "Skill" if isinstance(sampler, Policy) else "Style"
             axes.set(xlabel=f"{kind}, and its share of steps", ylabel=label)
-    add_footnote(figure, f"{EPISODES} held-out episodes. Quartiles, and 5th to 95th percentile.")
+    add_footnote(figure, f"{EPISODES:,} held-out episodes. Quartiles, and 5th to 95th percentile.")

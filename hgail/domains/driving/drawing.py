@@ -8,6 +8,7 @@ from hgail.domains.driving.motion import Pose
 from hgail.domains.driving.traffic import Traffic
 
 _SIZE, _SCALE = np.array([480, 200]), 5.0  # Pixels, and those to a metre.
+_ASIDE = 15.0  # The view is of the middle of the road, unless the vehicle is further off than this.
 _VERGE, _ASPHALT, _MARKING = (214, 224, 205), (88, 90, 96), (205, 205, 205)
 _REPLAYED, _GHOST, DRIVEN = (160, 165, 172), (255, 255, 255), (230, 159, 0)
 
@@ -16,7 +17,9 @@ def picture(traffic: Traffic, row: int, pose: Pose, color: tuple[int, int, int])
     """`[height, width, 3]`, with the vehicle of `row` at `pose` and its recording as an outline."""
     image = Image.new("RGB", tuple(_SIZE), _VERGE)
     pen, (first, last) = ImageDraw.Draw(image), traffic.road[row]
-    middle = np.array([pose.along, traffic.truth.across[row - traffic.age[row]]])
+    centres = traffic.lanes[first : last + 1, 0]
+    across = np.median(centres.min(1) + centres.max(1)) / 2
+    middle = np.array([pose.along, np.clip(across, pose.across - _ASIDE, pose.across + _ASIDE)])
 
     def box(at: Pose, size: np.ndarray) -> list[float]:
         cos, sin = np.cos(at.heading), np.sin(at.heading)
@@ -24,16 +27,13 @@ def picture(traffic: Traffic, row: int, pose: Pose, color: tuple[int, int, int])
         return (_SIZE / 2 + (_SCALE, -_SCALE) * (corners + at[:2] - middle)).ravel().tolist()
 
     reach = int(_SIZE[0] / _SCALE / 2) + 2
-    pieces = [
-        (metre, centre, half_width)
-        for metre in range(int(pose.along) - reach, int(pose.along) + reach)
-        for centre, half_width in traffic.lanes[np.clip(first + metre, first, last)].T
-    ]
-    for metre, centre, half_width in pieces:
-        pen.polygon(box(Pose(metre, centre, 0, 0), np.array([1, 2 * half_width])), _ASPHALT)
-    for metre, centre, half_width in pieces:
-        if metre % 9 < 3:
-            pen.polygon(box(Pose(metre, centre + half_width, 0, 0), np.array([1, 0])), _MARKING)
+    for metre in range(int(pose.along) - reach, int(pose.along) + reach):
+        lanes = traffic.lanes[np.clip(first + metre, first, last)].T
+        for centre, half_width in lanes:
+            pen.polygon(box(Pose(metre, centre, 0, 0), np.array([1, 2 * half_width])), _ASPHALT)
+        for centre, half_width in lanes:
+            if metre % 9 < 3 and centre + half_width < lanes[:, 0].max():  # Between lanes only.
+                pen.polygon(box(Pose(metre, centre + half_width, 0, 0), np.array([1, 0])), _MARKING)
 
     others = take(traffic.vehicles, traffic.frame[row])
     for column in np.flatnonzero(np.abs(others.along - pose.along) < 2 * reach):

@@ -74,4 +74,4 @@ def test_memory_is_primed_on_the_recorded_past(run):
 def test_a_film_shows_the_vehicle_in_the_colour_of_its_skill(run, tmp_path):
     assert render(run, tmp_path / "road.gif", latent=1, max_frames=3) == 3
     frame = np.asarray(Image.open(tmp_path / "road.gif").convert("RGB"), float)
-    assert np.abs(frame[80:120, 240] - 255 * skill_colors(2)[1][:3]).max(1).min() < 20
+    assert np.abs(frame[:200, 240] - 255 * skill_colors(2)[1][:3]).max(1).min() < 20
