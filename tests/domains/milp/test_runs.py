@@ -31,9 +31,10 @@ def test_the_mlp_learns_its_teacher_and_runs_on_larger_programs(tmp_path):
 
 
 def test_the_graph_network_learns_and_keeps_to_the_kind_chosen_above(tmp_path):
-    run = train(tmp_path, "milp_kinds", n_itr=8, batch_size=128, baseline="linear", end_itr=[8, 0])
+    run = train(tmp_path, "milp_kinds", n_itr=8, batch_size=128, baseline="linear", end_itr=[9, 0])
+    hgail.resume(run, n_itr=9)
     gaps = pd.read_csv(f"{run}/progress.csv")["primal_gap"]
-    assert gaps.iloc[-1] < 0.7 * gaps.iloc[0]
+    assert len(gaps) == 9 and gaps.iloc[-1] < 0.7 * gaps.iloc[0]
     agent, seen = hgail.load(run), MILP(**SMALL, kinds=True).reset(seed=0)[0]
     for kind in range(len(KINDS)):
         action, _ = agent.predict(seen, latent=kind, deterministic=False)
