@@ -5,6 +5,7 @@ All times are of the processor. They count the relaxation, the policy and the su
 
 import argparse
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import highspy
@@ -17,15 +18,22 @@ from hgail.domains.milp.environment import MILP
 from hgail.domains.milp.program import primal_gap
 from hgail.domains.milp.reading import model_files
 from hgail.domains.milp.solver import load, relax
+from hgail.policies.stack import Stack
 
-LARGE = {"rows": 500, "columns": 1000, "k": 100, "optimum_seconds": 600}
+LARGE = {"rows": 500, "columns": 1000, "density": 0.01, "k": 100}
 # The arguments, and the number of episodes.
 SET_COVERS = {
     "100x200": ({}, 50),
-    "500x1000 at 0.01": (LARGE | {"density": 0.01}, 20),
-    "500x1000 at 0.05": (LARGE, 5),
+    "500x1000": (LARGE, 10),
 }
 EPISODES_OF_A_FILE = 5
+
+
+def agent_for(env, run):
+    """A loaded agent frees as many variables as in training. This one takes the environment's k."""
+    agent = hgail.load(run)
+    spec = hgail.EnvSpec(env.observation_space, env.action_space)
+    return hgail.Agent(Stack((replace(agent.stack.policies[0], spec=spec),)), agent.weights)
 
 
 def searched(env, seed, choose):
@@ -82,10 +90,10 @@ parser.add_argument("--data", required=True, help="a folder of MPS files")
 parser.add_argument("--out", type=Path, default=Path("results"), help="for the table")
 args, rows = parser.parse_args(), []
 use_threads(1)
-agents = {run.name: hgail.load(run) for run in args.runs}
 files = {f.name.split(".")[0]: ({"data": f}, EPISODES_OF_A_FILE) for f in model_files(args.data)}
 for task, (kwargs, episodes) in (files | SET_COVERS).items():
     env = MILP(split="test", **kwargs)
+    agents = {run.name: agent_for(env, run) for run in args.runs}
     scores = pd.DataFrame([row for seed in range(episodes) for row in compared(env, seed, agents)])
     means = scores.groupby("method", sort=False).mean().reset_index()
     print(task, means, sep="\n", flush=True)

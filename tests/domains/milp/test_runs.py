@@ -14,9 +14,9 @@ CONFIGS = Path(__file__).parents[3] / "experiments" / "configs"
 SMALL = {"rows": 18, "columns": 40, "density": 0.15, "k": 6, "moves": 4, "n_instances": 30}
 
 
-def train(folder, config, env_kwargs=None, **options):
+def train(folder, config, **options):
     flags = hgail.parse_args([f"@{CONFIGS / config}.args"])
-    kwargs = flags.env_kwargs | SMALL | (env_kwargs or {})
+    kwargs = flags.env_kwargs | SMALL
     return hgail.train(flags, exp_dir=folder, env_kwargs=kwargs, quiet=True, **options)
 
 
@@ -31,7 +31,10 @@ def test_the_mlp_learns_its_teacher_and_runs_on_larger_programs(tmp_path):
 
 
 def test_the_graph_network_learns_and_keeps_to_the_kind_chosen_above(tmp_path):
-    run = train(tmp_path, "milp_kinds", n_itr=8, batch_size=128, baseline="linear", end_itr=[9, 0])
+    home = GraphNetwork.__module__  # One round and one learning level take less compiling.
+    light = {"policy": [home + ':GraphNetwork{"rounds": 1}', home + ":KindChooser"]}
+    light |= {"baseline": "linear", "end_itr": [9, 0], "batch_size": 128}
+    run = train(tmp_path, "milp_kinds", n_itr=8, **light)
     hgail.resume(run, n_itr=9)
     gaps = pd.read_csv(f"{run}/progress.csv")["primal_gap"]
     assert len(gaps) == 9 and gaps.iloc[-1] < 0.7 * gaps.iloc[0]
