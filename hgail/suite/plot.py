@@ -25,8 +25,9 @@ class Report(NamedTuple):
 
     def _repr_png_(self) -> bytes | None:
         """What a notebook shows."""
-        is_png = self.figure and figure_format(self.figure) == "png"
-        return self.figure.read_bytes() if self.figure and is_png else None
+        if self.figure and figure_format(self.figure) == "png":
+            return self.figure.read_bytes()
+        return None
 
 
 def plot(
@@ -39,8 +40,8 @@ def plot(
     """`hgail plot`, with its flags. `env` is for `skills`, if the run's environment has no name."""
     figure = None if out is None else Path(out)
     if not skills:
-        lists = {k: [v] for k, v in flags.items() if k in ("y", "ignore") and isinstance(v, str)}
-        return plot_runs(folders, out=figure, **flags | lists)
+        flags |= {k: [flags[k]] for k in ("y", "ignore") if isinstance(flags.get(k), str)}
+        return plot_runs(folders, out=figure, **flags)
     from hgail.suite.skill_paths import plot_skills  # Only this needs TensorFlow.
 
     plot_skills(folders, figure, env)
