@@ -1,6 +1,7 @@
-"""DQN beside TRPO, with and without a count bonus: on one game, on many, and on CartPole."""
+"""DQN beside TRPO, with and without a count bonus: on one game, on many, and elsewhere."""
 
 import time
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -26,22 +27,22 @@ class Solved:
             report.stop = "the game is solved"
 
 
-def one_game(args, seed):
+def one_game(args):
     """Each seed has a game of its own, which the greedy policy plays after every iteration."""
-    coin_game(10, seed)  # So that no run is charged for making it.
-    settings = {"env_kwargs": ONE_GAME | {"seed": seed}, "seed": seed, "callback": Solved}
-    settings |= {"batch_size": 512, "n_envs": 32, "eval_every": 1, "eval_episodes": 1}
-    arms = [(algo, bonus) for algo in CONFIGS for bonus in ("episodic", "none")]
-    for algo, bonus in [*arms, ("dqn", "cumulative")]:
-        sources = [] if bonus == "none" else [bonus]
-        run, row = scored(args, CONFIGS[algo], 1, reward_source=sources, **settings)
+    for algo, seed, bonus in product(CONFIGS, range(args.seeds), ("episodic", "none")):
+        coin_game(10, seed)  # So that no run is charged for making it.
+        settings = {"env_kwargs": ONE_GAME | {"seed": seed}, "seed": seed, "callback": Solved}
+        settings |= {"n_itr": 40, "batch_size": 512, "eval_every": 1, "eval_episodes": 1}
+        settings |= {"n_envs": 32, "reward_source": [] if bonus == "none" else [bonus]}
+        settings |= {"encoder": "auto", "cg_damping": 0.1} if algo == "trpo" else {}
+        run, row = scored(args, CONFIGS[algo], 1, **settings)
         steps = pd.read_csv(run.path / "progress.csv")["EnvSteps"].max()
         yield {"method": algo, "bonus": bonus, "training_steps": steps} | row
 
 
-def many_games(args, seed):
-    for algo, config in CONFIGS.items():
-        run, row = scored(args, config, None, seed=seed)
+def many_games(args):
+    for seed, algo in product(range(args.seeds), CONFIGS):
+        run, row = scored(args, CONFIGS[algo], None, seed=seed)
         checked = on_the_interpreter(run) if (algo, seed) == ("dqn", 0) else {}
         yield {"method": algo} | row | checked
 
@@ -59,22 +60,25 @@ def on_the_interpreter(run):
     return {"live_games": len(lengths), "live_wins": wins, "live_length": lengths.mean()}
 
 
-def cartpole(args, seed):
-    """With every flag at its default."""
-    for method in ("dqn", "trpo"):
-        started = time.process_time()
+def classic_control(args):
+    """With every other flag at its default."""
+    arms = [("CartPole-v1", method, "none") for method in CONFIGS]
+    arms += [("MountainCar-v0", "trpo", bonus) for bonus in ("none", "episodic", "cumulative")]
+    for seed, (env, method, bonus) in product(range(args.seeds), arms):
+        started, sources = time.process_time(), [] if bonus == "none" else [bonus]
         settings = {"exp_dir": args.exp_dir, "seed": seed, "threads": 1, "quiet": True}
-        run = hgail.train(env="CartPole-v1", method=method, **settings)
+        run = hgail.train(env=env, method=method, reward_source=sources, **settings)
         cost = {"cpu_seconds": round(time.process_time() - started)}
-        yield {"method": method, "seed": seed} | hgail.evaluate(run, 100, seed) | cost
+        row = {"env": env, "method": method, "bonus": bonus, "seed": seed}
+        yield row | hgail.evaluate(run, 100, seed) | cost
 
 
-TABLES = {"textworld_one": one_game, "textworld_many": many_games, "dqn_cartpole": cartpole}
+TABLES = {"textworld_one": one_game, "textworld_many": many_games, "dqn_and_bonus": classic_control}
 parser = flags_of(__doc__)
 parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
 args = parser.parse_args()
 for name in args.tables:
     rows = []
-    for seed in range(args.seeds):
-        rows += TABLES[name](args, seed)
+    for row in TABLES[name](args):
+        rows.append(row)
         write_table(args, name, rows)
