@@ -75,7 +75,7 @@ def level_view(
         continues=goes_on & examples.valid,
         expert=expert and _sample(stack, depth, normalizer, expert, random.fold(iteration.key, 0)),
         key=random.fold(iteration.key, 1),
-        expert_weight=tf.maximum(expert.weight, mix.doubt()) if expert else 1.0,
+        expert_weight=_hold(expert, mix) if expert else 1.0,
     )
     return view, mix.means(batch.valid)
 
@@ -93,6 +93,11 @@ def raw_view(
     raw = iteration._replace(normalizer=left_raw(stack.spec.observation_space))
     view, means = level_view(stack, depth, rows, batch, mix, discount, raw)
     return view._replace(normalizer=iteration.normalizer), means
+
+
+def _hold(expert: Expert, mix: Mix) -> Tensor:
+    """Skills have a firm hold of their own. A firmer one keeps the errors of their clones."""
+    return tf.where(expert.weight > 1, expert.weight, mix.doubt())
 
 
 def _step_rewards(batch: Batch, mix: Mix, discount: Tensor, horizon: int | None) -> Tensor:
