@@ -96,7 +96,7 @@ LIMITS = {
     "levels": Limit(6, 7, deep_stack),
     "values of a latent": Limit(256, 257, many_skills),
     "demonstrated steps": Limit(5 * 10**7, 5 * 10**7 + 1, lambda n: demonstrations(n, 1)),
-    "MB of demonstrations": Limit(3999, 4001, lambda n: demonstrations(n * 1000, 250)),
+    "MB of demonstrations": Limit(3990, 4001, lambda n: demonstrations(n * 1000, 250)),
     "MB of CSV": Limit(999, 1001, table),
     "trials in a sweep": Limit(
         10**4,

@@ -99,7 +99,7 @@ def test_sigterm_in_the_warm_start_has_it_done_again(train, tmp_path, monkeypatc
             signal.raise_signal(signal.SIGTERM)
 
     with monkeypatch.context() as patch, pytest.raises(hgail.RunError, match="SIGTERM"):
-        patch.setattr(starting, "warm_started", terminated)
+        patch.setattr(starting, "skills_of", terminated)
         train()
     run = Run(tmp_path / "run")
     assert run.status["state"] == "interrupted" and not Checkpoints(run.path).iterations
