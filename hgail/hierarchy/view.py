@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from gymnasium import spaces
 
 from hgail.algos.algo import View
 from hgail.algos.cloning import minibatches
@@ -75,7 +76,7 @@ def level_view(
         continues=goes_on & examples.valid,
         expert=expert and _sample(stack, depth, normalizer, expert, random.fold(iteration.key, 0)),
         key=random.fold(iteration.key, 1),
-        expert_weight=_hold(depth, expert, mix) if expert else 1.0,
+        expert_weight=_hold(stack, depth, expert, mix) if expert else 1.0,
     )
     return view, mix.means(batch.valid)
 
@@ -95,10 +96,12 @@ def raw_view(
     return view._replace(normalizer=iteration.normalizer), means
 
 
-def _hold(depth: int, expert: Expert, mix: Mix) -> Tensor:
-    """The factor on the expert's likelihood. Doubt in the rewards holds level 0 to the recorded
-    actions, unless skills have a hold of their own: a firmer one keeps their clones' errors."""
-    return expert.weight if depth else tf.where(expert.weight > 1, expert.weight, mix.doubt())
+def _hold(stack: Stack, depth: int, expert: Expert, mix: Mix) -> Tensor:
+    """The factor on the expert's likelihood. Doubt in the rewards raises it for level 0's discrete
+    actions, whose noise the likelihood fixes too, unless skills have a hold of their own."""
+    if depth or not isinstance(stack.spec.action_space, spaces.Discrete):
+        return expert.weight
+    return tf.where(expert.weight > 1, expert.weight, mix.doubt())
 
 
 def _step_rewards(batch: Batch, mix: Mix, discount: Tensor, horizon: int | None) -> Tensor:

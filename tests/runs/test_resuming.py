@@ -9,7 +9,6 @@ import pytest
 import hgail
 from hgail.cli.main import main
 from hgail.core.backend import threads_in_force
-from hgail.runs import starting
 from hgail.runs.checkpoints import Checkpoints
 from hgail.runs.evaluation import environment_for
 from hgail.runs.folder import Run
@@ -99,7 +98,7 @@ def test_sigterm_in_the_warm_start_has_it_done_again(train, tmp_path, monkeypatc
             signal.raise_signal(signal.SIGTERM)
 
     with monkeypatch.context() as patch, pytest.raises(hgail.RunError, match="SIGTERM"):
-        patch.setattr(starting, "skills_of", terminated)
+        patch.setattr("hgail.runs.trainer.Trainer._first_state", terminated)
         train()
     run = Run(tmp_path / "run")
     assert run.status["state"] == "interrupted" and not Checkpoints(run.path).iterations
