@@ -99,7 +99,10 @@ def raw_view(
 def _hold(stack: Stack, depth: int, expert: Expert, mix: Mix) -> Tensor:
     """The factor on the expert's likelihood. Doubt in the rewards raises it for level 0's discrete
     actions, whose noise the likelihood fixes too, unless skills have a hold of their own."""
-    if depth or not isinstance(stack.spec.action_space, spaces.Discrete):
+    if depth:  # Holding a level to its only skill would drive its logits past any gradient.
+        chosen = expert.batch.latents[depth - 1].value
+        return tf.where(tf.reduce_all(tf.equal(chosen, chosen[:1])), 0.0, expert.weight)
+    if not isinstance(stack.spec.action_space, spaces.Discrete):
         return expert.weight
     return tf.where(expert.weight > 1, expert.weight, mix.doubt())
 
