@@ -2,17 +2,14 @@
 
 import io
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import matplotlib.style
-from matplotlib.artist import Artist
-from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from matplotlib.legend import Legend
 from matplotlib.rcsetup import cycler
 
 from hgail.errors import InputError
@@ -77,14 +74,6 @@ def line_style(index: int) -> dict[str, Any]:
     """The look of the index-th line: colours first, then the same colours with markers."""
     lap, color = divmod(index, len(PALETTE))
     return {"color": PALETTE[color], "marker": MARKERS[lap % len(MARKERS)], "markersize": 4}
-
-
-def add_legend(axes: Axes, handles: Sequence[Artist], labels: Sequence[str], **how: Any) -> Legend:
-    """A legend with every entry: matplotlib 3.9 drops labels that start with an underscore."""
-    legend = axes.legend(handles, ["entry"] * len(labels), **how)
-    for text, label in zip(legend.get_texts(), labels, strict=True):
-        text.set_text(label)
-    return legend
 
 
 def wrap(text: str, width: int) -> str:

@@ -15,7 +15,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from hgail.errors import InputError
 from hgail.suite.curves import Curve, learning_curve
-from hgail.suite.figures import GREY, add_footnote, add_legend, line_style, wrap
+from hgail.suite.figures import GREY, add_footnote, line_style, wrap
 from hgail.suite.groups import Group, flag_values
 from hgail.suite.scores import number_text
 from hgail.suite.statistics import Average
@@ -170,8 +170,8 @@ def _legend(axes: Axes, entries: dict[str, Line2D], width: float) -> Legend:
     labels = [wrap(label, 90) for label in entries]
     entry_width = 0.6 + 0.07 * min(90, max(map(len, labels)))
     columns = max(int((width - Y_AXIS_WIDTH) / entry_width), math.ceil(math.sqrt(len(labels) / 20)))
-    how = {"loc": "upper left", "ncols": columns, "borderaxespad": 0}
-    legend = add_legend(axes, list(entries.values()), labels, **how)
+    handles = list(entries.values())
+    legend = axes.legend(handles, labels, loc="upper left", ncols=columns, borderaxespad=0)
     legend.set_in_layout(False)
     return legend
 

@@ -1,14 +1,10 @@
 """Slots shared among a few processes, of which this is one."""
 
 import itertools
-import os
 import pickle
-import subprocess
-import sys
 import weakref
 from collections.abc import Sequence
-from contextlib import suppress
-from typing import IO, Any, cast
+from typing import Any
 
 import cloudpickle
 import numpy as np
@@ -20,11 +16,8 @@ from hgail.envs.registry import export_registrations
 from hgail.envs.vector import Transition
 from hgail.envs.vector.local import LocalVector
 from hgail.envs.vector.trial import Trial, run_trial
-from hgail.envs.vector.worker import send
 from hgail.errors import InputError, RunError
-
-_ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
-_SECONDS_TO_CLOSE = 2
+from hgail.processes import Process
 
 
 class SubprocessVector:
@@ -73,30 +66,17 @@ class SubprocessVector:
 
 
 class _Worker:
-    """A fresh interpreter. Forking is unsafe beside TensorFlow's threads, and `multiprocessing`
-    would run the user's script again.
-    """
-
     def __init__(self, name: str) -> None:
         self._name = name
-        self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "hgail.envs.vector.worker"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env={**_ONE_THREAD, **os.environ, "PYTHONPATH": os.pathsep.join(map(str, sys.path))},
-            start_new_session=True,  # Ctrl-C is for the parent, which still has a run to save.
-        )
-        self._requests = cast(IO[bytes], self.process.stdin)
-        self._replies = cast(IO[bytes], self.process.stdout)
-        self.close = weakref.finalize(self, _stop, self.process, self._requests, self._replies)
+        self.process = Process("hgail.envs.vector.worker", threads=1)
+        self.close = weakref.finalize(self, _stop, self.process)
 
     def send(self, message: Any) -> None:
-        with suppress(BrokenPipeError):  # `receive` reports the death.
-            send(self._requests, message)
+        self.process.request(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
 
     def receive(self) -> Any:
         try:
-            reply = pickle.load(self._replies)
+            reply = pickle.load(self.process.stdout)
         except (EOFError, pickle.UnpicklingError):
             self.close()
             raise RunError(
@@ -108,12 +88,6 @@ class _Worker:
         return reply
 
 
-def _stop(process: subprocess.Popen[bytes], *pipes: IO[bytes]) -> None:
-    for pipe in pipes:
-        with suppress(BrokenPipeError):
-            pipe.close()
-    try:
-        process.wait(_SECONDS_TO_CLOSE)
-    except subprocess.TimeoutExpired:
-        process.kill()
-        process.wait()
+def _stop(process: Process) -> None:
+    process.stdout.close()  # It may be waiting to write a reply that nobody will read.
+    process.stop()

@@ -14,6 +14,7 @@ from hgail.envs.registry import adopt_registrations
 from hgail.envs.vector.local import LocalVector
 from hgail.envs.vector.trial import run_trial
 from hgail.errors import InputError, RunError
+from hgail.processes import take_pipes
 
 
 def send(pipe: IO[bytes], message: Any) -> None:
@@ -55,8 +56,7 @@ def _follow(parent: int) -> None:
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_follow, args=[os.getppid()], daemon=True).start()
-    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # What an environment prints must not enter the replies.
+    requests, replies = take_pipes()
     with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError), replies:
         serve(requests, replies)
     sys.stdout.flush()

@@ -15,6 +15,7 @@ from contextlib import suppress
 from typing import IO, Any, NamedTuple
 
 from hgail.errors import InputError, RunError
+from hgail.processes import take_pipes
 
 _SECONDS_TO_OUTLIVE_THE_SWEEP = 1.0
 
@@ -29,6 +30,10 @@ class Outcome(NamedTuple):
     error: str | None = None
     refused: bool = False  # The error is a mistake in the input.
     details: str = ""  # The traceback.
+
+
+def as_line(message: Job | Outcome) -> bytes:
+    return json.dumps(message).encode() + b"\n"
 
 
 def perform(job: Job) -> Outcome:
@@ -55,7 +60,7 @@ def perform(job: Job) -> Outcome:
     return Outcome()
 
 
-def _listen(requests: IO[str], jobs: "queue.SimpleQueue[Job | None]") -> None:
+def _listen(requests: IO[bytes], jobs: "queue.SimpleQueue[Job | None]") -> None:
     """The input closes however the sweep ends. A worker that stayed would keep its run locked."""
     with suppress(ValueError):
         for line in requests:
@@ -66,9 +71,7 @@ def _listen(requests: IO[str], jobs: "queue.SimpleQueue[Job | None]") -> None:
 
 
 def main() -> None:
-    requests, replies = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)  # What the user's code prints must not enter the replies.
+    requests, replies = take_pipes()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # Training has a handler of its own.
     jobs: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(requests, jobs), daemon=True).start()
@@ -76,7 +79,8 @@ def main() -> None:
 
     with suppress(BrokenPipeError), replies:
         while job := jobs.get():
-            print(json.dumps(perform(job)), file=replies, flush=True)
+            replies.write(as_line(perform(job)))
+            replies.flush()
 
 
 if __name__ == "__main__":

@@ -1,18 +1,14 @@
 """A process that does one job after another, and so keeps its compiled kernels."""
 
 import json
-import os
 import queue
 import signal
-import subprocess
-import sys
 import threading
 from contextlib import suppress
 from typing import IO
 
-from hgail.suite.sweep.jobs import Job, Outcome
-
-_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+from hgail.processes import Process
+from hgail.suite.sweep.jobs import Job, Outcome, as_line
 
 
 class Worker:
@@ -25,9 +21,7 @@ class Worker:
         if self._process.poll() is not None or job.arguments["threads"] != self._threads:
             self.close()
             self._start(job.arguments["threads"])
-        assert self._process.stdin
-        with suppress(BrokenPipeError):  # `outcome` reports the death.
-            print(json.dumps(job), file=self._process.stdin, flush=True)
+        self._process.request(as_line(job))
 
     def outcome(self, seconds: float) -> Outcome | None:
         """The job's, or None if it is still under way after `seconds`."""
@@ -49,32 +43,17 @@ class Worker:
         self._process.terminate()
 
     def close(self) -> None:
-        assert self._process.stdin
-        with suppress(BrokenPipeError):
-            self._process.stdin.close()
-        try:
-            self._process.wait(2)
-        except subprocess.TimeoutExpired:
-            self._process.kill()
-            self._process.wait()
+        self._process.stop()
 
     def _start(self, threads: int) -> None:
-        environment = dict.fromkeys(_THREAD_VARIABLES, str(threads)) | dict(os.environ)
         self._threads, self._outcomes = threads, queue.SimpleQueue[Outcome]()
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "hgail.suite.sweep.jobs"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            text=True,
-            env=environment | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
-            start_new_session=True,  # Ctrl-C is for the sweep, which passes it on.
-        )
+        self._process = Process("hgail.suite.sweep.jobs", threads)
         pipe = self._process.stdout, self._outcomes
         self._reader = threading.Thread(target=_read, args=pipe, daemon=True)
         self._reader.start()
 
 
-def _read(replies: IO[str], outcomes: "queue.SimpleQueue[Outcome]") -> None:
+def _read(replies: IO[bytes], outcomes: "queue.SimpleQueue[Outcome]") -> None:
     with replies, suppress(ValueError):
         for line in replies:
             outcomes.put(Outcome(*json.loads(line)))
