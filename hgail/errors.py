@@ -1,6 +1,8 @@
 """The errors that a user is meant to read. The command line prints them with no traceback."""
 
+import difflib
 import importlib
+from collections.abc import Iterable
 from numbers import Integral
 from types import ModuleType
 
@@ -11,6 +13,12 @@ class InputError(ValueError):
 
 class RunError(RuntimeError):
     """Something stopped work that had begun, such as an environment that raised. Exit status 1."""
+
+
+def did_you_mean(wrong: str, known: Iterable[str], otherwise: str) -> str:
+    """Advice for a name that is not among those known."""
+    close = difflib.get_close_matches(wrong, known, n=1)
+    return f"Did you mean {close[0]}?" if close else otherwise
 
 
 def require_whole(name: str, value: object, low: int, high: int) -> None:

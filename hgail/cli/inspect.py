@@ -6,17 +6,15 @@ import sys
 from contextlib import redirect_stdout
 
 from hgail.errors import InputError
-from hgail.options.options import add_options, given_options, reading_options
+from hgail.options.options import add_option, add_options, given_options, reading_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help="files, folders or Minari ids")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
-    fit = parser.add_argument_group("Checking the fit", argument_default=argparse.SUPPRESS)
-    fit.add_argument("--env", metavar="NAME", help="an environment, as for train")
-    fit.add_argument("--env_kwargs", action="append", metavar="JSON", help="its arguments")
-    fit.add_argument("--env_wrapper", action="extend", nargs="+", metavar="NAME", help="wrappers")
-    fit.add_argument("--max_path_length", metavar="N", help="a time limit instead of its own")
+    fit = parser.add_argument_group("Checking the fit")
+    for name in ("env", "env_kwargs", "env_wrapper", "max_path_length"):
+        add_option(fit, name)
     add_options(parser, groups=["reading"])
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from gymnasium import Space, spaces
 
 from hgail.errors import InputError
+from hgail.options.references import accepts
 
 
 def is_legacy(env: Any) -> bool:
@@ -16,11 +17,6 @@ def is_legacy(env: Any) -> bool:
     if not isinstance(env, gymnasium.Env):
         return True
     return not isinstance(env, gymnasium.Wrapper) and not accepts(env.reset, "seed")
-
-
-def accepts(function: Any, keyword: str) -> bool:
-    parameters = inspect.signature(function).parameters
-    return keyword in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())
 
 
 class LegacyEnv(gymnasium.Env):

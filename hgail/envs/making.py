@@ -19,12 +19,11 @@ from hgail.envs.vector.local import LocalVector
 from hgail.envs.vector.subprocesses import SubprocessVector
 from hgail.envs.vector.trial import run_trial
 from hgail.errors import InputError, import_extra
+from hgail.options.options import DECLARATIONS
 from hgail.options.references import Reference
 
 if TYPE_CHECKING:
     from hgail.envs.protocol import CompiledEnv
-
-VECTORIZE = ("auto", "compiled", "sync", "subprocess", "envpool")
 
 # By the class that Gymnasium would make, so that an id registered anew is not mistaken for it.
 _STAND_INS = {
@@ -95,7 +94,8 @@ class Environment(gymnasium.Wrapper):
         if not compiled_task(given.unwrapped):
             recipe = replace(recipe, mask_in_info=mask_space_in_info(given))
         super().__init__(recipe.limited(given))
-        self.recipe, self.vectorize, self.name = recipe, vectorize, recipe.name
+        self.recipe, self.name = recipe, recipe.name
+        self.vectorize = DECLARATIONS["vectorize"].check("vectorize", vectorize)
         self.task = compiled_task(self.unwrapped)
         horizon = recipe.max_path_length or self.own_horizon
         self.env_spec = EnvSpec(self.observation_space, self.action_space, horizon)
@@ -170,10 +170,6 @@ class Environment(gymnasium.Wrapper):
         return pool.matches(self._stock_spec) and pool.is_installed()
 
     def _check_vectorize(self) -> None:
-        if self.vectorize not in VECTORIZE:
-            raise InputError(
-                f"--vectorize is {self.vectorize!r}, but must be one of {', '.join(VECTORIZE)}."
-            )
         if self.vectorize == "compiled" and not self._can_compile:
             self._refuse(
                 "only a CompiledEnv with no wrappers, and Pendulum, CartPole and MountainCar with "

@@ -13,9 +13,8 @@ import gymnasium
 from gymnasium.envs.registration import find_highest_version, get_env_id, parse_env_id
 from gymnasium.utils import EzPickle
 
-from hgail.envs.legacy import accepts
 from hgail.errors import InputError, import_extra
-from hgail.options.references import Reference
+from hgail.options.references import Reference, accepts
 
 
 class Source(Protocol):

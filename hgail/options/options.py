@@ -2,6 +2,7 @@
 
 import argparse
 import dataclasses
+import math
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
@@ -289,7 +290,7 @@ class Options:
     @property
     def rollout_length(self) -> int:
         """T, the steps of each environment in a batch."""
-        return -(-self.batch_size // self.n_envs)
+        return math.ceil(self.batch_size / self.n_envs)
 
     @property
     def clones(self) -> bool:
@@ -308,6 +309,13 @@ DECLARATIONS: dict[str, Declaration] = {
     for field in dataclasses.fields(Options)
     if field.metadata
 }
+
+
+# These change where a run is kept and what it shows, and never its numbers.
+INCIDENTAL = frozenset(
+    {"exp_dir", "exp_name", "checkpoint_every", "keep_checkpoints", "resume_if_exists", "profile"}
+    | {"quiet", "device"}
+)
 
 
 def add_options(parser: argparse.ArgumentParser, groups: Collection[str] = GROUPS) -> None:
@@ -340,7 +348,7 @@ def reading_options(args: Any) -> dict[str, Any]:
 def describe(name: str) -> str:
     """An option's help, with its range, its default and the methods that have another."""
     declaration = DECLARATIONS[name]
-    notes = ["for all levels or for each" * declaration.per_level, declaration.allowed]
+    notes = ["for all levels or for each" if declaration.per_level else "", declaration.allowed]
     if declaration.default not in (None, [], {}) and declaration.kind is not bool:
         notes.append(f"default {_as_typed(declaration.default)}")
     for method, row in METHODS.items():

@@ -1,14 +1,13 @@
 """The argument parser that every command uses."""
 
 import argparse
-import difflib
 import re
 import shlex
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NoReturn
 
-from hgail.errors import InputError
+from hgail.errors import InputError, did_you_mean
 
 
 class Parser(argparse.ArgumentParser):
@@ -22,8 +21,8 @@ class Parser(argparse.ArgumentParser):
         words = [_with_underscores(word) for word in _expand_files(args, ())]
         parsed, unknown = super().parse_known_args(words, namespace)
         if unknown:
-            close = difflib.get_close_matches(unknown[0], self._option_string_actions, n=1)
-            advice = f"Did you mean {close[0]}?" if close else f"See {self.prog} --help."
+            flags = self._option_string_actions
+            advice = did_you_mean(unknown[0], flags, f"See {self.prog} --help.")
             self.error(f"unknown argument {unknown[0]}. {advice}")
         return parsed, unknown
 

@@ -84,20 +84,17 @@ class Reference:
         """Call the object named, with those of `named` that it takes, and the JSON arguments."""
         factory = self.load(built_in)
         try:
-            return factory(*given, **{**_accepted(factory, named), **self.arguments})
+            taken = {name: value for name, value in named.items() if accepts(factory, name)}
+            return factory(*given, **taken | self.arguments)
         except InputError:
             raise
         except Exception as error:
             raise InputError(f"Making {self} failed: {error!r}.") from error
 
 
-def _accepted(factory: Any, named: dict[str, Any]) -> dict[str, Any]:
-    if not named:
-        return named
-    parameters = inspect.signature(factory).parameters
-    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
-        return named
-    return {name: value for name, value in named.items() if name in parameters}
+def accepts(function: Any, keyword: str) -> bool:
+    parameters = inspect.signature(function).parameters
+    return keyword in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())
 
 
 def _import_file(path: Path) -> ModuleType:

@@ -1,13 +1,12 @@
 """From the options that a user gave to all of a run's options, checked against one another."""
 
 import copy
-import difflib
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from hgail.errors import InputError
+from hgail.errors import InputError, did_you_mean
 from hgail.options.methods import METHODS
 from hgail.options.options import DECLARATIONS, Options, add_options, given_options
 from hgail.options.parser import Parser
@@ -87,10 +86,8 @@ def _is_for_learning(name: str) -> bool:
 
 def _declaration(name: str) -> Any:
     if name not in DECLARATIONS:
-        close = difflib.get_close_matches(name, DECLARATIONS, n=1)
-        raise InputError(
-            f"There is no option {name}." + "".join(f" Did you mean {c}?" for c in close)
-        )
+        advice = did_you_mean(name, DECLARATIONS, "See hgail train --help.")
+        raise InputError(f"There is no option {name}. {advice}")
     return DECLARATIONS[name]
 
 
@@ -117,7 +114,7 @@ def _fill_in(options: Options) -> None:
         options.gradient_penalty = 1.0 if options.critic_loss == "logistic" else 10.0
     options.pretrain_itr = _pretraining_length(options)
     if options.warmup_itr is None and options.init_from and _fine_tunes(options):
-        options.warmup_itr = min(10, -(-options.n_itr // 2))
+        options.warmup_itr = min(10, (options.n_itr + 1) // 2)
     if options.warmup_itr is None:
         options.warmup_itr = min(10, options.n_itr // 5) if options.clones else 0
     options.expert_filepath = [_absolute_if_found(path) for path in options.expert_filepath]

@@ -31,10 +31,10 @@ class Display:
         score = "no episode has ended" if math.isnan(self._return) else f"return {self._return:.5g}"
         news = f"{metrics['EnvSteps']:,.0f} steps, {score}"
         done = int(metrics["Iteration"]) + 1
-        for name in (
-            name for name, value in metrics.items() if name.endswith("NotFinite") and value
-        ):
-            say(f"iteration {done}: the step was not finite and was not taken ({name})", self.quiet)
+        for name, value in metrics.items():
+            if name.endswith("NotFinite") and value:
+                remark = f"the step was not finite and was not taken ({name})"
+                say(f"iteration {done}: {remark}", self.quiet)
         if self._bar is not None:
             self._bar.set_postfix_str(news, refresh=False)
             self._bar.update()
@@ -42,8 +42,8 @@ class Display:
         self._unsaid = f"iteration {done}/{self.total}, {news}"
         if time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES:
             left = tqdm.format_interval((self.total - done) * metrics["ItrTime"])
-            # The first iteration compiles, so it says nothing of the time left.
-            say(self._unsaid + f", {left} left" * math.isfinite(self._last_line), self.quiet)
+            is_first = math.isinf(self._last_line)  # It compiles, so it can't tell the time left.
+            say(self._unsaid if is_first else f"{self._unsaid}, {left} left", self.quiet)
             self._last_line, self._unsaid = time.monotonic(), ""
 
     def close(self) -> None:

@@ -1,5 +1,6 @@
 """Playing a trained agent: to measure its return, or to record its episodes."""
 
+import math
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
@@ -130,7 +131,8 @@ def _batches(
     horizon = env.env_spec.horizon or HORIZON_IF_NONE
     env = env if env.env_spec.horizon else make_env(env, max_path_length=horizon)
     most_slots, longest = (512, 100) if env.compiled else (20, 25)
-    slots = -(-episodes // -(-episodes // most_slots))  # As even a share for each as can be.
+    rounds = math.ceil(episodes / most_slots)
+    slots = math.ceil(episodes / rounds)  # The fewest that do it in those rounds.
     lowest, *upper = agent.stack.policies  # Actions are kept inside this environment's bounds.
     stack = Stack((replace(lowest, spec=env.env_spec), *upper))
     sampler = make_sampler(env, stack, slots, min(horizon, longest), manner or Manner(True))

@@ -36,9 +36,14 @@ def write_json(path: Path, data: dict[str, Any]) -> None:
 
 def read_json(path: Path) -> dict[str, Any]:
     try:
-        return dict(json.loads(path.read_bytes()))
-    except (OSError, ValueError, TypeError) as error:
-        raise InputError(f"Can't read {path}: {error}") from error
+        content = json.loads(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"Can't read {path}: {error.strerror}.") from error
+    except ValueError as error:
+        raise InputError(f"{path} is not JSON: {error}. Mend it, or move it away.") from error
+    if not isinstance(content, dict):
+        raise InputError(f"{path} holds a {type(content).__name__}, but should hold an object.")
+    return content
 
 
 @contextmanager

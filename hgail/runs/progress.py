@@ -79,7 +79,9 @@ def _encoded(rows: Iterable[list[str]]) -> bytes:
 
 
 def _cell(value: float) -> str:
-    return "" if math.isnan(value) else str(int(value)) if value % 1 == 0 else f"{value:.9g}"
+    if math.isnan(value):
+        return ""
+    return str(int(value)) if value % 1 == 0 else f"{value:.9g}"
 
 
 def _as_text(name: str) -> str:

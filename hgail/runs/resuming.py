@@ -74,7 +74,7 @@ def resume_if_same(run: Run, request: Request, task: Task) -> Run:
     stored, options = run.variant, request.options
     wanted = settings_of(options, task.digest, None)
     # The run keeps its defaults, which followed from the machine and the length that it first had.
-    typed = {*options.given, *stored["given"]} - ({"threads"} - set(options.given))
+    typed = (set(stored["given"]) - {"threads"}) | set(options.given)
     binding = (typed | {"method", *HASHES}) - {"n_itr"}
     if changed := [name for name in differences(stored, wanted) if name in binding]:
         found = "; ".join(

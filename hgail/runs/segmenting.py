@@ -42,11 +42,7 @@ class Segmentation:
         import pandas as pd
 
         demos = self.demonstrations
-        episodes = demos.episode_starts.cumsum() - 1
-        columns = {
-            "episode": episodes,
-            "step": np.arange(len(episodes)) - demos.first_steps[episodes],
-        }
+        columns = {"episode": demos.episode_starts.cumsum() - 1, "step": demos.steps}
         for j, posterior in enumerate(self.posteriors):
             columns[f"latent_{j}"] = posterior.argmax(1)
             columns[f"probability_{j}"] = posterior.max(1).clip(max=1)

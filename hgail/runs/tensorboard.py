@@ -47,7 +47,10 @@ def write_to_own_writers(levels: Sequence[Level], itr: int, metrics: Mapping[str
         if level.writer is not None:
             with level.writer.as_default(step=itr):
                 for name, value in metrics.items():
-                    own = name.startswith(level.prefix) if level.depth else name[:6] != "level_"
-                    if own and not math.isnan(value):
+                    if _belongs_to(level, name) and not math.isnan(value):
                         tf.summary.scalar(name, value)
             level.writer.flush()
+
+
+def _belongs_to(level: Level, metric: str) -> bool:
+    return metric.startswith(level.prefix) if level.depth else not metric.startswith("level_")

@@ -56,7 +56,7 @@ def references(values: Mapping[str, Any]) -> Iterator[Reference]:
 
 def _named_by(reference: Reference) -> list[tuple[Path, Path]]:
     if reference.file:
-        return [(reference.file, reference.file.parent)] * reference.file.is_file()
+        return [(reference.file, reference.file.parent)] if reference.file.is_file() else []
     module = reference.name.rpartition(":")[0]
     return [(file, root) for root in _roots(module) for file in _files_of(module, root)]
 

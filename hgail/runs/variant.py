@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from hgail import __version__
-from hgail.options.options import DECLARATIONS, Options
+from hgail.options.options import DECLARATIONS, INCIDENTAL, Options
 from hgail.runs.checkpoints import Checkpoints
 from hgail.runs.files import file_hash
 from hgail.runs.folder import FORMAT_VERSION, Run
@@ -18,11 +18,6 @@ from hgail.runs.task import Task
 from hgail.runs.user_code import REFERENCES, code_hash, with_files_moved
 from hgail.runs.user_data import data_hashes
 
-# These change where a run is kept and what it shows, and never its numbers.
-INCIDENTAL = frozenset(
-    {"exp_dir", "exp_name", "checkpoint_every", "keep_checkpoints", "resume_if_exists", "profile"}
-    | {"quiet", "device"}
-)
 # These say where a run's inputs lie. What counts is their content, of which a hash is stored.
 PLACES = ("expert_filepath", "init_from", *REFERENCES)
 HASHES = {

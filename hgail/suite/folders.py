@@ -1,7 +1,5 @@
 """Find the runs under some folders, and read what each has recorded so far."""
 
-import difflib
-import json
 import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,7 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hgail.errors import InputError
+from hgail.errors import InputError, did_you_mean
+from hgail.runs.files import read_json
 from hgail.suite.progress import read_progress
 from hgail.suite.settings import Settings, experiment_name, flatten, settings_of
 
@@ -91,8 +90,7 @@ def check_columns(runs: Sequence[RunRecord], columns: Iterable[str]) -> None:
 
 def choices(wrong: str, known: Sequence[str]) -> str:
     """Advice for a name that is not among those known."""
-    close = difflib.get_close_matches(wrong, known, n=1)
-    return f"Did you mean {close[0]}?" if close else f"They have: {', '.join(known)}."
+    return did_you_mean(wrong, known, f"They have: {', '.join(known)}.")
 
 
 def _walk(folder: Path, seen: set[Path]) -> Iterator[tuple[Path, dict[str, Any]]]:
@@ -141,10 +139,5 @@ def _read_run(
 
 
 def _read_json(path: Path) -> dict[str, Any]:
-    try:
-        content = json.loads(path.read_bytes()) if path.is_file() else {}
-    except ValueError as error:
-        raise InputError(f"{path} is not JSON: {error}. Mend it, or move the run away.") from error
-    if not isinstance(content, dict):
-        raise InputError(f"{path} holds a {type(content).__name__}, but should hold an object.")
-    return content
+    """Empty if there is no such file."""
+    return read_json(path) if path.is_file() else {}

@@ -6,12 +6,14 @@ from collections.abc import Mapping
 from pathlib import PurePath
 from typing import Any
 
+from hgail.options.options import INCIDENTAL
+
 Settings = dict[str, Any]  # Flat, with hashable values.
 
 # Recorded with a run, with no bearing on what it learns. Keys that start with meta_ are too.
 BOOKKEEPING = {
-    *("seed", "exp_dir", "exp_name", "given", "format_version", "expert_return"),
-    *("threads", "device", "checkpoint_every", "profile", "quiet", "resume_if_exists"),
+    *INCIDENTAL,
+    *("seed", "threads", "given", "format_version", "expert_return"),
     *("log_dir", "_hidden_keys"),  # rllab's
 }
 

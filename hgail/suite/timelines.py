@@ -1,5 +1,6 @@
 """A segmentation as a table on disk, and as a picture with a line for each episode."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -57,17 +58,17 @@ def draw_timelines(found: Segmentation, path: Path) -> None:
                 axes, found.posteriors[j], demos.first_steps[:episodes], demos.lengths[:episodes]
             )
             axes.set(xlabel="step", ylabel="episode", title=f"latent_{j}")
-        cut = f" The first {episodes} of {demos.n_episodes:,} episodes." * (
-            episodes < demos.n_episodes
-        )
-        add_footnote(figure, f"The likeliest skill at each step, paler where it is less sure.{cut}")
+        note = "The likeliest skill at each step, paler where it is less sure."
+        if episodes < demos.n_episodes:
+            note += f" The first {episodes} of {demos.n_episodes:,} episodes."
+        add_footnote(figure, note)
 
 
 def _draw_latent(
     axes: Axes, posterior: np.ndarray, firsts: np.ndarray, lengths: np.ndarray
 ) -> None:
     colors, labels = skill_colors(posterior.shape[1]), posterior.argmax(1)
-    steps = np.arange(0, lengths.max(), -(-lengths.max() // _MOST_COLUMNS))
+    steps = np.arange(0, lengths.max(), math.ceil(lengths.max() / _MOST_COLUMNS))
     inside = steps < lengths[:, None]
     rows = np.where(inside, firsts[:, None] + steps, 0)
     image = colors[labels[rows]]

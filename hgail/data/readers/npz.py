@@ -43,10 +43,9 @@ class NpzArchive(Archive):
         if path not in self._paths:
             return None
         with self._file.open(f"{path}.npy") as member:
-            old = npy.read_magic(member) == (1, 0)
-            shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(
-                member
-            )
+            is_old = npy.read_magic(member) == (1, 0)
+            read_header = npy.read_array_header_1_0 if is_old else npy.read_array_header_2_0
+            shape, _, dtype = read_header(member)
         return Stored(shape, dtype.itemsize, partial(self._read, path, dtype))
 
     def _read(self, path: str, dtype: np.dtype) -> np.ndarray:

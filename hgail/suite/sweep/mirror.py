@@ -131,7 +131,8 @@ def _in_reading_order(run: Path) -> Iterator[Path]:
 
     Each part is listed only once the part before it has been dealt with.
     """
-    for pattern in ("status.json", "checkpoints/*.npz", "tensorboard/*", "*.csv", "[!s]*.json"):
+    other_json = "[!s]*.json"  # All but the status.
+    for pattern in ("status.json", "checkpoints/*.npz", "tensorboard/*", "*.csv", other_json):
         yield from sorted(run.glob(pattern))
 
 

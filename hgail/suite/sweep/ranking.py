@@ -30,7 +30,7 @@ def summarize(sweep: Sweep, trials: Sequence[Trial]) -> str:
     runs = _runs(sweep, trials)
     check_columns(runs, [column])
     swept = [flag for flag in (*sweep.grid, *sweep.search) if flag in flatten(runs[0].variant)]
-    groups = group_runs(runs, ignore=["keep_checkpoints"], by=swept)
+    groups = group_runs(runs, by=swept)
     frame = score_frame(groups, [column], scoring)
     order = frame[column].sort_values(ascending=sweep.minimize, kind="stable").index
 

@@ -1,6 +1,5 @@
 """What `hgail sweep` was asked for, in flags and in a TOML file. Flags override the file."""
 
-import difflib
 import itertools
 import math
 import os
@@ -12,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from hgail.errors import InputError
+from hgail.errors import InputError, did_you_mean
 from hgail.options.declaration import Declaration
 from hgail.options.options import DECLARATIONS
 from hgail.options.references import Reference
@@ -131,8 +130,7 @@ def _known(table: dict[str, Any], source: str) -> dict[str, Any]:
     written = {key.replace("-", "_"): value for key, value in table.items()}
     known = [*DECLARATIONS, *SWEEP_OPTIONS, "grid", "search"]
     for key in written.keys() - known:
-        close = difflib.get_close_matches(key, known, n=1)
-        advice = f"Did you mean {close[0]}?" if close else "Its keys are hgail sweep's flags."
+        advice = did_you_mean(key, known, "Its keys are hgail sweep's flags.")
         raise InputError(f"{source} has the unknown key {key!r}. {advice}")
     return written
 

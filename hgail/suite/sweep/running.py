@@ -139,9 +139,9 @@ def _outlook(sweep: Sweep, trials: Sequence[Trial]) -> str:
     finished, new = states.count("finished"), states.count("new")
     counts = f"{finished} finished, {len(trials) - finished - new} to resume, {new} new"
     repeats = len(sweep.points) * len(sweep.seeds) - len(trials)
-    return f"{len(trials)} trial{'s' * (len(trials) > 1)} in {sweep.folder}: {counts}" + (
-        f". {repeats} more would only repeat them" * bool(repeats)
-    )
+    if repeats:
+        counts += f". {repeats} more would only repeat them"
+    return f"{len(trials)} trial{'s' * (len(trials) > 1)} in {sweep.folder}: {counts}"
 
 
 def _listing(trials: Sequence[Trial]) -> str:

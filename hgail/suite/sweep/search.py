@@ -97,9 +97,12 @@ class Search:
         return number
 
     def _holds(self, point: Point) -> bool:
-        try:
-            return {f: self._as_drawn(f, x) for f, x in point.items()}.keys() == {
-                *self.sweep.search
-            }
-        except (KeyError, ValueError, TypeError):
+        """Whether it has the flags of this search, each with a value that could be drawn."""
+        if point.keys() != self.sweep.search.keys():
             return False
+        try:
+            for flag, value in point.items():
+                self._as_drawn(flag, value)
+        except (ValueError, TypeError):
+            return False
+        return True

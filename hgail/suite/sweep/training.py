@@ -19,8 +19,11 @@ Failures = dict[str, str]  # Why, by the trial's name.
 
 def check_all(pool: Pool, trials: Sequence[Trial]) -> None:
     """Build every part of each setting that has trials left. A crash is for training to report."""
-    settings = {repr(t.variant | {"seed": 0}): t for t in reversed(trials) if t.state != "finished"}
-    for trial in reversed(settings.values()):
+    one_for_each: dict[str, Trial] = {}
+    for trial in trials:
+        if trial.state != "finished":
+            one_for_each.setdefault(repr(trial.variant | {"seed": 0}), trial)
+    for trial in one_for_each.values():
         pool.submit("check", trial)
     for trial, news in pool.events():
         if isinstance(news, Outcome) and news.refused:

@@ -1,13 +1,11 @@
 """The values of one flag, as `--grid` and `--search` spell them."""
 
-import difflib
 import json
 import re
 from typing import Any
 
-from hgail.errors import InputError
-from hgail.options.options import DECLARATIONS
-from hgail.runs.variant import INCIDENTAL
+from hgail.errors import InputError, did_you_mean
+from hgail.options.options import DECLARATIONS, INCIDENTAL
 
 Point = dict[str, Any]  # One value for each flag that is swept. `env_kwargs.g` counts as a flag.
 
@@ -28,8 +26,7 @@ def flag_name(text: str) -> str:
     name, dot, key = text.strip().lstrip("-").partition(".")
     name = name.replace("-", "_")
     if name not in DECLARATIONS:
-        close = difflib.get_close_matches(name, DECLARATIONS, n=1)
-        advice = f"Did you mean {close[0]}?" if close else "See hgail train --help."
+        advice = did_you_mean(name, DECLARATIONS, "See hgail train --help.")
         raise InputError(f"There is no flag {name!r} to sweep. {advice}")
     if name in INCIDENTAL:
         raise InputError(f"--{name} has no bearing on a run's numbers, so it can't be swept.")
