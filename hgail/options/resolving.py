@@ -79,6 +79,17 @@ def restored(variant: Mapping[str, Any], **changes: Any) -> Options:
     return options
 
 
+def left_open(variant: Mapping[str, Any]) -> dict[str, str]:
+    """The options of a stored run that its warm start was to choose, each as "auto".
+
+    The variant holds the choice, which may differ from seed to seed, or until then the default.
+    """
+    values = {name: variant.get(name, declared.default) for name, declared in DECLARATIONS.items()}
+    is_ours = {"given", "scheduler_k"} <= variant.keys() and values["method"] in METHODS
+    chooses_k = is_ours and Options(**values, given=variant["given"]).chooses_k
+    return {"scheduler_k": "auto"} if chooses_k else {}
+
+
 def _is_for_learning(name: str) -> bool:
     playing = DECLARATIONS[name].group in ("task", "run", "sampling")
     return not playing or name in ("init_from", "init_levels", "checkpoint")

@@ -8,6 +8,7 @@ from pathlib import PurePath
 from typing import Any
 
 from hgail.errors import InputError
+from hgail.options.resolving import left_open
 from hgail.suite.folders import UNKNOWN, RunRecord, choices
 from hgail.suite.settings import Settings, exact_text, flatten, natural_order, short_text
 
@@ -15,6 +16,7 @@ Flags = dict[str, str]  # A flag's name, and its value as text.
 
 _ABSENT = object()
 _LAST_RESORTS = ("experiment", "demonstrations_hash")
+_HASH_OF = {"expert_filepath": "demonstrations_hash", "init_from": "init_hash"}
 _FOLDER_OF_A_SOURCE = re.compile(r"(?<!\S)/[^{:]*/(?=[^/{:]*\.py:)")  # In /a/b/file.py:name.
 
 
@@ -101,19 +103,19 @@ def caveats(groups: Sequence[Group]) -> list[str]:
 def _comparable_settings(
     runs: Sequence[RunRecord], ignore: Collection[str], by: Collection[str]
 ) -> list[Settings]:
-    everything = [flatten(run.variant) | run.settings for run in runs]
+    everything = [flatten(run.variant) | run.settings | left_open(run.variant) for run in runs]
     known = sorted({name for settings in everything for name in settings})
     for flag in [*ignore, *by]:
         if flag not in known and not (flag in ignore and flag in map(_option, known)):
             raise InputError(f"No run has the flag {flag}. {choices(flag, known)}")
-    if "expert_filepath" in ignore:
-        ignore = [*ignore, "demonstrations_hash"]
+    ignore = [*ignore, *(_HASH_OF[flag] for flag in ignore if flag in _HASH_OF)]
     paths: dict[str, Any] = {}
     comparable = []
     for run, full in zip(runs, everything, strict=True):
-        settings = run.settings | {flag: full.get(flag) for flag in by}
-        if content := settings.get("demonstrations_hash"):  # The same data, wherever it lay.
-            settings["expert_filepath"] = paths.setdefault(content, settings.get("expert_filepath"))
+        settings = {name: full.get(name) for name in [*run.settings, *by]}
+        for flag, hash_name in _HASH_OF.items():
+            if content := settings.get(hash_name):  # The same content, wherever it lay.
+                settings[flag] = paths.setdefault(content, settings.get(flag))
         comparable.append(
             {k: v for k, v in settings.items() if k in by or not {k, _option(k)} & {*ignore}}
         )

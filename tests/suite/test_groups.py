@@ -28,7 +28,22 @@ def demonstrations(path, content):
 
 def test_seeds_and_bookkeeping_do_not_split_a_group():
     other = run(seed=1, name="b", threads=4, quiet=True, meta_packages={"a": 1}, expert_return=3)
-    assert labels(run(), other) == [""]
+    assert labels(run(), other, run(seed=2, keep_checkpoints=9)) == [""]
+
+
+def test_seeds_stay_together_whatever_interval_their_warm_starts_chose():
+    chosen = [run(seed=k, defaults={"scheduler_k": [k]}) for k in (1, 10)]
+    assert labels(*chosen) == [""]
+    assert labels(*chosen, run(scheduler_k=[10])) == ["scheduler_k=10", "scheduler_k=auto"]
+    assert labels(run(method="hrl", defaults={"scheduler_k": [10]}), by=["scheduler_k"]) == [
+        "scheduler_k=10"
+    ]
+
+
+def test_seeds_that_each_start_from_their_own_run_can_be_pooled():
+    runs = [run(init_from=f"/{name}", defaults={"init_hash": name}) for name in "ab"]
+    assert labels(*runs) == ["init_from=a", "init_from=b"]
+    assert labels(*runs, ignore=["init_from"]) == [""]
 
 
 def test_labels_name_only_what_differs_in_natural_order():

@@ -12,6 +12,7 @@ from typing import Any
 from hgail.data.loading import load_demonstrations
 from hgail.errors import InputError
 from hgail.options.options import DECLARATIONS, Options, reading_options
+from hgail.options.resolving import left_open
 from hgail.runs.files import locked, read_json, write_json
 from hgail.runs.folder import Run, as_folder_name, is_taken
 from hgail.runs.request import request_of
@@ -47,11 +48,10 @@ class Trial:
 
 def identity(variant: Mapping[str, Any]) -> str:
     """Equal for two variants that give the same numbers on the same number of threads."""
-    settings = {k: v for k, v in essence(variant).items() if k != "threads" and v is not None}
+    asked = essence(variant) | left_open(variant)
+    settings = {k: v for k, v in asked.items() if k != "threads" and v is not None}
     if not variant.get("expert_filepath"):  # An environment's own are not read until it trains.
         settings.pop("demonstrations_hash", None)
-    if variant["method"] == "hgail" and "scheduler_k" not in variant["given"]:
-        del settings["scheduler_k"]  # The warm start may change it.
     # A trial that was stored before an option existed had that option's default.
     settings = {k: v for k, v in settings.items() if not _is_default(k, v)}
     return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()

@@ -85,3 +85,11 @@ def test_a_trial_is_known_without_later_options_or_its_environments_own_demonstr
     stored = {name: value for name, value in planned.items() if name != "policy"}
     assert identity(stored | {"demonstrations_hash": "abc"}) == identity(planned)
     assert identity(planned | {"policy": ["my:Policy"]}) != identity(planned)
+
+
+def test_an_interval_that_the_warm_start_chooses_is_not_taken_for_a_typed_one():
+    left_open, typed = (
+        settings_of(resolve(TINY | {"method": "hgail"} | given), None, None)
+        for given in ({}, {"scheduler_k": 10})
+    )
+    assert identity(left_open | {"scheduler_k": [1]}) == identity(left_open) != identity(typed)
