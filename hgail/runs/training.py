@@ -39,8 +39,9 @@ def train(
     task = prepare_task(settings, request.env, request.demonstrations)
     if task.demonstrations is None and task.env and task.env.hook("demonstrations"):
         request = request_of(args, env, demonstrations, levels, options, env_demonstrates=True)
-        settings = request.options  # The default method is now one that imitates.
-        task = prepare_task(settings, request.env)
+        if request.options.method != settings.method:  # The default is now one that imitates.
+            settings = request.options
+            task = prepare_task(settings, request.env)
     if target and is_taken(target):
         return resume_if_same(Run.open(target), request, task)
 

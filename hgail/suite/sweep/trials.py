@@ -5,11 +5,13 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from hgail.data.loading import load_demonstrations
+from hgail.envs.making import make_env
 from hgail.errors import InputError
 from hgail.options.options import DECLARATIONS, Options, reading_options
 from hgail.options.resolving import left_open
@@ -69,6 +71,7 @@ class Planner:
     def __init__(self, sweep: Sweep) -> None:
         self.sweep, self._file = sweep, sweep.folder / "sweep.json"
         self._demonstrations: dict[str, tuple[str, float | None]] = {}
+        self._demonstrating: dict[str, bool] = {}
         self._threads: dict[str, int | None] = {}  # By the name of the trial's folder.
         self._names: dict[str, list[str]] = defaultdict(list)  # By identity.
         self._names_in_use: set[str] = set()  # In lower case, as some file systems see them.
@@ -149,10 +152,21 @@ class Planner:
         given = with_point(self.sweep.given, point) | {"seed": 0, "resume_if_exists": False}
         try:
             options = request_of(None, None, None, None, given).options
+            if not (given.get("method") or options.expert_filepath) and self._demonstrates(options):
+                options = request_of(None, None, None, None, given, env_demonstrates=True).options
+                given["method"] = options.method
             variant = settings_of(options, *self._read_demonstrations(options))
         except InputError as error:
             raise InputError(f"With {label(point)}: {error}" if point else str(error)) from error
         return given | {name: variant[name] for name in PLACES if name in given}, variant
+
+    def _demonstrates(self, options: Options) -> bool:
+        """Whether the environment has demonstrations of its own, which set the default method."""
+        key = repr((options.env, options.env_kwargs, options.env_wrapper))
+        if options.env and key not in self._demonstrating:
+            with closing(make_env(options)) as env:
+                self._demonstrating[key] = bool(env.hook("demonstrations"))
+        return self._demonstrating.get(key, False)
 
     def _read_demonstrations(self, options: Options) -> tuple[str | None, float | None]:
         """Their hash and their mean return. Each set is read once."""

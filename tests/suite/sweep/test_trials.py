@@ -1,14 +1,16 @@
 import shutil
 
+import numpy as np
 import pytest
 
 import hgail
 from hgail.options.resolving import resolve
 from hgail.runs.variant import settings_of
-from hgail.suite.sweep.request import sweep_of
+from hgail.suite.sweep.request import sweep_of, sweep_of_arguments
 from hgail.suite.sweep.running import share_of_cores
 from hgail.suite.sweep.trials import Planner, identity
 from tests.runs.tiny_runs import TINY, pendulum_demonstrations
+from tests.toys import Counter
 
 
 @pytest.fixture
@@ -93,3 +95,16 @@ def test_an_interval_that_the_warm_start_chooses_is_not_taken_for_a_typed_one():
         for given in ({}, {"scheduler_k": 10})
     )
     assert identity(left_open | {"scheduler_k": [1]}) == identity(left_open) != identity(typed)
+
+
+class Demonstrating(Counter):
+    def demonstrations(self):
+        return hgail.Demonstrations(np.zeros((4, 1)), np.zeros((4, 1)), np.arange(4) == 0)
+
+
+def test_an_environments_own_demonstrations_set_the_method_as_they_do_in_training(tmp_path):
+    options = {"env": Demonstrating, "bc_epochs": 0, "n_itr": 0, "exp_dir": tmp_path, "quiet": True}
+    sweep = sweep_of_arguments(None, options)
+    (trial,) = Planner(sweep).plan(sweep.points)
+    trained = hgail.train(**options).variant
+    assert trained["method"] == "hgail" and identity(trial.variant) == identity(trained)
