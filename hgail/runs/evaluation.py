@@ -16,6 +16,7 @@ from hgail.data.tree import concatenate, take
 from hgail.envs.making import Environment, make_env
 from hgail.errors import InputError, require_whole
 from hgail.hierarchy.statistics import info_statistics
+from hgail.options.options import DECLARATIONS
 from hgail.options.resolving import restored
 from hgail.policies.stack import Manner, Stack
 from hgail.runs.agent import Agent, load
@@ -107,9 +108,10 @@ def environment_for(
     """The run's environment with `env_kwargs` merged over its own, or another that fits the run."""
     opened = Run.open(run)
     stored = opened.variant
-    changes: dict[str, Any] = {"env_kwargs": {**stored["env_kwargs"], **(env_kwargs or {})}}
-    if env is not None and env != stored["env"]:
-        changes = {"env_kwargs": dict(env_kwargs or {})}
+    inherited = stored["env_kwargs"] if env is None or _is_own(env, stored) else {}
+    changes: dict[str, Any] = {"env_kwargs": {**inherited, **(env_kwargs or {})}}
+    if isinstance(env, Environment):
+        env = make_env(env, env_kwargs)
     if env is not None or env_kwargs:
         changes["vectorize"] = "auto"
     environment = environment_of(restored(stored, **changes), env)
@@ -120,6 +122,14 @@ def environment_for(
         )
     require_same_spaces(environment.env_spec, environment.name, opened.spec, str(opened))
     return environment.for_evaluation(env_kwargs)
+
+
+def _is_own(env: Any, variant: Mapping[str, Any]) -> bool:
+    """Whether `env` is the id, class or function that a run was trained with."""
+    if isinstance(env, str):
+        return DECLARATIONS["env"].check("env", env) == variant["env"]
+    name = (variant["meta_env_name"] or "").rpartition(":")[2]
+    return getattr(env, "__name__", None) == name
 
 
 @contextmanager

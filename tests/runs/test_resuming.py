@@ -268,3 +268,16 @@ def test_an_environment_with_a_nameless_part_must_be_passed_again(train):
     with pytest.raises(hgail.InputError, match="Pass it again"):
         hgail.resume(run, 3)
     assert len(numbers(hgail.resume(run, 3, env=env))) == 3
+
+
+def test_a_function_that_is_passed_again_is_played_with_the_runs_arguments(train):
+    def planet(g=10.0):
+        return gymnasium.make("Pendulum-v1", g=g)
+
+    def moon(g=1.6):
+        return planet(g)
+
+    run = train(env=planet, env_kwargs={"g": 3.0}, n_itr=0)
+    assert environment_for(run, planet).unwrapped.g == 3.0
+    assert environment_for(run, moon).unwrapped.g == 1.6
+    assert environment_for(run, hgail.make_env(moon), {"g": 5.0}).unwrapped.g == 5.0
