@@ -46,6 +46,9 @@ def request_of(
         given["env"] = _name_of(env)
     if isinstance(demonstrations, Demonstrations):
         given["expert_filepath"] = []
+        named, order = demonstrations.observations, demonstrations.obs_keys or ()
+        if isinstance(named, dict) and named.keys() == set(order):
+            given["obs_keys"] = order  # The run's copy of the arrays does not keep it.
     elif isinstance(demonstrations, str | os.PathLike | list | tuple):
         given["expert_filepath"], demonstrations = demonstrations, None
     elif demonstrations is not None:

@@ -143,7 +143,7 @@ def _task_again(run: Run, options: Options, env: Any, demos: Demonstrations | No
                 "moved, say where they are with --expert_filepath."
             ) from None
     if demos is None and not options.expert_filepath and own.exists():
-        task = prepare_task(options, env, load_demonstrations(own))
+        task = prepare_task(options, env, load_demonstrations(own, obs_keys=options.obs_keys))
         same = file_hash(own) == stored.get("meta_own_demonstrations")
     else:
         task = prepare_task(options, env, demos)

@@ -2,6 +2,7 @@ import resource
 import shutil
 import signal
 from contextlib import suppress
+from dataclasses import replace
 
 import gymnasium
 import pytest
@@ -201,6 +202,13 @@ def test_demonstrations_given_as_arrays_stay_with_the_run(crashed):
     )
     with pytest.raises(hgail.InputError, match="has changed"):
         hgail.resume(run, 8)
+
+
+def test_named_observations_given_as_arrays_keep_their_order(train):
+    demos = pendulum_demonstrations()
+    named = {"z": demos.observations[:, :2], "a": demos.observations[:, 2:]}
+    run = train(demonstrations=replace(demos, observations=named, obs_keys=("z", "a")), n_itr=1)
+    assert run.options.obs_keys == ["z", "a"] and len(numbers(hgail.resume(run, 2))) == 2
 
 
 def test_mended_code_is_resumed_with_a_warning(crashed, tmp_path):
