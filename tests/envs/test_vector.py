@@ -83,6 +83,19 @@ def test_slots_that_would_share_the_random_module_stay_together():
     assert type(env.vector(3, 2)) is LocalVector
 
 
+def test_an_evaluation_in_between_leaves_the_draws_of_the_random_module_alone():
+    def draws(in_between):
+        drawn = []
+        with closing(make_env(counter(lambda _: drawn.append(random.random()))).vector(1)) as own:
+            own.reset([0])
+            for _ in range(2):
+                in_between()
+                own.step(np.array([0]))
+        return drawn
+
+    assert draws(lambda: play(make_env(counter()).vector(3))) == draws(lambda: None)
+
+
 def test_an_environment_that_a_subprocess_would_make_differently_is_refused(monkeypatch):
     monkeypatch.setattr("gymnasium.envs.classic_control.pendulum.DEFAULT_X", 0.1)
     with pytest.raises(InputError, match="behaves differently there"):

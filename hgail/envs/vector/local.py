@@ -23,12 +23,16 @@ class LocalVector:
     """Many environments draw from `np.random` itself. So each slot has a generator of its own that
     stands in for the global one while the slot is built, reset or stepped: its episodes then follow
     from its seed alone, whichever slots share its process.
+
+    The `random` module is seeded for all the slots, and put back on closing. Otherwise training
+    would repeat the same draws after each evaluation.
     """
 
     def __init__(self, recipe: Recipe, spec: EnvSpec) -> None:
         self._recipe, self._spec = recipe, spec
         self._envs: list[gymnasium.Env] = []
         self._generators: list[np.random.BitGenerator] = []
+        self._outer_random = random.getstate()
         self._sheets = sheets_for(spec.observation_space)
         self._resetting = _Calling(recipe.name, "reset")
         self._stepping = _Calling(recipe.name, "step")
@@ -87,6 +91,7 @@ class LocalVector:
     def close(self) -> None:
         while self._envs:
             self._envs.pop().close()
+        random.setstate(self._outer_random)
 
 
 class _Calling:

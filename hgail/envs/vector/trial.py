@@ -28,7 +28,7 @@ def run_trial(recipe: Recipe, spec: EnvSpec) -> Trial:
     space = copy.deepcopy(spec.action_space)
     space.seed(0)
     choices = choices_of(spec)
-    outer, digest, times = random.getstate(), hashlib.sha256(), []
+    digest, times = hashlib.sha256(), []
     with closing(LocalVector(recipe, spec)) as vector:
         observations = vector.reset([0])
         for _ in range(_STEPS):
@@ -41,6 +41,5 @@ def run_trial(recipe: Recipe, spec: EnvSpec) -> Trial:
             observations = transition.observations
             for array in leaves(transition):
                 digest.update(array.tobytes())
-    drew = random.getstate() != random.Random(0).getstate()
-    random.setstate(outer)
+        drew = random.getstate() != random.Random(0).getstate()
     return Trial(statistics.median(times or [0.0]), digest.digest(), drew)
