@@ -6,7 +6,6 @@ pointed out, and never refused.
 
 import hashlib
 import itertools
-import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -20,11 +19,14 @@ from hgail.runs.user_code import references
 _MOST_FILES, _MOST_BYTES = 20_000, 2**30
 
 
-def data_hashes(values: Mapping[str, Any]) -> dict[str, str]:
-    """A hash for each text among the options' JSON arguments that is the path of something."""
+def data_paths(values: Mapping[str, Any]) -> list[str]:
+    """The texts among the options' JSON arguments that are the path of something."""
     arguments = [values["env_kwargs"], *(named.arguments for named in references(values))]
-    texts = {text for text in leaves(arguments) if isinstance(text, str)}
-    return {text: digest for text in sorted(texts) if (digest := _hash(text))}
+    return sorted({text for text in leaves(arguments) if isinstance(text, str) and found_at(text)})
+
+
+def data_hashes(values: Mapping[str, Any]) -> dict[str, str]:
+    return {text: digest for text in data_paths(values) if (digest := _hash(text))}
 
 
 def changed_data(variants: Iterable[Mapping[str, Any]]) -> list[str]:
@@ -34,12 +36,18 @@ def changed_data(variants: Iterable[Mapping[str, Any]]) -> list[str]:
     return sorted({text for text, digest in stored if now[text] != digest})
 
 
-def _hash(text: str) -> str | None:
-    with suppress(OSError, ValueError):  # Most texts are no paths, and some can't be.
-        path = Path(os.path.expanduser(text)).resolve(strict=True)  # noqa: PTH111
+def found_at(text: str) -> Path | None:
+    with suppress(OSError, ValueError, RuntimeError):  # Most texts are no paths, and some can't be.
+        path = Path(text).expanduser().resolve(strict=True)
         if not Path.cwd().is_relative_to(path):  # As "" and "." are, which hold the runs too.
-            marks = list(_marks(path))
-            return hashlib.sha256(repr(marks).encode()).hexdigest()[:12] if marks else None
+            return path
+    return None
+
+
+def _hash(text: str) -> str | None:
+    with suppress(OSError):
+        if (path := found_at(text)) and (marks := list(_marks(path))):
+            return hashlib.sha256(repr(marks).encode()).hexdigest()[:12]
     return None
 
 

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from hgail import __version__
 from hgail.errors import InputError, import_extra
 from hgail.runs.folder import Run, is_taken
+from hgail.runs.user_data import data_paths
 from hgail.suite.sweep import mirror
 from hgail.suite.sweep.jobs import Outcome
 from hgail.suite.sweep.pool import PATIENCE, Lost
@@ -104,7 +105,8 @@ class RaySlot:
             self._get(self._node.receive.remote(str(path), path.read_bytes()))
             self._sent.add(path)
         files = mirror.files_of(trial.folder) if kind == "train" else {}
-        self._get(self._node.start.remote(mirror.job_for(kind, trial, self._threads), files))
+        job = mirror.job_for(kind, trial, self._threads)
+        self._get(self._node.start.remote(job, files, data_paths(trial.variant)))
 
     def _get(self, answer: Any) -> Any:
         errors = self._ray.exceptions

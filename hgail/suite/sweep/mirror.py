@@ -16,6 +16,7 @@ from hgail.runs.files import replacing
 from hgail.runs.folder import already_exists, filled_and_placed, is_taken
 from hgail.runs.progress import iterations_logged
 from hgail.runs.user_code import REFERENCES, user_files, with_files_moved
+from hgail.runs.user_data import found_at
 from hgail.runs.variant import PLACES, starting_checkpoint
 from hgail.suite.sweep.jobs import Job, Outcome
 from hgail.suite.sweep.trials import Trial
@@ -31,7 +32,7 @@ class News(NamedTuple):
 
 
 def inputs_of(trial: Trial) -> list[Path]:
-    """Every file that a trial reads from outside its own folder."""
+    """The files that identify a trial. Data that its code opens for itself is not among them."""
     files = list(user_files(trial.variant))
     for path in (located(name).resolve() for name in trial.variant["expert_filepath"]):
         files += sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]
@@ -78,6 +79,7 @@ class Node:
         self._run = self._root / "none"
         self._worker = Worker(threads)
         self._seen: dict[Path, tuple[int, int]] = {}
+        self._missing: list[str] = []
 
     def version(self) -> str:
         return __version__
@@ -87,7 +89,9 @@ class Node:
         self._here(path).parent.mkdir(parents=True, exist_ok=True)
         self._here(path).write_bytes(content)
 
-    def start(self, job: Job, files: Files) -> None:
+    def start(self, job: Job, files: Files, data: list[str]) -> None:
+        """`data` are the trial's `data_paths` on the sweep's machine."""
+        self._missing = [path for path in data if not found_at(path)]
         shutil.rmtree(self._run, ignore_errors=True)
         arguments = self._with_own_paths(job.arguments)
         self._run = Path(arguments["exp_dir"], arguments["exp_name"])
@@ -99,6 +103,12 @@ class Node:
     def news(self, seconds: float) -> News:
         """The logs travel with a checkpoint or a status, since without one they can't be kept."""
         outcome = self._worker.outcome(seconds)
+        if outcome and outcome.error and self._missing:
+            outcome = outcome._replace(
+                error=f"{outcome.error.rstrip('.')}. Its node has no {', '.join(self._missing)}. "
+                "Data that JSON arguments name is not sent: put it on every node, and give its "
+                "absolute path."
+            )
         status = _read(self._run, [self._run / "status.json"])  # First, so never ahead of the rest.
         stamps = _stamps(self._run) if is_taken(self._run) else {}
         changed = [path for path, stamp in stamps.items() if self._seen.get(path) != stamp]

@@ -2,7 +2,9 @@ import importlib.util
 import json
 import socket
 import sys
+from contextlib import closing
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
@@ -11,6 +13,9 @@ from experiments.two_nodes import ADDRESS, can_isolate, run_isolated, start_node
 from hgail.cli.main import main
 from hgail.runs.checkpoints import Checkpoints
 from hgail.runs.folder import Run
+from hgail.runs.user_data import data_paths
+from hgail.suite.sweep import mirror
+from hgail.suite.sweep.jobs import Job, Outcome
 from tests.runs.tiny_runs import (
     TINY,
     assert_same_numbers,
@@ -86,6 +91,20 @@ def test_trials_go_out_with_their_files_and_survive_the_loss_of_a_node(tmp_path)
         assert options.items() <= run.variant.items() and run.status["state"] == "finished"
         assert Checkpoints(run.path).iterations == [0, 4, 5, 6]
         assert_same_numbers(run, hgail.train(**TINY | options, seed=seed, exp_dir=own, quiet=True))
+
+
+def test_a_failure_names_the_data_that_the_node_lacks(tmp_path, monkeypatch):
+    failing = Mock(**{"outcome.return_value": Outcome("No scenes.", refused=True)})
+    monkeypatch.setattr(mirror, "Worker", lambda threads: failing)
+    paths = [tmp_path / name for name in ("everywhere", "only_at_home")]
+    for path in paths:
+        path.touch()
+    data = data_paths({"env_kwargs": {"files": list(map(str, paths)), "split": "unseen"}})
+    paths[1].unlink()
+    with closing(mirror.Node(1)) as node:
+        node.start(Job("check", {"exp_name": "a"}), {}, data)
+        outcome = node.news(0).outcome
+    assert outcome.refused and f"No scenes. Its node has no {paths[1]}. Data" in outcome.error
 
 
 def test_only_a_cluster_that_answers_is_joined(tmp_path, capsys, monkeypatch):
