@@ -59,7 +59,7 @@ def find_runs(
         columns: keep only these of progress.csv, and `AXES`, to save memory. By default, all.
     """
     found: dict[Path, tuple[Path, dict[str, Any]]] = {}
-    for root in map(Path, folders):
+    for root in (Path(folder).expanduser() for folder in folders):
         if not root.is_dir():
             raise InputError(f"{root} is not a folder. Give a run's folder, or one holding runs.")
         inside = {path.resolve(): (path, planned) for path, planned in _walk(root, set())}

@@ -38,7 +38,7 @@ def plot(
     **flags: Any,
 ) -> Report:
     """`hgail plot`, with its flags. `env` is for `skills`, if the run's environment has no name."""
-    figure = None if out is None else Path(out)
+    figure = None if out is None else Path(out).expanduser()
     if not skills:
         flags |= {k: [flags[k]] for k in ("y", "ignore") if isinstance(flags.get(k), str)}
         return plot_runs(folders, out=figure, **flags)

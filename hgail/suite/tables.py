@@ -29,7 +29,7 @@ def table_target(target: str) -> tuple[str, Path | None]:
     if target in SUFFIXES.values():
         return target, None
     if style := SUFFIXES.get(Path(target).suffix.lower()):
-        return style, Path(target)
+        return style, Path(target).expanduser()
     raise InputError(
         f"--table got {target}, but takes markdown, csv or latex, or a file that ends in "
         ".md, .csv or .tex. Folders go before --table."

@@ -31,7 +31,7 @@ def render(
     `showing` may hold `latent`, which holds level 0 to a skill, `max_frames`, and the arguments
     of `evaluate`.
     """
-    path = Path(out)
+    path = Path(out).expanduser()
     _check(path, showing.get("max_frames", MAX_FRAMES))
     show = Show(run, n_traj, seed, **showing)
     with closing(_drawable(show)) as drawn:

@@ -4,6 +4,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+import hgail
 from hgail.cli.main import main
 from tests.suite.made_up_runs import write_run
 
@@ -86,3 +87,10 @@ def test_plotting_imports_neither_tensorflow_nor_pyplot(runs):
         "assert not {'tensorflow', 'matplotlib.pyplot'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_paths_in_python_may_start_with_a_tilde(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(write_run(tmp_path / "runs" / "a"))
+    hgail.plot("~/runs", out="~/curves.svg", table="~/scores.md")
+    assert (tmp_path / "curves.svg").exists() and (tmp_path / "scores.md").exists()
