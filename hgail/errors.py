@@ -3,7 +3,7 @@
 import difflib
 import importlib
 from collections.abc import Iterable
-from numbers import Integral
+from numbers import Integral, Real
 from types import ModuleType
 
 
@@ -25,6 +25,19 @@ def require_whole(name: str, value: object, low: int, high: int) -> None:
     """Refuse an argument that is not a whole number from `low` to `high`."""
     if isinstance(value, bool) or not (isinstance(value, Integral) and low <= int(value) <= high):
         raise InputError(f"{name} is {value!r}, but must be a whole number from {low} to {high:,}.")
+
+
+def require_number(name: str, value: object, low: float, high: float) -> None:
+    """Refuse an argument that is not a number from `low` to `high`."""
+    if not (isinstance(value, Real) and low <= float(value) <= high):
+        raise InputError(f"{name} is {value!r}, but must be a number from {low:g} to {high:,.10g}.")
+
+
+def require_among(name: str, value: object, choices: Iterable[str | None]) -> None:
+    """Refuse an argument that is none of `choices`. A None among them goes unmentioned."""
+    if value not in (choices := tuple(choices)):
+        names = ", ".join(filter(None, choices))
+        raise InputError(f"{name} is {value!r}, but must be one of {names}.")
 
 
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:

@@ -97,15 +97,12 @@ class ScipyBandit(gymnasium.Env):
     def __init__(self, n_arms: int, horizon: int, distribution: Any, arguments: Arguments) -> None:
         spec = _spec(n_arms, horizon, -np.inf, np.inf)
         self.observation_space, self.action_space = spec.observation_space, spec.action_space
-        self._shape, self._distribution, self._arguments = (
-            (n_arms, horizon),
-            distribution,
-            arguments,
-        )
+        self._n_arms, self._horizon = n_arms, horizon
+        self._distribution, self._arguments = distribution, arguments
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
-        (n_arms, horizon), rng = self._shape, self.np_random
+        n_arms, horizon, rng = self._n_arms, self._horizon, self.np_random
         # All at once, since a call to scipy costs far more than a step.
         self._rewards = [
             self._distribution.rvs(**self._arguments(rng), size=horizon, random_state=rng)

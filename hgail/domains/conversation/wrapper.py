@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium import spaces
 
 from hgail.data.masks import MASK, has_mask
-from hgail.errors import InputError
+from hgail.errors import InputError, require_number
 from hgail.options.references import Reference
 
 
@@ -50,6 +50,7 @@ class Conversation(gymnasium.Wrapper):
         super().__init__(env)
         if not isinstance(env.action_space, spaces.Discrete):
             raise InputError(f"A conversation needs Discrete actions, not {env.action_space}.")
+        require_number("talk_cost", talk_cost, -1e6, 1e6)
         partner = Reference.parse(partner).load() if isinstance(partner, str) else partner
         self.partner: Partner = partner() if callable(partner) else partner
         self.words, self.talk_cost = list(self.partner.vocabulary), talk_cost
@@ -60,7 +61,8 @@ class Conversation(gymnasium.Wrapper):
 
         bag = spaces.MultiBinary(len(self.words))
         self._parts = {"inner": env.observation_space, "reply": bag}
-        self._parts |= {"uttered": bag} if observe_utterance else {}
+        if observe_utterance:
+            self._parts["uttered"] = bag
         if has_mask(env.observation_space):
             self._parts[MASK] = spaces.MultiBinary(int(self.action_space.n))
         self.observation_space = spaces.Dict(self._parts)

@@ -18,7 +18,7 @@ from hgail.domains.driving.scenes import DT, Scene, ages, bounds_of
 from hgail.domains.driving.simulator import Driving
 from hgail.domains.driving.splits import SPLITS, part_of
 from hgail.domains.driving.traffic import LEAST_PAST, Traffic, traffic_of
-from hgail.errors import InputError
+from hgail.errors import InputError, require_among, require_number, require_whole
 
 DRIVERS = ("policy", "constant_velocity", "idm")
 _LENGTHS = (200, 100, 50)
@@ -38,11 +38,12 @@ def driving(
     features: Sequence[str] = FEATURES,
 ) -> Driving:
     """docs/driving.md describes the arguments."""
-    _check("split", split, split in SPLITS, f"one of {', '.join(SPLITS)}")
-    _check("driver", driver, driver in DRIVERS, f"one of {', '.join(DRIVERS)}")
-    _check("steps", steps, steps is None or _is_within(steps, 1, 10_000), "from 1 to 10,000")
-    _check("prime", prime, _is_within(prime, 0, 1000), "from 0 to 1,000")
-    _check("tracking", tracking, isinstance(tracking, int | float) and tracking >= 0, "at least 0")
+    require_among("split", split, SPLITS)
+    require_among("driver", driver, DRIVERS)
+    if steps is not None:
+        require_whole("steps", steps, 1, 10_000)
+    require_whole("prime", prime, 0, 1000)
+    require_number("tracking", tracking, 0, 1e9)
     for name, value in {"data": data, "roadway": roadway, "site": site}.items():
         _check(name, value, value != "" and isinstance(value, str | os.PathLike | None), "text")
     are_known = isinstance(features, list | tuple) and all(name in FEATURES for name in features)
@@ -59,17 +60,18 @@ def driving(
             'fewer "steps", or "split": "all".'
         )
     traffic = traffic_of(chosen)
-    limits = ACTION_LIMITS * [True, any(scene.road.is_wide for scene in scenes)]
+    can_steer = any(scene.road.is_wide for scene in scenes)
+    limits = ACTION_LIMITS * [True, can_steer]
     can_hold_out = split != "all" and _share_lasting(part_of(scenes, "test"), steps)
     env = Driving(
-        EnvSpec(Box(-np.inf, np.inf, (len(features),)), Box(0 - limits, limits), steps),
-        traffic,
-        tuple(features),
-        _starts(traffic, steps),
-        prime,
-        curriculum,
-        curriculum[0, 1] if curriculum[:, 1].max() > 1 else None,
-        float(tracking),
+        spec=EnvSpec(Box(-np.inf, np.inf, (len(features),)), Box(0 - limits, limits), int(steps)),
+        traffic=traffic,
+        observed=tuple(features),
+        starts=_starts(traffic, steps),
+        prime=int(prime),
+        curriculum=curriculum,
+        agents=curriculum[0, 1] if curriculum[:, 1].max() > 1 else None,
+        tracking=float(tracking),
         unseen_split="test" if can_hold_out else "all",
     )
     if driver == "idm":
@@ -93,7 +95,7 @@ def _curriculum(agents: Any) -> np.ndarray:
     """`[K, 2]`, in order: an iteration, and how many vehicles are driven together from then on."""
     stages = agents if isinstance(agents, dict) else {0: agents}
     table = {str(itr): _EVERYONE if n == "all" else n for itr, n in stages.items()}
-    counts = all(_is_within(n, 1, _EVERYONE) for n in table.values())
+    counts = all(type(n) is int and 1 <= n <= _EVERYONE for n in table.values())
     iterations = "0" in table and all(itr.isdecimal() and len(itr) < 10 for itr in table)
     wanted = 'a number from 1, "all", or those by iteration from 0 on, as in {"0": 10, "200": 50}'
     _check("agents", agents, counts and iterations, wanted)
@@ -106,10 +108,6 @@ def _share_lasting(scenes: list[Scene], steps: int) -> float:
     return sum(length > LEAST_PAST + steps for length in lengths) / max(len(lengths), 1)
 
 
-def _is_within(value: Any, low: int, high: int) -> bool:
-    return isinstance(value, int) and not isinstance(value, bool) and low <= value <= high
-
-
 def _check(name: str, value: Any, is_right: bool, wanted: str) -> None:
     if not is_right:
-        raise InputError(f"The argument {name} is {value!r}, but must be {wanted}.")
+        raise InputError(f"{name} is {value!r}, but must be {wanted}.")

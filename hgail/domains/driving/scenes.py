@@ -25,8 +25,8 @@ class Scene:
     def only(self, kept: np.ndarray) -> "Scene":
         """The rows `kept`, without the tracks that are then too short to smooth."""
         kept = kept & (np.bincount(self.track, kept)[self.track] >= _FEWEST_FRAMES)
-        rows = (x[kept] for x in (self.track, self.frame, self.position, self.size))
-        return Scene(*rows, self.road)  # type: ignore[call-arg, arg-type]
+        track, frame = self.track[kept], self.frame[kept]
+        return Scene(track, frame, self.position[kept], self.size[kept], self.road)
 
 
 def bounds_of(track: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,5 +1,6 @@
 """Vehicles that a policy drives, among others that replay their recording."""
 
+import math
 from dataclasses import replace
 from typing import Any, NamedTuple, cast
 
@@ -125,7 +126,7 @@ class Driving:
         traffic = self.traffic
         can_be_driven = traffic.age + traffic.left + 1 >= LEAST_PAST + self.length
         rows = np.flatnonzero(can_be_driven & (traffic.age >= _SETTLING) & (traffic.left > 0))
-        blocks = np.resize(rows, (-(-len(rows) // _ROWS_AT_ONCE), _ROWS_AT_ONCE))
+        blocks = np.resize(rows, (math.ceil(len(rows) / _ROWS_AT_ONCE), _ROWS_AT_ONCE))
         recorded = bind(_recorded, traffic, self.observed)
         seen = np.concatenate([to_numpy(recorded(block)) for block in blocks])
         return Demonstrations(

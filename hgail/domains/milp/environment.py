@@ -1,7 +1,6 @@
 """`hgail/MILP-v0`."""
 
 import copy
-from numbers import Real
 from typing import Any
 
 import gymnasium
@@ -19,9 +18,12 @@ from hgail.domains.milp.neighbourhoods import KINDS, neighbourhoods
 from hgail.domains.milp.program import primal_gap
 from hgail.domains.milp.reading import model_files
 from hgail.domains.milp.search import Search
-from hgail.errors import InputError, import_extra, require_whole
+from hgail.errors import InputError, import_extra, require_among, require_number, require_whole
 
-_ENDLESS, _MOST_FREED, _DEMONSTRATED_STEPS, _DEMONSTRATED_ITEMS = 2**40, 2000, 1000, 2**22
+_ENDLESS = 2**40  # Instances.
+_MOST_FREED = 2000
+_DEMONSTRATED_STEPS = 1000
+_DEMONSTRATED_ITEMS = 2**22  # Nodes and edges, in all of those steps.
 
 
 class MILP(gymnasium.Env):
@@ -63,17 +65,17 @@ class MILP(gymnasium.Env):
         import_extra("highspy", "milp", "hgail/MILP-v0")
         require_whole("k", k, 1, _MOST_FREED)
         require_whole("moves", moves, 1, 100_000)
-        _require_among("teacher", teacher, tuple(HEURISTICS))
-        _require_among("follow", follow, (None, *HEURISTICS))
-        _require_between("move_seconds", move_seconds, 0.001, 1e6)
-        _require_between("optimum_seconds", optimum_seconds, 0, 1e6)
+        require_among("teacher", teacher, HEURISTICS)
+        require_among("follow", follow, (None, *HEURISTICS))
+        require_number("move_seconds", move_seconds, 0.001, 1e6)
+        require_number("optimum_seconds", optimum_seconds, 0, 1e6)
         self.k, self.moves, self.render_mode = k, moves, render_mode
         self._teacher, self._follow, self._seconds = teacher, follow, move_seconds
         self._pays_progress = pay_progress
         self._source = (
             _set_covers(rows, columns, density, split, n_instances, optimum_seconds)
             if data is None
-            else Files(model_files(str(data)), optimum_seconds)
+            else Files(model_files(data), optimum_seconds)
         )
         self.action_space = Subset(MOST_ITEMS, k, over="graph")
         entries = {
@@ -103,8 +105,9 @@ class MILP(gymnasium.Env):
         search.move(freed & program.choosable, self._seconds)
         self._costs.append(search.cost)
         before, gap = (primal_gap(cost, self.optimum) for cost in self._costs[-2:])
-        reward, info = before**0.5 - gap**0.5 if self._pays_progress else -gap, {}
-        if ended := len(self._costs) > self.moves or not search.bound_gap:
+        reward = before**0.5 - gap**0.5 if self._pays_progress else -gap
+        ended, info = len(self._costs) > self.moves or search.bound_gap == 0, {}
+        if ended:
             info = {
                 "primal_gap": gap,
                 "start_gap": primal_gap(self._costs[0], self.optimum),
@@ -128,7 +131,8 @@ class MILP(gymnasium.Env):
                 action = env.suggestion(self._teacher)
                 following, reward, ended, _, _ = env.step(action)
                 steps.append((seen, action, reward, ended))
-                seen, items = following, items + len(seen["graph"].nodes) + len(seen["graph"].edges)
+                items += len(seen["graph"].nodes) + len(seen["graph"].edges)
+                seen = following
         observations, *columns = zip(*steps, strict=True)
         actions, rewards, ends = map(np.array, columns)
         arrays = padded(self.observation_space, observations)
@@ -166,21 +170,10 @@ def _set_covers(
     require_whole("rows", rows, 1, 100_000)
     require_whole("columns", columns, 2, 100_000)
     require_whole("n_instances", _ENDLESS if count is None else count, 1, _ENDLESS)
-    _require_between("density", density, 0, 1)
-    _require_among("split", split, SPLITS)
+    require_number("density", density, 0, 1)
+    require_among("split", split, SPLITS)
     if (nonzeros := rows * columns * density) > MOST_ITEMS // 2:
         raise InputError(
             f"rows × columns × density is {nonzeros:,.0f}, but can be at most {MOST_ITEMS // 2:,}."
         )
     return SetCovers(rows, columns, density, split, count or _ENDLESS, seconds)
-
-
-def _require_among(name: str, value: Any, choices: tuple[Any, ...]) -> None:
-    if value not in choices:
-        names = ", ".join(filter(None, choices))
-        raise InputError(f"{name} is {value!r}, but must be one of {names}.")
-
-
-def _require_between(name: str, value: Any, low: float, high: float) -> None:
-    if not (isinstance(value, Real) and low <= float(value) <= high):
-        raise InputError(f"{name} is {value!r}, but must be a number from {low:g} to {high:,.0f}.")

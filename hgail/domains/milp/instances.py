@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hgail.data.files import times_of_change
 from hgail.domains.milp.program import Program
 from hgail.domains.milp.reading import read_program
 from hgail.domains.milp.search import improved
@@ -17,7 +18,9 @@ from hgail.domains.milp.solver import QUICK, Relaxation, relax, solve
 from hgail.errors import InputError
 
 SPLITS = ("train", "validation", "test")
-_STARTS, _QUICK_NODES, _LEAST_SECONDS_FOR_A_START = 8, 500, 60
+_STARTS = 8  # Of each file.
+_QUICK_NODES = 500  # Of plain branch and bound, before HiGHS's whole repertoire is tried.
+_LEAST_SECONDS_FOR_A_START = 60
 
 
 class Instance(NamedTuple):
@@ -54,7 +57,7 @@ class Files:
     """Every file is read and checked at once. Its optimum waits until it is needed."""
 
     def __init__(self, paths: list[Path], seconds: float) -> None:
-        self._files = [_file(path, path.stat().st_mtime_ns, seconds) for path in paths]
+        self._files = [_file(path, times_of_change(path), seconds) for path in paths]
 
     def draw(self, rng: np.random.Generator) -> Instance:
         file = self._files[rng.integers(len(self._files))]
@@ -105,7 +108,7 @@ class _File:
 
 
 @functools.cache
-def _file(path: Path, changed: int, seconds: float) -> _File:
+def _file(path: Path, changed: tuple[int, ...], seconds: float) -> _File:
     return _File(read_program(path), seconds)
 
 

@@ -25,12 +25,13 @@ def neighbourhoods(search: Search, k: int, rng: np.random.Generator) -> np.ndarr
 def _around(search: Search, centre: int, size: int, rng: np.random.Generator) -> np.ndarray:
     """Breadth first. The last layer is cut at random."""
     program, legal = search.program, search.program.choosable
-    reached, layers = np.arange(len(legal)) == centre, rng.random(len(legal))
+    reached = np.arange(len(legal)) == centre
+    nearness = rng.random(len(legal))  # Gains 1 for each round in which it has been reached.
     for _ in range(size):
-        layers += reached
+        nearness += reached
         if np.count_nonzero(reached & legal) >= size:
             break
         touched = program.row_sums(reached[program.columns]) > 0
         reached[program.columns[touched[program.rows]]] = True
-    nearest = np.argsort(-layers * legal)[:size]
-    return legal & (layers >= 1) & np.isin(np.arange(len(legal)), nearest)
+    nearest = np.argsort(-nearness * legal)[:size]
+    return legal & (nearness >= 1) & np.isin(np.arange(len(legal)), nearest)

@@ -1,28 +1,25 @@
 """Programs from MPS and LP files, which may be gzipped."""
 
-import gzip
 import re
 import tempfile
-import zlib
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from hgail.data.files import existing, read_text
 from hgail.data.padding import MOST_ITEMS
 from hgail.domains.milp.program import TOLERANCE, Program
 from hgail.domains.milp.solver import parse
 from hgail.errors import InputError
 
-_NAME = re.compile(r"[^.].*\.(?P<format>mps|lp)(?P<zipped>\.gz)?", re.IGNORECASE)
+_NAME = re.compile(r"[^.].*\.(?P<format>mps|lp)(\.gz)?", re.IGNORECASE)
 _MOST_CHARACTERS = 2**28
 
 
 def model_files(data: str) -> list[Path]:
     """The file that `data` names, or those in that folder."""
-    path = Path(data).expanduser().resolve()
-    if not path.exists():
-        raise InputError(f"{data} does not exist. Give an MPS or LP file, or a folder of them.")
+    path = existing(data, "an MPS or LP file, or a folder of them")
     found = sorted(path.iterdir()) if path.is_dir() else [path]
     if files := [file for file in found if _NAME.fullmatch(file.name) and file.is_file()]:
         return files
@@ -35,18 +32,21 @@ def model_files(data: str) -> list[Path]:
 def read_program(path: Path) -> Program:
     name = _NAME.fullmatch(path.name)
     assert name
-    kind, text = name["format"].lower(), _text(path, bool(name["zipped"]))
+    kind, text = name["format"].lower(), read_text(path, _MOST_CHARACTERS)
+    if not text.strip():
+        raise InputError(f"{path} is empty.")
     with tempfile.TemporaryDirectory() as folder:
         plain = Path(folder, f"model.{kind}")
         plain.write_text(text, "utf-8")
         model, log = parse(plain)
     # HiGHS goes on past an entry that it ignores, which would make this another program.
+    # A line with |value| is of coefficients next to 0, which do no harm.
     faults = [x for x in log if x.startswith("ERROR") or ("ignor" in x and "|value|" not in x)]
     if faults:
         fault = faults[0].partition(":")[2].strip().replace(str(plain), path.name)
         raise InputError(f"{path} is not a valid {kind.upper()} file. HiGHS says: {fault}")
-    kinds = {kind.name for kind in model.lp_.integrality_}
-    if model.hessian_.dim_ or kinds - {"kInteger", "kContinuous"}:
+    variable_types = {x.name for x in model.lp_.integrality_}
+    if model.hessian_.dim_ or variable_types - {"kInteger", "kContinuous"}:
         raise InputError(
             f"{path} has a quadratic objective or semi-continuous variables. Only linear programs "
             "with integer and continuous variables are supported."
@@ -54,22 +54,6 @@ def read_program(path: Path) -> Program:
     # PuLP states the direction only in a comment.
     maximizes = model.lp_.sense_.name == "kMaximize" or text.startswith("*SENSE:Maximize")
     return _checked(_as_program(model.lp_, str(path), -1 if maximizes else 1))
-
-
-def _text(path: Path, zipped: bool) -> str:
-    opener: Any = gzip.open if zipped else open
-    try:
-        with opener(path, "rt", encoding="utf-8-sig") as file:
-            text = file.read(_MOST_CHARACTERS + 1)
-    except UnicodeError as error:
-        raise InputError(f"{path} is not UTF-8 text: {error}. Save it as UTF-8.") from error
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"{path} could not be read: {error}.") from error
-    if not text.strip():
-        raise InputError(f"{path} is empty.")
-    if len(text) > _MOST_CHARACTERS:
-        raise InputError(f"{path} has over {_MOST_CHARACTERS >> 20} MiB of text, the most allowed.")
-    return text
 
 
 def _as_program(lp: Any, name: str, sign: int) -> Program:

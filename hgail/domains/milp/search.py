@@ -1,4 +1,4 @@
-"""Large-neighbourhood search: free some integer variables, and solve for those. No optimum here."""
+"""Large-neighbourhood search: free some integer variables, and solve for those."""
 
 import numpy as np
 
@@ -45,6 +45,8 @@ class Search:
         cost = self.program.cost(solution)
         self.freed, self.changed = freed, np.abs(solution - self.solution) > TOLERANCE
         self.idle = np.where(self.changed, 0, self.idle + freed)
-        failed = not primal_gap(self.cost, cost)
-        self.stalled, self.failures = (self.stalled + 1) * failed, (self.failures + freed) * failed
+        if primal_gap(self.cost, cost) > 0:
+            self.stalled, self.failures = 0, np.zeros(len(freed))
+        else:
+            self.stalled, self.failures = self.stalled + 1, self.failures + freed
         self.solution, self.cost = solution, cost

@@ -71,7 +71,7 @@ def find_browser(given: str | None = None) -> str:
 
 def command_line(executable: str, profile: Path) -> list[str]:
     # Chromium refuses to start its sandbox as root.
-    unsandboxed = ["--no-sandbox"] * (os.geteuid() == 0)
+    unsandboxed = ["--no-sandbox"] if os.geteuid() == 0 else []
     own = ["--remote-debugging-pipe", f"--user-data-dir={profile}"]
     return [executable, *own, *_BARE, *_OFFLINE, *unsandboxed]
 

@@ -1,9 +1,9 @@
 """`hgail/MiniWoB-v0`: a task of MiniWoB++ (Liu et al., 2018), as a choice among actions."""
 
 import difflib
+import math
 from collections.abc import Callable
 from functools import partial
-from numbers import Real
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -16,7 +16,7 @@ from hgail.domains.miniwob.observing import observation_space, observe
 from hgail.domains.miniwob.pages import actions_on, goal_of
 from hgail.domains.miniwob.playing import Player
 from hgail.domains.miniwob.recordings import read_demonstrations
-from hgail.errors import InputError, import_extra, require_whole
+from hgail.errors import InputError, import_extra, require_among, require_number, require_whole
 
 SPLITS = ("train", "test")  # Their pages have the even seeds and the odd ones.
 _MOST_ACTIONS = 100_000
@@ -47,10 +47,8 @@ class MiniWoB(gymnasium.Env):
         traces: str | None = None,
         render_mode: str | None = None,
     ) -> None:
-        if split not in SPLITS:
-            raise InputError(f"split is {split!r}, but must be one of {', '.join(SPLITS)}.")
-        if not isinstance(min_reward, Real):
-            raise InputError(f"min_reward is {min_reward!r}, but must be a number.")
+        require_among("split", split, SPLITS)
+        require_number("min_reward", min_reward, -math.inf, math.inf)
         require_whole("tabs", tabs, 1, 1000)
         require_whole("wait_ms", wait_ms, 0, 10_000)
         page = _page_of(task)

@@ -25,14 +25,14 @@ _NUMBERS = 1024  # Pixels and refs. They are `Discrete` so that no normaliser mo
 
 
 def observation_space() -> spaces.Dict:
-    word = spaces.Discrete(VOCABULARY)
-    row: dict[str, Any] = dict.fromkeys(WORDS, word) | {"flags": spaces.MultiBinary(len(FLAGS))}
+    token = spaces.Discrete(VOCABULARY)
+    row: dict[str, Any] = dict.fromkeys(WORDS, token) | {"flags": spaces.MultiBinary(len(FLAGS))}
     row |= dict.fromkeys(SIDES + ANCESTORS, spaces.Discrete(_NUMBERS))
-    fields = spaces.Sequence(spaces.Dict(name=word, value=word), stack=True)
+    fields = spaces.Sequence(spaces.Dict(name=token, value=token), stack=True)
     return spaces.Dict(
         {
             "actions": spaces.Sequence(spaces.Dict(row), stack=True),
-            "goal": spaces.Dict(field_names=word, fields=fields),
+            "goal": spaces.Dict(field_names=token, fields=fields),
             MASK: spaces.Sequence(spaces.Discrete(2), stack=True),
         }
     )

@@ -6,17 +6,7 @@ from typing import Any, NamedTuple
 
 Node = Mapping[str, Any]  # Of the tree that MiniWoB's `core.getDOMInfo` gives.
 
-_NOT_FOR_TEXT = {
-    "button",
-    "checkbox",
-    "color",
-    "file",
-    "image",
-    "radio",
-    "range",
-    "reset",
-    "submit",
-}
+_NOT_FOR_TEXT = "button checkbox color file image radio range reset submit"
 
 
 class Goal(NamedTuple):
@@ -46,8 +36,9 @@ class Element(NamedTuple):
 
     @property
     def takes_text(self) -> bool:
-        kind = self.tag.removeprefix("input_")
-        return kind == "textarea" or (kind != self.tag and kind not in _NOT_FOR_TEXT)
+        if self.tag.startswith("input_"):
+            return self.tag.removeprefix("input_") not in _NOT_FOR_TEXT.split()
+        return self.tag == "textarea"
 
 
 class Action(NamedTuple):
@@ -58,8 +49,9 @@ class Action(NamedTuple):
 
     def describe(self, goal: Goal) -> str:
         element = self.element
-        name = element.tag + f"#{element.id}" * bool(element.id)
-        name += f" {element.text!r}" * bool(element.text)
+        name = f"{element.tag}#{element.id}" if element.id else element.tag
+        if element.text:
+            name += f" {element.text!r}"
         target = f"<{name}> at ({element.box[0]:.0f}, {element.box[1]:.0f})"
         if self.field is None:
             return f"click {target}"

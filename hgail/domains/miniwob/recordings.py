@@ -1,8 +1,6 @@
 """People's raw mouse and key events, as MiniWoB++ records them, turned into clicks and typing."""
 
-import gzip
 import json
-import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,16 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hgail.data.demonstrations import Demonstrations
+from hgail.data.files import existing, opened
 from hgail.data.padding import padded
 from hgail.domains.miniwob.gestures import gestures_in
 from hgail.domains.miniwob.observing import observation_space, observe
-from hgail.domains.miniwob.pages import (
-    Action,
-    Goal,
-    Node,
-    actions_on,
-    goal_of,
-)
+from hgail.domains.miniwob.pages import Action, Goal, Node, actions_on, goal_of
 from hgail.errors import InputError
 
 MOST_BYTES = 256 * 2**20  # In one recording, uncompressed.
@@ -32,7 +25,7 @@ class Step(NamedTuple):
 
 def read_demonstrations(data: str | Path, task: str, min_reward: float) -> Demonstrations:
     """`data` is a recording, a folder of them, or a folder with one for each task."""
-    files, episodes, space = _files(Path(data).expanduser(), task), [], observation_space()
+    files, episodes, space = _files(data, task), [], observation_space()
     for file in files:
         try:
             recording = _read(file, task)
@@ -94,29 +87,30 @@ def _field_typed(value: str, goal: Goal, is_final: bool) -> str | None:
     """A final value may be only the start of a field, as where a page completes it."""
     exact = [name for name, text in goal.fields.items() if text == value]
     begun = [name for name, text in goal.fields.items() if text.lower().startswith(value.lower())]
-    return next(iter(exact + begun * is_final), None) if value else None
+    fitting = exact + begun if is_final else exact
+    return fitting[0] if value and fitting else None
 
 
-def _files(path: Path, task: str) -> list[Path]:
+def _files(data: str | Path, task: str) -> list[Path]:
+    wanted = f"a folder of recordings of {task} as data"
+    path = existing(data, wanted)
+    if path.is_file():
+        return [path]
     folder = path / task if (path / task).is_dir() else path
-    named = sorted(
-        file for suffix in ("json", "json.gz") for file in folder.glob(f"[!.]*.{suffix}")
-    )
-    if not (files := [path] if path.is_file() else named):
-        found = "holds no .json or .json.gz files" if path.exists() else "does not exist"
-        raise InputError(f"{path} {found}. As data, give a folder of recordings of {task}.")
+    if not (files := sorted([*folder.glob("[!.]*.json"), *folder.glob("[!.]*.json.gz")])):
+        raise InputError(f"{data} holds no .json or .json.gz files. Give {wanted}.")
     return files
 
 
 def _read(file: Path, task: str) -> Any:
-    try:
-        with (gzip.open if file.suffix == ".gz" else open)(file, "rb") as stream:
-            content = stream.read(MOST_BYTES + 1)
+    with opened(file) as stream:
+        content = stream.read(MOST_BYTES + 1)
         if len(content) > MOST_BYTES:
-            raise ValueError(f"it has over {MOST_BYTES >> 20} MiB")
-        recording = json.loads(content)
-    except (OSError, EOFError, ValueError, RecursionError, zlib.error) as error:
-        raise InputError(f"{file} can't be read as JSON: {error}.") from error
+            raise InputError(f"it has over {MOST_BYTES >> 20} MiB.")
+        try:
+            recording = json.loads(content)
+        except json.JSONDecodeError as error:
+            raise InputError(f"it is not JSON: {error}.") from error
     if (recorded := recording.get("taskName", task)) != task:
         raise InputError(f"{file} is a recording of {recorded}, but the task is {task}.")
     return recording

@@ -17,7 +17,7 @@ from hgail.data.demonstrations import Demonstrations
 from hgail.data.spec import EnvSpec
 from hgail.data.tree import Tree, map_tree, take
 from hgail.domains.miniwob.constraints import MOST, Constraint, allowed, constraints_met
-from hgail.errors import InputError
+from hgail.errors import InputError, require_number
 from hgail.policies.context import Context
 from hgail.policies.guide import Guide
 from hgail.policies.schedulers import ConstantIntervalScheduler
@@ -89,9 +89,8 @@ class WorkflowPolicy(Guide):
         fits = tf.cast(tf.where(tf.reduce_any(fits, 1, True), fits, opens_for >= 0), tf.float32)
         opening = fits / tf.reduce_sum(fits, 1, True) * (1 - self.free_share)
         opening += self.free_share * tf.one_hot(FREE, nodes)
-        reached = tf.gather(
-            tf.reshape(self.lattice.leads_to, [-1]), tf.maximum(context.previous, 0)
-        )
+        leads_to = tf.reshape(self.lattice.leads_to, [-1])
+        reached = tf.gather(leads_to, tf.maximum(context.previous, 0))
         at_node = tf.where(context.starts[:, None], opening, tf.one_hot(reached, nodes))
         at_node = tf.where(at_node > 0, tf.math.log(at_node), IMPOSSIBLE)
         logits = at_node[:, :, None] + self.edge_log_probs(weights)
@@ -102,17 +101,15 @@ class WorkflowPolicy(Guide):
 
     def allows(self, observations: Tree, choice: Tensor) -> Tensor:
         every = tf.reshape(self.lattice.constraints, [-1, len(Constraint._fields)])
-        return allowed(observations["actions"]["items"], tf.gather(every, choice[:, None]), tf)[
-            :, 0
-        ]
+        chosen = tf.gather(every, choice[:, None])
+        return allowed(observations["actions"]["items"], chosen, tf)[:, 0]
 
 
 def workflow_policy(
     spec: EnvSpec, demonstrations: Demonstrations | None, free_share: float = 0.25
 ) -> WorkflowPolicy:
     """For `--policy`."""
-    if not 0 <= free_share <= 1:
-        raise InputError(f"free_share is {free_share}, but must be from 0 to 1.")
+    require_number("free_share", free_share, 0, 1)
     lattice = lattice_of(demonstrations)
     return WorkflowPolicy(
         replace(spec, action_space=spaces.Discrete(lattice.exists.size)),
@@ -165,10 +162,8 @@ class WorkflowLearning:
             state["policy"], state["adam"], nodes, chances, advantages.astype("f"), guided
         )
         visits = np.maximum(np.bincount(nodes, guided, len(baseline)), 1)
-        baseline = (
-            baseline + self.baseline_rate * np.bincount(nodes, advantages, len(visits)) / visits
-        )
-        return moved | {"baseline": baseline}, {"Entropy": entropy}
+        change = self.baseline_rate * np.bincount(nodes, advantages, len(visits)) / visits
+        return moved | {"baseline": baseline + change}, {"Entropy": entropy}
 
     @kernel
     def _step(

@@ -9,6 +9,7 @@ import gymnasium
 
 from hgail.data.choices import Pointer
 from hgail.data.demonstrations import Demonstrations
+from hgail.data.files import existing, times_of_change
 from hgail.data.padding import padded
 from hgail.domains.programs.generated import generate
 from hgail.domains.programs.interpreter import MOST_STATEMENTS, MOST_TOKENS, Draft, interpret
@@ -16,7 +17,7 @@ from hgail.domains.programs.observations import MOST_QUESTIONS, observation_spac
 from hgail.domains.programs.questions import Question
 from hgail.domains.programs.values import is_right, spelled
 from hgail.domains.programs.wikitables import read_split
-from hgail.errors import InputError, require_whole
+from hgail.errors import require_among, require_whole
 
 SPLITS = ("train", "test", "all")
 
@@ -43,8 +44,7 @@ class Programs(gymnasium.Env):
         max_statements: int = 3,
         render_mode: str | None = None,
     ) -> None:
-        if split not in SPLITS:
-            raise InputError(f"split is {split!r}, but the splits are {', '.join(SPLITS)}.")
+        require_among("split", split, SPLITS)
         require_whole("n_questions", n_questions, 1, MOST_QUESTIONS // 2)
         require_whole("table_seed", table_seed, 0, 2**32)
         require_whole("max_statements", max_statements, 1, MOST_STATEMENTS)
@@ -52,16 +52,14 @@ class Programs(gymnasium.Env):
         self._question: Callable[[int], Question]
         if data is None:
             self.n_questions = n_questions * (2 if split == "all" else 1)
-            first_held_back = {"train": n_questions, "test": 0, "all": n_questions}[split]
+            first_held_back = 0 if split == "test" else n_questions
             self._question = lambda number: _generated(
                 number % n_questions, number >= first_held_back, table_seed, max_statements
             )
         else:
-            path = Path(str(data)).expanduser().resolve()
-            if not path.exists():
-                raise InputError(f"{data} does not exist. Give the folder with training.tsv.")
-            files = (path, *path.glob("*.tsv"), *path.glob("data/*.tsv"))
-            questions = _read(path, split, table_seed, max(f.stat().st_mtime_ns for f in files))
+            path = existing(data, "the folder with training.tsv").resolve()
+            changed = times_of_change(path, *path.glob("*.tsv"), *path.glob("data/*.tsv"))
+            questions = _read(path, split, table_seed, changed)
             self.n_questions, self._question = len(questions), questions.__getitem__
         self.observation_space = observation_space(max_statements)
         self.action_space = Pointer(MOST_TOKENS, over="tokens")
@@ -123,5 +121,5 @@ def _generated(number: int, held_back: bool, seed: int, max_statements: int) -> 
 
 
 @functools.lru_cache(4)
-def _read(path: Path, split: str, seed: int, changed_at: int) -> list[Question]:
+def _read(path: Path, split: str, seed: int, changed: tuple[int, ...]) -> list[Question]:
     return read_split(path, split, seed)

@@ -35,6 +35,7 @@ def generate(number: int, held_back: bool, seed: int, max_statements: int) -> tu
 def _table(rng: random.Random, held_back: bool) -> tuple[Table, dict[str, str]]:
     """A table, and the texts that fill the templates' slots."""
     n = rng.randint(10, 16)
+    # Even numbers spell the words for training, and odd ones those that are held back.
     words = map(_word, rng.sample(range(held_back, len(_SYLLABLES) ** 3, 2), 2 * (n + 14)))
 
     def names(count: int) -> list[str]:

@@ -13,13 +13,15 @@ from hgail.core.kernel import part, unseen
 from hgail.core.program import to_numpy
 from hgail.data.tree import Tree
 from hgail.domains.programs.networks import Sketches, prior
-from hgail.domains.programs.observations import NUMBER, max_statements_of
+from hgail.domains.programs.observations import NUMBER, max_statements_of, require_programs
 from hgail.domains.programs.replaying import as_sketches, as_tokens, replayed
 from hgail.domains.programs.search import search, sketches
-from hgail.errors import InputError, require_whole
+from hgail.errors import InputError, require_number, require_whole
 from hgail.policies.policy import Policy
 
 Metrics = dict[str, Any]
+
+_TINY = 1e-12  # The least of a setting that must be above 0.
 
 
 def memory_weights(log_p: np.ndarray, floor: float, power: float = 1.0) -> np.ndarray:
@@ -39,7 +41,7 @@ class _Ascending:
     wants_episodes = True
 
     def __post_init__(self) -> None:
-        _require_number("learning_rate", self.learning_rate, 10)
+        require_number("learning_rate", self.learning_rate, _TINY, 10)
 
     def init(self, policy_weights: Tree, rng: np.random.Generator) -> dict[str, Tree]:
         return {"policy": policy_weights, "adam": init_adam(policy_weights)}
@@ -113,13 +115,13 @@ class MAPO(_Weighing):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _require_number("floor", self.floor, 1)
-        _require_number("first_power", self.first_power, 1)
-        _require_number("max_seconds", self.max_seconds, 3600)
+        require_number("floor", self.floor, _TINY, 1)
+        require_number("first_power", self.first_power, _TINY, 1)
+        require_number("max_seconds", self.max_seconds, _TINY, 3600)
         require_whole("capacity", self.capacity, 2, 1000)
         require_whole("n_sketches", self.n_sketches, 0, 1_000_000)
         require_whole("max_hypotheses", self.max_hypotheses, 1, 1_000_000_000)
-        max_statements_of(self.policy.spec.observation_space)
+        require_programs(self.policy.spec.observation_space)
         above = self.policy.latent_sampler
         if self.policy.memory_size or not (above is None or isinstance(above, Sketches)):
             raise InputError("MAPO needs --memory_size 0, and above it Sketches or no level.")
@@ -163,7 +165,8 @@ class MAPO(_Weighing):
         remembered, new = np.split(owners, [len(log_p)])
         weights = np.zeros(len(remembered))
         power = float(np.interp(progress, [0, 0.5], [self.first_power, 1]))
-        for own in remembered == np.unique(remembered)[:, None]:
+        for question in np.unique(remembered):
+            own = remembered == question
             weights[own] = memory_weights(log_p[own], self.floor, power)
         left = [(1 - weights[remembered == n].sum()) / np.sum(new == n) for n in new]
         return np.r_[weights, np.maximum(left, 0)]
@@ -201,8 +204,3 @@ class SketchLearning(_Weighing):
             raise InputError("SketchLearning is for level 1, and needs MAPO as level 0's --algo.")
         lesson = view.states[0]["sketches"]
         return self._learn(state, view, lesson, lesson.returns)
-
-
-def _require_number(name: str, value: object, most: float) -> None:
-    if not (isinstance(value, int | float) and 0 < value <= most):
-        raise InputError(f"{name} is {value!r}, but must be a number above 0 and at most {most}.")

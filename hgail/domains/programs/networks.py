@@ -16,7 +16,7 @@ from hgail.core.kernel import kernel, part
 from hgail.core.networks import dense, init_dense
 from hgail.data.masks import MASK
 from hgail.data.tree import Tree
-from hgail.domains.programs.observations import NUMBER, max_statements_of
+from hgail.domains.programs.observations import NUMBER, max_statements_of, require_programs
 from hgail.domains.programs.operators import OPERATORS
 from hgail.domains.programs.search import sketches
 from hgail.policies.context import ContextEncoder
@@ -27,7 +27,7 @@ from hgail.policies.stack import Stack
 
 def encoder(space: spaces.Dict, width: int = 64) -> Encoder:
     """The usual one, blind to the question's number, and with `width` features for each word."""
-    max_statements_of(space)
+    require_programs(space)
     seen: Any = encoder_for(spaces.Dict({k: v for k, v in space.items() if k != NUMBER}))
     seen.entries["words"].width = width
     return seen

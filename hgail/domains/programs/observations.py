@@ -5,6 +5,7 @@ holds on any other.
 """
 
 import functools
+import itertools
 import zlib
 from typing import Any
 
@@ -47,11 +48,15 @@ def observation_space(max_statements: int) -> spaces.Dict:
     )
 
 
-def max_statements_of(space: Any) -> int:
-    """Also refuses the space of any other environment."""
+def require_programs(space: Any) -> None:
+    """Refuse the observation space of any other environment."""
     if not (isinstance(space, spaces.Dict) and {NUMBER, "sketch"} <= set(space)):
         raise InputError("The parts in hgail.domains.programs need --env hgail/Programs-v0.")
-    return len(space["sketch"].nvec)  # type: ignore[attr-defined]
+
+
+def max_statements_of(space: Any) -> int:
+    require_programs(space)
+    return len(space["sketch"].nvec)
 
 
 def observe(draft: Draft, number: int) -> dict[str, np.ndarray]:
@@ -114,19 +119,21 @@ def _described(question: Question) -> tuple[np.ndarray, np.ndarray, list[range]]
             fact |= {"mentioned": True, "opens": place.start <= 3}
             fact["mentioned_first"] = place.start == min(starts)
             fact["mentioned_last"] = place.start == max(starts)
+            # The low bits of the hashes of the words just before and just after the mention.
             around = np.array([[codes[place.start]], [codes[place.stop + 1]]])
             row[-2 * _CODE_BITS :] = (around >> np.arange(_CODE_BITS) & 1).ravel()
         row[[_AT[name] for name, holds in fact.items() if holds]] = 1
-    once = [word for i, word in enumerate(words) if not i or word != words[i - 1]]
-    return np.array(list(map(_hashed, once))), features, places
+    unrepeated = [_hashed(word) for word, _ in itertools.groupby(words)]
+    return np.array(unrepeated), features, places
 
 
 def _anonymous(question: Question, places: list[range], marks: list[str]) -> list[str]:
     """Its words, with a mark in the place of each that is part of a mention."""
     words, cues = list(question.words), _CUES.split()
     for place, mark in zip(places, marks, strict=True):
-        for i in place if mark != "<either>" else ():
-            words[i] = words[i] if words[i] in cues else mark
+        if mark != "<either>":  # Its two constants have marks of their own.
+            for i in place:
+                words[i] = words[i] if words[i] in cues else mark
     return words
 
 

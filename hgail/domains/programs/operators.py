@@ -35,7 +35,8 @@ def _compared(above: bool, strict: bool, rows: Rows, constant: Constant, column:
     if not (split.above or split.below):  # The constant has no place in this column's order.
         return 0
     beyond = split.above if above else split.below
-    return rows & (beyond if strict else beyond | split.equal & ~split.above & ~split.below)
+    level = split.equal & ~split.above & ~split.below  # A cell may be equal by its words alone.
+    return rows & (beyond if strict else beyond | level)
 
 
 def _extreme(pick: Callable[..., float], rows: Rows, column: Column) -> Rows:
@@ -53,6 +54,14 @@ def _same(rows: Rows, column: Column) -> Rows:
     return rows_of(row for row, phrase in enumerate(column.phrases) if phrase == own) & ~rows
 
 
+def _first(rows: Rows) -> Rows:
+    return rows & -rows  # The lowest bit that is set.
+
+
+def _last(rows: Rows) -> Rows:
+    return 1 << (rows.bit_length() - 1)
+
+
 def _hop(rows: Rows, column: Column) -> Result | None:
     return tuple(dict.fromkeys(_texts(rows, column))) or None
 
@@ -64,7 +73,9 @@ def _mode(rows: Rows, column: Column) -> Result | None:
 
 def _total(averaged: bool, rows: Rows, column: Column) -> Result | None:
     numbers = _keys(rows, column).values() if column.kind == "number" else ()
-    return sum(numbers) / (len(numbers) if averaged else 1) if len(numbers) > 1 else None
+    if len(numbers) < 2:
+        return None
+    return sum(numbers) / len(numbers) if averaged else sum(numbers)
 
 
 def _diff(first: Rows, second: Rows, column: Column) -> Result | None:
@@ -95,10 +106,10 @@ OPERATORS = (
     Operator("argmax", _BY_COLUMN, partial(_extreme, max), True),
     Operator("argmin", _BY_COLUMN, partial(_extreme, min), True),
     Operator("same", _BY_COLUMN, _same, True),
-    Operator("first", (ROWS,), lambda rows: rows & -rows, True),
-    Operator("last", (ROWS,), lambda rows: 1 << (rows.bit_length() - 1), True),
-    Operator("next", (ROWS,), lambda rows: 1 << rows.bit_length(), True),
-    Operator("previous", (ROWS,), lambda rows: (rows & -rows) >> 1, True),
+    Operator("first", (ROWS,), _first, True),
+    Operator("last", (ROWS,), _last, True),
+    Operator("next", (ROWS,), lambda rows: _last(rows) << 1, True),
+    Operator("previous", (ROWS,), lambda rows: _first(rows) >> 1, True),
     Operator("hop", _BY_COLUMN, _hop, False),
     Operator("mode", _BY_COLUMN, _mode, False),
     Operator("count", (ROWS,), lambda rows: float(rows.bit_count()), False),

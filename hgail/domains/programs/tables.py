@@ -18,7 +18,7 @@ def rows_of(members: Iterable[int]) -> Rows:
 
 @functools.lru_cache(1024)
 def members_of(rows: Rows) -> tuple[int, ...]:
-    return tuple(row for row, bit in enumerate(bin(rows)[:1:-1]) if bit == "1")
+    return tuple(row for row, bit in enumerate(reversed(f"{rows:b}")) if bit == "1")
 
 
 def phrase_of(words: Words) -> str:
@@ -60,8 +60,8 @@ class Column:
         return self._splits[value]
 
     def _split(self, value: Value) -> Split:
-        """Equal cells are the first that there are of: its equals in the order, those with just
-        its words, and those with its words among others."""
+        """The equal cells are those with its number or date. Failing that they are those with just
+        its words, and failing that those with its words among others."""
         within, above, below = 0, 0, 0
         if span := self._span(value):
             keys = [(row, key) for row, key in enumerate(self.keys) if key is not None]
@@ -76,8 +76,9 @@ class Column:
     def _span(self, value: Value) -> Span | None:
         if self.kind == "date":
             return value.date
-        is_number = self.kind == "number" and value.number is not None
-        return (value.number or 0.0,) * 2 if is_number else None
+        if self.kind == "number" and value.number is not None:
+            return value.number, value.number
+        return None
 
 
 class Table:
@@ -105,6 +106,7 @@ class Table:
             name = first = " ".join(str(heading).split()) or "column"
             count = 1
             while words_of(name) in columns:
-                name = f"{first} {(count := count + 1)}"
+                count += 1
+                name = f"{first} {count}"
             columns[words_of(name)] = Column(name, [str(text).strip() for text in texts])
         return list(columns.values())

@@ -52,10 +52,12 @@ def values_of(column: Sequence[str]) -> list[Value]:
     """What one cell leaves open, as 01/02/2024 and 1.234 do, the rest of its column may settle."""
     texts = list(column)
     dates = {row: found for row, x in enumerate(texts) if (found := _EITHER_ORDER.fullmatch(x))}
+    # Which of the first two numbers could be the month in every date.
     months = [place for place in (1, 2) if all(int(d[place]) <= 12 for d in dates.values())]
     if len(months) == 1:
+        month, day = (1, 2) if months == [1] else (2, 1)
         for row, date in dates.items():
-            texts[row] = f"{date[3]}-{date[months[0]]:0>2}-{date[3 - months[0]]:0>2}"
+            texts[row] = f"{date[3]}-{date[month]:0>2}-{date[day]:0>2}"
     elif any(map(_DECIMAL_COMMA.fullmatch, texts)) and not any(map(_DECIMAL_POINT.search, texts)):
         texts = [text.replace(".", "").replace(",", ".") for text in texts]
     return list(map(value_of, texts))
@@ -83,6 +85,7 @@ def date_of(words: Words) -> Span | None:
             return None
     if not (month or (year and not day)):
         return None
+    # A year is 13 × 32 places, so that a month or a day of 0 comes before all that are given.
     first, last = 32 * month + day, 32 * (month or 12) + (day or 31)
     return year + first / 416, year + last / 416
 

@@ -9,6 +9,7 @@ import zlib
 from collections import Counter
 from pathlib import Path
 
+from hgail.data.files import read_text
 from hgail.domains.programs.questions import Question
 from hgail.domains.programs.tables import Table
 from hgail.errors import InputError
@@ -48,12 +49,13 @@ def read_split(path: Path, split: str, seed: int = 0) -> list[Question]:
 
 def read_questions(path: Path) -> list[tuple[str, Question]]:
     """Each with its table's path, which starts from the file's folder or from the one above."""
-    lines = [(n, line) for n, line in enumerate(_text(path).split("\n"), 1) if line.strip()]
+    content = read_text(path)
+    lines = [(n, line) for n, line in enumerate(content.split("\n"), 1) if line.strip()]
     header = [name.strip().lower() for name in lines[0][1].split("\t")] if lines else []
     if len(lines) < 2 or any(name.lower() not in header for name in _FIELDS):
         raise InputError(
             f"{path} must have a first line that names the columns {', '.join(_FIELDS)}, with tabs "
-            f"between them and no quotes, and then questions. It begins with {_text(path)[:80]!r}."
+            f"between them and no quotes, and then questions. It begins with {content[:80]!r}."
         )
     table_at, questions = functools.cache(functools.partial(_table_beside, path)), []
     for number, line in lines[1:]:
@@ -71,7 +73,7 @@ def read_questions(path: Path) -> list[tuple[str, Question]]:
 
 def read_table(path: Path) -> Table:
     """A CSV file under a header. A quote inside a cell follows a backslash, or is doubled."""
-    text = _text(path)
+    text = read_text(path)
     first = re.sub(r'"(?:[^"\\]|\\.)*"', "", text).lstrip("\n ").partition("\n")[0]
     delimiter = max(",;\t", key=first.count)
     lines = csv.reader(
@@ -90,13 +92,6 @@ def _table_beside(questions: Path, name: str) -> Table:
     above = questions.parent.parent / name
     beside = questions.parent / name
     return read_table(above if above.exists() and not beside.exists() else beside)
-
-
-def _text(path: Path) -> str:
-    try:
-        return path.read_text("utf-8-sig")
-    except (OSError, ValueError) as error:
-        raise InputError(f"Can't read {path} as UTF-8 text: {error}") from error
 
 
 def _unescaped(text: str) -> str:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from gymnasium import spaces
 
+from hgail.data.files import times_of_change
 from hgail.domains.textworld.engine import import_textworld
 from hgail.errors import InputError
 
@@ -41,13 +42,12 @@ COIN_COMMANDS = Commands(("go", "take"), ("north", "south", "east", "west", "coi
 def commands_for(stories: Sequence[Path], verbs: Any, objects: Any) -> Commands:
     """The `verbs` and `objects` that were given, and where one was not, those of the games."""
     if verbs is None or objects is None:
-        own = [_commands_of(story, story.stat().st_mtime_ns) for story in stories]
-        own_verbs, own_objects = (
-            tuple(dict.fromkeys(itertools.chain(*words)))
-            for words in zip(*own or [COIN_COMMANDS], strict=True)
-        )
-        verbs = own_verbs if verbs is None else verbs
-        objects = own_objects if objects is None else objects
+        own = [_commands_of(story, times_of_change(story)) for story in stories]
+        own = own or [COIN_COMMANDS]
+        if verbs is None:
+            verbs = tuple(dict.fromkeys(verb for game in own for verb in game.verbs))
+        if objects is None:
+            objects = tuple(dict.fromkeys(thing for game in own for thing in game.objects))
     for name, words in {"verbs": verbs, "objects": objects}.items():
         listed = isinstance(words, list | tuple) and words
         if not (listed and all(isinstance(word, str) and word.isprintable() for word in words)):
@@ -56,7 +56,7 @@ def commands_for(stories: Sequence[Path], verbs: Any, objects: Any) -> Commands:
 
 
 @functools.cache
-def _commands_of(story: Path, version: int) -> Commands:
+def _commands_of(story: Path, changed: tuple[int, ...]) -> Commands:
     rules = story.with_suffix(".json")
     try:
         game = import_textworld().Game.load(str(rules))

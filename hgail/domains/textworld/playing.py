@@ -20,7 +20,7 @@ from hgail.domains.textworld.words import (
     texts_of,
     words_in,
 )
-from hgail.errors import InputError, require_whole
+from hgail.errors import InputError, require_among, require_whole
 
 _MOST_GAMES, _MOST_SEED = 100_000, 10**9
 # Beyond the reach of any training game's seed.
@@ -74,7 +74,8 @@ class TextWorld(gymnasium.Env):
         spoken = words_in(" ".join([*self.commands.verbs, *self.commands.objects]))
         self.vocabulary = Vocabulary(tuple(dict.fromkeys(spoken)), vocabulary_size)
         self._entries = [name for name, own in ENTRIES.items() if set(own) & set(parts)]
-        self._entries += ["history"] * (history > 1)
+        if history > 1:
+            self._entries.append("history")
         self.observation_space = spaces.Dict(dict.fromkeys(self._entries, self.vocabulary.space))
         self.action_space = self.commands.space
 
@@ -94,6 +95,7 @@ class TextWorld(gymnasium.Env):
         """`options={"game": i}` plays the set's game i."""
         super().reset(seed=seed)
         index = (options or {}).get("game", self.np_random.integers(self.n_games))
+        require_whole("The game's number", index, 0, self.n_games - 1)
         if self._player is None or index != self._playing:
             self.close()
             self._player, self._playing = self._player_of(index), index
@@ -136,8 +138,7 @@ def _seeds_of(split: str, seed: int, n_games: int, n_unseen: int) -> range:
     require_whole("seed", seed, 0, _MOST_SEED)
     require_whole("n_games", n_games, 1, _MOST_GAMES)
     require_whole("n_unseen", n_unseen, 1, _MOST_GAMES)
+    require_among("split", split, ("train", *_FIRST_UNSEEN_SEEDS))
     if split == "train":
         return range(seed, seed + n_games)
-    if split not in _FIRST_UNSEEN_SEEDS:
-        raise InputError(f"split is {split!r}, but must be train, validation or test.")
     return range(_FIRST_UNSEEN_SEEDS[split], _FIRST_UNSEEN_SEEDS[split] + n_unseen)

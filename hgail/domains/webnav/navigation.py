@@ -1,8 +1,7 @@
 """`hgail/WebNav-v0`."""
 
 import functools
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import unquote
 
 import gymnasium
@@ -10,9 +9,9 @@ import numpy as np
 from gymnasium import spaces
 
 from hgail.data.choices import Pointer
-from hgail.domains.webnav.reading import generated_links, read_games, read_links
+from hgail.domains.webnav.sources import Source, games_of, web_of
 from hgail.domains.webnav.web import FAR, RANK, SPLITS, Web
-from hgail.errors import InputError, require_whole
+from hgail.errors import InputError, require_among, require_number, require_whole
 
 STOP = 0  # The action, and its place among the candidates.
 # An article's description is these, and then the leading coordinates of its two vectors.
@@ -23,7 +22,9 @@ FEATURES = (
 LEADS_TO_TARGET, IS_TARGET, WAS_VISITED, IS_STOP = map(
     FEATURES.index, ("out_in", "is_target", "was_visited", "is_stop")
 )
-_PAY, _MOST_GENERATED, _TRIES = 10.0, 20_000, 2000
+_PAY = 10.0
+_MOST_GENERATED = 20_000  # Articles.
+_TRIES = 2000  # At drawing a start and a target that are the right distance apart.
 
 
 class WebNav(gymnasium.Env):
@@ -56,11 +57,9 @@ class WebNav(gymnasium.Env):
         n_articles: int = 2000,
         render_mode: str | None = None,
     ) -> None:
-        if split not in SPLITS or pairs not in (None, "games", "random"):
-            raise InputError(
-                f"split is {split!r} and pairs is {pairs!r}, but the splits are "
-                f"{', '.join(SPLITS)}, and pairs are games or random."
-            )
+        require_among("split", split, SPLITS)
+        require_among("pairs", pairs, (None, "games", "random"))
+        require_number("shaping", shaping, -1e6, 1e6)
         require_whole("max_clicks", max_clicks, 1, 1000)
         require_whole("beam_size", beam_size, 2, 4096)
         require_whole("embedding_size", embedding_size, 0, RANK)
@@ -68,8 +67,8 @@ class WebNav(gymnasium.Env):
         self._distances = tuple(np.ravel(distances).tolist())
         for distance in self._distances or [None]:
             require_whole("A distance", distance, 1, min(max_clicks, FAR - 1))
-        source = _Source.of(data, n_articles)
-        self.web, self._games = _web(source), _games(source, split, pairs)
+        source = Source.of(data, n_articles)
+        self.web, self._games = web_of(source), games_of(source, split, pairs)
         self._targets, self._split = self.web.targets_of(split), split
         self.max_clicks, self.beam_size, self.render_mode = max_clicks, beam_size, render_mode
         self._shaping, self._oracle = float(shaping), oracle
@@ -93,8 +92,8 @@ class WebNav(gymnasium.Env):
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         """An index past the last candidate counts as STOP."""
-        action, before = action if action < len(self.beam) else STOP, self._to_go()
-        agreed = False
+        action = action if action < len(self.beam) else STOP
+        before, agreed = self._to_go(), False
         if self._oracle:
             gold = np.flatnonzero(self._links_to_go[self.beam] == max(before - 1, 0))
             agreed = action in gold
@@ -134,7 +133,7 @@ class WebNav(gymnasium.Env):
 
     def _observe(self) -> dict[str, np.ndarray]:
         here, left = self.path[-1], self.max_clicks + 1 - len(self.path)
-        articles = np.concatenate([[here], self.web.links[here][: None if left else 0]])
+        articles = np.append(here, self.web.links[here]) if left else np.array([here])
         rows = self._described(articles)
         promise = rows[1:, LEADS_TO_TARGET] + 2 * (rows[1:, IS_TARGET] - rows[1:, WAS_VISITED])
         if self._oracle and len(promise):  # There must be a gold link to follow.
@@ -164,43 +163,6 @@ def greedy(observation: dict[str, np.ndarray]) -> int:
     rows = observation["candidates"]
     scores = rows[:, LEADS_TO_TARGET] + 9 * rows[:, IS_TARGET]
     return int(np.argmax(scores - 2 * rows[:, WAS_VISITED] - 3 * rows[:, IS_STOP]))
-
-
-class _Source(NamedTuple):
-    """What a web is made from. Every copy of the environment shares what was read from it."""
-
-    path: Path | None
-    version: Any  # The files' times of change, or the number of articles to generate.
-
-    @classmethod
-    def of(cls, data: str | None, n_articles: int) -> "_Source":
-        if data is None:
-            return cls(None, n_articles)
-        path = Path(data).expanduser().resolve()
-        if not path.exists():
-            raise InputError(f"{data} does not exist. Give Wikispeedia's folder, or an edge list.")
-        return cls(path, tuple(file.stat().st_mtime_ns for file in (path, *path.glob("*.tsv*"))))
-
-
-@functools.lru_cache(2)
-def _web(source: _Source) -> Web:
-    return Web(read_links(source.path) if source.path else generated_links(source.version))
-
-
-@functools.lru_cache(6)
-def _games(source: _Source, split: str, pairs: str | None) -> np.ndarray | None:
-    """`[games, 2]`, or None for random pairs."""
-    has_games = source.path is not None and any(source.path.glob("paths_*finished.tsv*"))
-    if pairs == "games" and not has_games:
-        raise InputError("pairs is games, but data is not a folder with paths_unfinished.tsv.")
-    if pairs == "random" or not (source.path and has_games):
-        return None
-    web = _web(source)
-    games = np.array([[web.numbers.get(name, -1) for name in g] for g in read_games(source.path)])
-    games = games[(games[:, 0] >= 0) & np.isin(games[:, 1], web.targets_of(split))]
-    if not len(games):
-        raise InputError(f"No game in {source.path} has a target of the {split} split.")
-    return games
 
 
 @functools.lru_cache(2)

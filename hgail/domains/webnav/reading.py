@@ -1,12 +1,11 @@
 """Where a web comes from: an edge list, Wikispeedia's folder, or a generator."""
 
 import csv
-import gzip
-import zlib
 from pathlib import Path
 
 import numpy as np
 
+from hgail.data.files import read_text
 from hgail.errors import InputError
 
 _HEADERS = [("source", "target"), ("from", "to"), ("src", "dst"), ("source", "destination")]
@@ -62,14 +61,9 @@ def generated_links(n_articles: int, seed: int = 0) -> Pairs:
 
 def _rows(path: Path, least: int) -> list[list[str]]:
     """Without blank lines and comments. The first row shows what separates the columns."""
-    try:
-        data = path.read_bytes()
-        text = (gzip.decompress(data) if path.suffix == ".gz" else data).decode("utf-8-sig")
-    except (OSError, EOFError, UnicodeError, zlib.error) as error:
-        raise InputError(f"Can't read {path} as UTF-8 text: {error}") from error
     lines = {
         number: line
-        for number, line in enumerate(text.splitlines(), 1)
+        for number, line in enumerate(read_text(path).split("\n"), 1)
         if line.strip(" \t,;") and not line.lstrip().startswith(("#", "%%", "% "))
     }
     if not lines:

@@ -11,7 +11,7 @@ from hgail.errors import InputError
 
 MOST_ARTICLES = 500_000
 FAR = 8  # Stands for this many links or more, or no way at all.
-SPLITS = {"train": range(3, 10), "validation": range(2, 3), "test": range(2)}
+SPLITS = {"train": range(3, 10), "validation": range(2, 3), "test": range(2)}  # Tenths.
 RANK = 128
 _SPARE_RANK, _PASSES = 16, 6
 _CACHED_BYTES = 2**27
@@ -43,10 +43,8 @@ class Web:
 
     def affinities(self, articles: np.ndarray, target: int) -> np.ndarray:
         """`[len(articles), 4]`: the cosines between their two vectors and the target's two."""
-        rank = self.embeddings.shape[2]
-        return (self.embeddings[articles].reshape(-1, rank) @ self.embeddings[target].T).reshape(
-            -1, 4
-        )
+        vectors = self.embeddings[articles].reshape(-1, self.embeddings.shape[2])
+        return (vectors @ self.embeddings[target].T).reshape(-1, 4)
 
     def __deepcopy__(self, memo: dict) -> "Web":
         return self  # It never changes, so every copy of an environment shares it.

@@ -86,6 +86,8 @@ def test_any_environment_can_be_wrapped_and_keeps_its_mask():
     assert reward == 1.5 and not ended
     with pytest.raises(hgail.InputError, match="Discrete actions"):
         Conversation(gymnasium.make("Pendulum-v1"), Parrot)
+    with pytest.raises(hgail.InputError, match="talk_cost is '1'"):
+        Conversation(BestLegal(), Parrot, talk_cost="1")
 
 
 def test_the_flag_file_learns_to_ask_and_render_prints_it(tmp_path, request, capsys):

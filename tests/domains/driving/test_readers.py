@@ -1,4 +1,5 @@
 import gzip
+import os
 
 import numpy as np
 import pandas as pd
@@ -99,6 +100,21 @@ def test_lanes_come_from_a_roadway(platoon, tmp_path):
     )
 
 
+def test_a_roadway_that_was_edited_is_read_again(platoon_file, tmp_path):
+    roadway, offsets = tmp_path / "lines.txt", []
+    for x in (6e6 + 6, 6e6 + 16):
+        roadway.write_text(f"CENTERLINES 1 CENTERLINE a 2 {x} {2e6} {x} {2e6 + 900}")
+        os.utime(roadway, (x, x))
+        offsets.append(read_scenes(platoon_file, str(roadway))[0].position[0, 1])
+    assert offsets == pytest.approx([0, 3.048], abs=1e-3)
+
+
+def test_a_link_is_read_as_its_own_name_says(tmp_path):
+    (tmp_path / "blob").write_bytes(gzip.compress(commonroad(tmp_path / "a.xml").read_bytes()))
+    (tmp_path / "linked.xml.gz").symlink_to(tmp_path / "blob")
+    assert lengths(*read_scenes(str(tmp_path / "linked.xml.gz"))) == [60]
+
+
 def test_a_curved_commonroad_scene_is_straightened(tmp_path):
     text = commonroad(tmp_path / "a.xml").read_bytes()
     (tmp_path / "b.xml.gz").write_bytes(gzip.compress(text))
@@ -132,7 +148,7 @@ def test_bad_files_are_refused_with_the_cause(tmp_path):
     for name, message in {"a.xml": "7 has no number .*width", "cut.xml.gz": "ended"}.items():
         with pytest.raises(InputError, match=message):
             read_scenes(str(tmp_path / name))
-    with pytest.raises(InputError, match="No such file"):
+    with pytest.raises(InputError, match=r"absent\.csv does not exist"):
         read_scenes(str(tmp_path / "absent.csv"))
 
 

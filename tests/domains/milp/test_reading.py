@@ -68,13 +68,18 @@ def test_a_program_that_cannot_be_searched_is_refused_at_once(saved, mixed, old,
         ("comma.mps", MPS.replace("1.5", "1,5"), "1,5"),
         ("blank.lp", "\n", "is empty"),
         ("wide.mps", MPS.encode("utf-16"), "not UTF-8"),
-        ("plain.mps.gz", MPS, "could not be read"),
+        ("plain.mps.gz", MPS, "Not a gzipped file"),
         ("model.txt", MPS, "ends in .mps"),
     ],
 )
 def test_a_malformed_file_is_named_with_its_fault(saved, name, content, message):
     with pytest.raises(InputError, match=f"{name}.*{message}"):
         MILP(data=saved(content, name))
+
+
+def test_a_link_is_read_as_its_own_name_says(saved, tmp_path):
+    (tmp_path / "linked.mps").symlink_to(saved(MPS, "blob"))
+    assert MILP(data=tmp_path / "linked.mps").reset(seed=0)[0]["action_mask"].sum() == 2
 
 
 def test_a_folder_gives_each_of_its_models(saved, mixed, tmp_path):

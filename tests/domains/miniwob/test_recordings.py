@@ -60,7 +60,7 @@ def test_a_missing_or_damaged_file_is_named(tmp_path):
     with pytest.raises(InputError, match=r"holds no \.json"):
         read_demonstrations(tmp_path, "login-user", 1)
     (tmp_path / "a.json.gz").write_text("{}")
-    with pytest.raises(InputError, match=r"a\.json\.gz can't be read"):
+    with pytest.raises(InputError, match=r"a\.json\.gz: Not a gzipped file"):
         read_demonstrations(tmp_path, "login-user", 1)
 
 

@@ -180,6 +180,12 @@ def test_bad_settings_are_refused(settings):
         TextWorld(**settings)
 
 
+@pytest.mark.parametrize("number", [-1, 1])
+def test_a_game_outside_the_set_is_refused(number):
+    with pytest.raises(hgail.InputError, match=f"number is {number}, .* from 0 to 0"):
+        TextWorld(LEVEL).reset(options={"game": number})
+
+
 def test_without_the_package_it_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "textworld", None)
     with pytest.raises(hgail.InputError, match=r'pip install ".\[textworld\]"'):

@@ -4,7 +4,6 @@ import csv
 import io
 import re
 from dataclasses import replace
-from itertools import islice
 from typing import IO, Any
 
 import numpy as np
@@ -25,14 +24,17 @@ _NAMES = {name.lower().replace("_", ""): name for name in (*_PLACES, "Location")
 _WIDTHS_WITH_NO_HEADER = (18, 24)  # Of the freeways' files, and of the streets'.
 # Length and width in feet, for a file that gives none: a motorcycle, a car and a truck.
 _SIZES = np.array([(7.5, 3.0), (15.0, 6.0), (35.0, 8.5)])
+_FIRST_LINES, _LONGEST_LINE = 50, 10_000  # What is read to learn the layout.
 _OFF_THE_MAP = 50.0  # Metres.
 
 
 def read(stream: IO[bytes], lanes: list[np.ndarray] | None, site: str | None) -> list[Scene]:
     """A scene for each site, period and direction. `lanes` are in the frame of `Global_X`."""
     needed = ["Vehicle_ID", "Frame_ID", *(["Global_X", "Global_Y"] if lanes else ["Local_Y"])]
+    if site:
+        needed.append("Location")
     with io.TextIOWrapper(stream, "utf-8-sig", errors="backslashreplace") as text:
-        table = _table(text, needed + ["Location"] * bool(site), site)
+        table = _table(text, needed, site)
     scenes = []
     for _, rows in table.groupby("Location", observed=True):
         for _, period in _with_clock(rows).groupby("period"):
@@ -42,7 +44,7 @@ def read(stream: IO[bytes], lanes: list[np.ndarray] | None, site: str | None) ->
 
 def _table(text: IO[str], needed: list[str], site: str | None) -> pd.DataFrame:
     """The columns that are used, as numbers, indexed by their line in the file."""
-    columns, settings = _layout([*islice(iter(lambda: text.readline(10_000), ""), 50)])
+    columns, settings = _layout([text.readline(_LONGEST_LINE) for _ in range(_FIRST_LINES)])
     if missing := [name for name in needed if name not in columns.values()]:
         raise InputError(f"it has no column {' and no '.join(missing)}.")
     text.seek(0)
@@ -59,18 +61,15 @@ def _table(text: IO[str], needed: list[str], site: str | None) -> pd.DataFrame:
         if sum(map(len, pieces)) > MOST_ROWS:
             raise InputError(f'it has over {MOST_ROWS:,} rows. Take one Location with "site".')
     if not sum(map(len, pieces)):
-        raise InputError("it has no rows" + f" of {site}, only of {sorted(sites)}" * bool(site))
+        of_site = f" of {site}, only of {sorted(sites)}" if site else ""
+        raise InputError(f"it has no rows{of_site}.")
     return pd.concat(pieces)
 
 
 def _layout(lines: list[str]) -> tuple[dict[int, str], dict[str, Any]]:
     """The names of the columns by their places, and how pandas is to read the rows."""
     for number, line in enumerate(lines):  # noqa: B007
-        separator = max(",;\t|", key=line.count) if re.search(r"[,;\t|]", line) else r"\s+"
-        line = line.rstrip(" \n" + separator * (len(separator) == 1))
-        cells = (
-            line.split() if len(separator) > 1 else next(csv.reader([line], delimiter=separator))
-        )
+        separator, cells = _cells(line)
         names = (_NAMES.get(re.sub(r"[^a-z]", "", cell.lower())) for cell in cells)
         columns = {place: name for place, name in enumerate(names) if name}
         if is_header := len(columns) >= 2:
@@ -98,6 +97,14 @@ def _layout(lines: list[str]) -> tuple[dict[int, str], dict[str, Any]]:
         "thousands": "," if has_points else None,
         "decimal": "," if has_decimal_commas else ".",
     }
+
+
+def _cells(line: str) -> tuple[str, list[str]]:
+    """What separates the cells, as pandas takes it, and the cells without empty ones at the end."""
+    separator = max(",;\t|", key=line.count)
+    if separator not in line:
+        return r"\s+", line.split()
+    return separator, next(csv.reader([line.rstrip(" \n" + separator)], delimiter=separator))
 
 
 def _rows_of_data(piece: pd.DataFrame, columns: dict[int, str]) -> pd.DataFrame:
