@@ -8,6 +8,7 @@ from hgail.data.saving import save_demonstrations
 from hgail.options.options import Options
 from hgail.runs.files import file_hash
 from hgail.runs.folder import Run, already_exists, is_taken
+from hgail.runs.large_graphs import shrink_default_batch
 from hgail.runs.launching import make_trainer, train_to_the_end
 from hgail.runs.request import request_of
 from hgail.runs.resuming import OWN_DEMONSTRATIONS, resume_if_same
@@ -45,6 +46,7 @@ def train(
     if target and is_taken(target):
         return resume_if_same(Run.open(target), request, task)
 
+    shrink_default_batch(settings, task.env)
     trainer, by_hand = make_trainer(settings, task, levels)
 
     def fill(draft: Run) -> None:

@@ -1,0 +1,30 @@
+import pytest
+
+import hgail
+from hgail.options.resolving import resolve
+from hgail.runs import training
+from hgail.runs.large_graphs import shrink_default_batch
+from tests.structured_toys import Neighbours
+
+
+@pytest.mark.parametrize(
+    ("nodes", "given", "batch_size", "n_envs"),
+    [
+        (128, {}, 2048, 16),  # A node has two edges, so these just fit.
+        (700, {}, 336, 16),  # Padded to 1,536 edges, of which 341 fit.
+        (2**15, {}, 8, 8),
+        (2**15, {"n_envs": 12}, 12, 12),
+        (2**15, {"batch_size": 2048}, 2048, 16),
+    ],
+)
+def test_only_a_default_gives_way_to_large_graphs(nodes, given, batch_size, n_envs):
+    options = resolve(given)
+    shrink_default_batch(options, hgail.make_env(Neighbours, {"nodes": nodes}))
+    assert (options.batch_size, options.n_envs) == (batch_size, n_envs)
+    assert options.given == sorted(given)
+
+
+def test_a_run_stores_the_smaller_batch(tmp_path, monkeypatch):
+    monkeypatch.setattr(training, "train_to_the_end", lambda run, trainer: run)
+    run = hgail.train(env=Neighbours, env_kwargs={"nodes": 700}, method="trpo", exp_dir=tmp_path)
+    assert run.variant["batch_size"] == 336
