@@ -131,12 +131,13 @@ def capped(command: str) -> dict:
     with subprocess.Popen(words, preexec_fn=cap, **streams) as process:
         said = process.stderr.read()
         _, status, usage = os.wait4(process.pid, 0)
+    last_line = said.strip().rpartition("\n")[2]
     explained = "Traceback" not in said and "hgail: " in said
     return {
         "outcome": "works" if status == 0 else "refused" if explained else "failed",
         "cpu_seconds": round(usage.ru_utime + usage.ru_stime, 1),
         "peak_mb": round(usage.ru_maxrss * 1024 / 1e6),
-        "message": said.strip().rpartition("\n")[2][:250] if status else "",
+        "message": last_line.replace(str(TASKS), TASKS.name)[:250] if status else "",
     }
 
 
