@@ -1,5 +1,6 @@
 """Which skill made each step of unlabelled episodes."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from hgail.algos.mixture import Rows, foresight, likeliest_skills
 from hgail.algos.search import SLIGHT, Outcome, Search
 
 _BLIND_STARTS = 8
+_FIRST_ROOM, _CROWDED = 16, 0.75  # Skills, and the share of them in use that calls for more.
 _FAINT, _CLEAR = 0.05, 0.5  # Gains over a single skill, in nats a step.
 _FORESEEN = 0.5  # The chance that the state gives a switch, where there is one.
 _MOST = 0.8  # Of what there is to explain.
@@ -48,16 +50,17 @@ def discover(
     order = _shuffled(starts, switching, rng)
     firsts = np.diff(starts.cumsum()[order], prepend=0) != 0
     rows = Rows(features[order], targets.values[order], targets.choices[order], firsts)
-    search = Search(rows, targets, n_skills, switching, rng)
-    outcome = search.run(n_starts)
-    gain = outcome.best.score - outcome.flat_score
-    if outcome.best.model.alive.sum() == 1 or (switching and gain < _FAINT / 3):
+    search, outcome = _widening(
+        lambda room: Search(rows, targets, room, switching, rng), n_skills, n_starts
+    )
+    gain = outcome.gain
+    if outcome.n_skills == 1 or (switching and gain < _FAINT / 3):
         return Discovery.of_one_skill(len(starts))
 
     phases, repeatable = gain < SLIGHT, _is_repeatable(outcome)
     if switching and gain > _FAINT and (gain < _CLEAR or not repeatable):
         unseen = rows._replace(features=np.zeros_like(rows.features))
-        blind = Search(unseen, targets, n_skills, switching, rng)
+        blind = Search(unseen, targets, search.n_skills, switching, rng)
         nothing, rival = blind.start(0, n_alive=1).score, blind.start(0).score
         if not repeatable or rival - nothing > _MOST * (outcome.best.score - nothing):
             rows, search, phases = unseen, blind, True
@@ -69,6 +72,20 @@ def discover(
     agreement = float(np.mean(outcome.agreements())) if outcome.runners_up else None
     labels = by_frequency(skills)[np.argsort(order)]
     return Discovery(labels, gain, agreement, outcome.starts, phases, cued)
+
+
+def _widening(among: Callable[[int], Search], most: int, n_starts: int) -> tuple[Search, Outcome]:
+    """Search among a few skills, and then among twice as many while they fill the room and gain.
+
+    So the time follows the skills that there are, and not the values that the latent has.
+    """
+    room, gain = min(most, _FIRST_ROOM), 0.0
+    while True:
+        search = among(room)
+        outcome = search.run(n_starts)
+        if room == most or outcome.n_skills <= _CROWDED * room or outcome.gain < gain + SLIGHT:
+            return search, outcome
+        room, gain = min(most, 2 * room), outcome.gain
 
 
 def _is_repeatable(outcome: Outcome) -> bool:

@@ -59,6 +59,14 @@ class Outcome(NamedTuple):
     flat_score: float  # Of a single skill.
     starts: int
 
+    @property
+    def gain(self) -> float:
+        return self.best.score - self.flat_score
+
+    @property
+    def n_skills(self) -> int:
+        return int(self.best.model.alive.sum())
+
     def agreements(self) -> list[float]:
         return [explained_share(self.best.labels, one.labels) for one in self.runners_up]
 

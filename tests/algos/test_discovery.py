@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
+from hgail.algos import discovery
 from hgail.algos.columns import as_features, as_targets
 from hgail.algos.discovery import discover
 from hgail.algos.search import explained_share
@@ -36,10 +37,10 @@ def at_random(n_goals, rate):
     return next_goal
 
 
-def found_in(observations, actions, switching=True):
+def found_in(observations, actions, switching=True, n_skills=4):
     starts = np.arange(EPISODES * STEPS) % STEPS == 0
     features, targets = as_features(PLANE, observations), as_targets(PLANE, actions)
-    return discover(features, targets, starts, 4, switching, 8, np.random.default_rng(0))
+    return discover(features, targets, starts, n_skills, switching, 8, np.random.default_rng(0))
 
 
 @pytest.mark.parametrize("n_goals", [2, 4])
@@ -51,6 +52,19 @@ def test_it_finds_each_hidden_goal_and_no_more(n_goals):
     assert found.gain > 1
     assert not found.phases
     assert not found.cued
+
+
+def test_a_large_latent_is_searched_only_as_far_as_there_are_skills(monkeypatch):
+    monkeypatch.setattr(discovery, "_FIRST_ROOM", 4)
+    observations, actions, _ = walks(at_random(2, 0.06))
+    small, large = (found_in(observations, actions, n_skills=n) for n in (4, 256))
+    np.testing.assert_equal(large, small)
+
+
+def test_skills_that_fill_their_room_are_given_more(monkeypatch):
+    monkeypatch.setattr(discovery, "_FIRST_ROOM", 2)
+    observations, actions, goals = walks(at_random(4, 0.06))
+    assert explained_share(goals, found_in(observations, actions).labels) > 0.98
 
 
 def test_skills_that_end_on_arrival_are_cued():
