@@ -11,10 +11,11 @@ from hgail.algos.natural_gradient import conjugate_gradient, dot, fisher_product
 from hgail.core.backend import Tensor, tf
 from hgail.core.kernel import kernel, part, unseen
 from hgail.core.phases import phase
+from hgail.core.program import in_background
 from hgail.core.returns import generalized_advantages
 from hgail.core.tensors import as_rows, masked_mean, masked_moments, ravel
 from hgail.data.tree import Tree, map_tree
-from hgail.policies.context import Examples
+from hgail.policies.context import Context, Examples
 from hgail.policies.heads import overreach, with_deviations_of
 from hgail.policies.policy import Policy
 
@@ -52,37 +53,40 @@ class TRPO:
     def update(self, state: Tree, view: View) -> tuple[Tree, dict[str, Tensor]]:
         max_kl = self.step_size * (1 - view.progress * self.decays) * (not view.warming_up)
         view = view._replace(warming_up=False)  # It is in `max_kl`, and would cost a compilation.
+        weights, examples = state["policy"], Examples(view.context, view.actions, view.valid)
         with phase("baseline"):
-            baseline, advantages, explained = self.advantages(state["baseline"], view)
-        with phase("trpo"):
-            examples = Examples(view.context, view.actions, view.valid)
-            policy, metrics = self.step(
-                state["policy"],
-                examples,
-                advantages,
-                view.expert,
-                float(max_kl),
-                view.expert_weight,
-            )
+            advantages, returns, explained = self.advantages(state["baseline"], view)
+        # The level above can start meanwhile, and the baseline is not needed until the next batch.
+        with in_background():
+            with phase("trpo"):
+                policy, metrics = self.step(
+                    weights, examples, advantages, view.expert, float(max_kl), view.expert_weight
+                )
+            with phase("baseline"):
+                baseline = self.fit(state["baseline"], view.context, returns, view.valid, view.key)
         return {"policy": policy, "baseline": baseline}, {**metrics, "ExplainedVariance": explained}
 
     @kernel
-    def advantages(self, state: Tree, view: View) -> tuple[Tree, Tensor, Tensor]:
-        """The baseline fitted to this view; the advantages and explained variance from before."""
-        context, valid = as_rows(view.context), as_rows(view.valid)
+    def advantages(self, state: Tree, view: View) -> tuple[Tensor, Tensor, Tensor]:
+        """The advantages and the returns `[M, N]`, and the baseline's explained variance."""
         values, next_values = (
             tf.where(
                 view.valid, tf.reshape(self.baseline.predict(state, rows), view.valid.shape), 0.0
             )
-            for rows in (context, as_rows(view.next_context))
+            for rows in as_rows((view.context, view.next_context))
         )
         advantages = generalized_advantages(
             view.rewards, view.discounts, view.continues, values, next_values, self.gae_lambda
         )
         returns = values + advantages
-        state = self.baseline.fit(state, context, as_rows(returns), valid, view.key)
         missed, total = (masked_moments(x, view.valid)[1] for x in (advantages, returns))
-        return state, advantages, tf.where(total > 0, 1 - missed / total, 0.0)
+        return advantages, returns, tf.where(total > 0, 1 - missed / total, 0.0)
+
+    @kernel
+    def fit(
+        self, state: Tree, context: Context, returns: Tensor, valid: Tensor, key: Tensor
+    ) -> Tree:
+        return self.baseline.fit(state, *as_rows((context, returns, valid)), key)
 
     @kernel
     def step(

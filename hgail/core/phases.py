@@ -27,6 +27,10 @@ def recorded_phases() -> Iterator[list[Span]]:
         _recording.reset(token)
 
 
+def are_recorded() -> bool:
+    return _recording.get() is not None
+
+
 @contextmanager
 def phase(name: str) -> Iterator[None]:
     recording = _recording.get()

@@ -5,10 +5,14 @@ more than a short run trains for. So this file, alone in hgail, uses TensorFlow'
 directly: it registers a stored graph by name, and executes it.
 """
 
+import functools
 import hashlib
+import itertools
 import json
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, ClassVar
 
 import numpy as np
@@ -16,18 +20,20 @@ import optree
 
 from hgail.core import cache
 from hgail.core.backend import Tensor, tf, threads_in_force, use_threads
+from hgail.core.phases import are_recorded
 from hgail.data.skeleton import from_skeleton, to_skeleton
 from hgail.data.tree import Tree, map_tree
 
 # isort: split
 from tensorflow.core.framework.function_pb2 import FunctionDefLibrary
 from tensorflow.python import pywrap_tfe
-from tensorflow.python.eager import context, core
+from tensorflow.python.eager import context, core, executor
 from tensorflow.python.framework.ops import EagerTensor
 
 _NARROWER: dict[Any, type] = {np.dtype(np.float64): np.float32, np.dtype(np.int64): np.int32}
 _CPU = "/job:localhost/replica:0/task:0/device:CPU:0"
 _PLACEHOLDER = "hgail_" + "x" * 24
+_queue: ContextVar[Any] = ContextVar("queue", default=None)
 
 
 def is_tracing() -> bool:
@@ -68,6 +74,25 @@ def _device(eager: Any) -> str:
     return eager.device_name or _CPU
 
 
+@contextmanager
+def in_background() -> Iterator[None]:
+    """Kernels that are called here join a queue and return. What reads their outputs waits.
+
+    They run as usual where there is no second thread, or where a profile must show their time.
+    """
+    token = _queue.set(next(_queues()) if threads_in_force() > 1 and not are_recorded() else None)
+    try:
+        yield
+    finally:
+        _queue.reset(token)
+
+
+@functools.cache
+def _queues() -> Iterator[Any]:
+    """Two take turns, so that one block need not wait for the block before it."""
+    return itertools.cycle([executor.new_executor(enable_async=True) for _ in range(2)])
+
+
 class Program:
     """`function(*inputs)` for inputs of fixed shapes.
 
@@ -93,6 +118,10 @@ class Program:
         self._compiled = False
 
     def __call__(self, inputs: Sequence[Tensor]) -> Tree:
+        if self._compiled and (queue := _queue.get()):
+            queue.clear_error()  # Or one failure would be raised again by every later call.
+            with context.executor_scope(queue):
+                return self._execute(inputs)
         if self._compiled:
             return self._execute(inputs)
         with cache.executable(f"{self._name} {threads_in_force()} {_device(_context())}"):

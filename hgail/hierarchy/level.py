@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hgail.algos.algo import Algo
+from hgail.algos.algo import Algo, View
 from hgail.algos.episodes import EpisodeView
 from hgail.core import random
 from hgail.core.backend import Tensor
@@ -21,7 +21,7 @@ from hgail.hierarchy.pretraining import Pretraining
 from hgail.hierarchy.view import capacity, level_view, raw_view
 from hgail.options.options import Options
 from hgail.policies.stack import Stack
-from hgail.rewards.handler import RewardHandler, Term
+from hgail.rewards.handler import Mix, RewardHandler, Term
 from hgail.rewards.source import Reward, RewardSource, pay
 
 _RECOGNITION_ALONE = RewardHandler({"recognition": Term()})
@@ -85,30 +85,34 @@ class Level:
                 recognition, rewards["recognition"], metrics = pay(
                     "recognition", self.recognition_model, recognition, batch, iteration
                 )
-        handler, discount, learn = self.reward_handler, float(self.discount), self.algo.update
-        if early := self.pretraining_at(int(iteration.number)):
-            handler, discount = _RECOGNITION_ALONE, early.discount(self.algo.policy)
-            learn = partial(early.update, self.algo)
-        moved = {"recognition": recognition}
+        itr, moved = int(iteration.number), {"recognition": recognition}
+        early = self.pretraining_at(itr)
+        own = iteration._replace(key=random.make_key(*iteration.key))
         view: Any
         with phase("rewards"):
-            mix = handler.mix(rewards, int(iteration.number))
-            own = iteration._replace(key=random.make_key(*iteration.key))
-            wishes = None if early else self.algo  # Pre-training has its own algo.
-            if getattr(wishes, "wants_episodes", False):
+            mix = (_RECOGNITION_ALONE if early else self.reward_handler).mix(rewards, itr)
+            if not early and getattr(self.algo, "wants_episodes", False):
                 moved["under_way"], ended, means = ended_episodes(
                     state.get("under_way"), batch, mix
                 )
                 view = EpisodeView(ended, stack, self.depth, own.normalizer, algo_states, own.key)
             else:
-                as_seen = raw_view if getattr(wishes, "replays", False) else level_view
-                rows = capacity(self.depth, batch)
-                view, means = as_seen(stack, self.depth, rows, batch, mix, discount, own)
+                view, means = self._view(stack, batch, mix, own, early)
         metrics |= self._checked(means)
+        learn = partial(early.update, self.algo) if early else self.algo.update
         algo, learned = learn(
             state["algo"], view._replace(progress=progress, warming_up=warming_up)
         )
         return moved | {"algo": algo}, {**learned, **metrics}
+
+    def _view(
+        self, stack: Stack, batch: Batch, mix: Mix, iteration: Iteration, early: Pretraining | None
+    ) -> tuple[View, dict[str, Tensor]]:
+        """The batch as this level's algo takes it, or as its pre-training does."""
+        discount = early.discount(self.algo.policy) if early else float(self.discount)
+        as_seen = raw_view if getattr(self.algo, "replays", False) and not early else level_view
+        rows = capacity(self.depth, batch)
+        return as_seen(stack, self.depth, rows, batch, mix, discount, iteration)
 
     def _checked(self, means: Mapping[str, Tensor]) -> dict[str, float]:
         """The mean of each reward, for the log."""

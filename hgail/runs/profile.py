@@ -3,6 +3,7 @@
 import json
 import os
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -23,7 +24,10 @@ class Profile:
         """Keep the spans for the trace, and return their seconds as `time/...` columns."""
         if len(self.events) < _MOST_EVENTS:
             self.events += [self._event(span) for span in spans]
-        return {f"time/{span.name}": span.duration for span in spans}
+        seconds: dict[str, float] = defaultdict(float)
+        for span in spans:
+            seconds[f"time/{span.name}"] += span.duration
+        return seconds
 
     def write(self) -> None:
         with replacing(self.path) as file:

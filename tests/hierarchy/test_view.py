@@ -24,9 +24,6 @@ class KnownValues:
         latent = 0.0 if context.latent is None else tf.cast(context.latent, tf.float32)
         return 100 * context.observations[:, 0] + 1000 * latent
 
-    def fit(self, state, context, targets, valid, key):
-        return targets
-
 
 def two_episodes(latents=(0,) * 8, next_latents=(0,) * 8, **fields):
     """Row 0 ends a decision of the batch before. An episode ends at row 3, and one is cut off at
@@ -50,10 +47,10 @@ def view_of(depth, batch, after_ending=0.0, rows=None):
 
 
 def advantages_of(view):
-    returns, advantages, explained = to_numpy(
+    advantages, returns, explained = to_numpy(
         TRPO(None, None, KnownValues(), gae_lambda=0.5).advantages(None, view)
     )
-    return advantages[:, 0], returns, explained
+    return advantages[:, 0], returns[:, 0], explained
 
 
 def test_level_0_bootstraps_at_a_cut_and_at_the_edge_but_not_at_an_ending():
