@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for name, words in _AXES.items():
         own.add_argument(f"--{name}", action="extend", nargs="+", metavar="FLAG=...", help=words)
     for name, declared in SWEEP_OPTIONS.items():
-        words = declared.help + f" (default {declared.default})" * bool(declared.default)
+        words = declared.help + (f" (default {declared.default})" if declared.default else "")
         own.add_argument(f"--{name}", help=words, **argparse_settings(name, declared))
     add_options(parser)
 

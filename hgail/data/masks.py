@@ -107,7 +107,7 @@ def dead_end(choices: list[Choice], observations: Tree) -> str | None:
         name = "/".join(map(str, choice.path))
         if not np.logical_or.reduceat(legal, _offsets(choice), axis=1).all():
             cause = f"its {MASK} rules out every value" if choice.mask else "it has no candidates"
-            return f"no legal action{f' for {name}' * bool(name)}: {cause}"
+            return f"no legal action for {name}: {cause}" if name else f"no legal action: {cause}"
         if choice.points and choice.present(observations)[:, choice.space.n :].any():
             return f"more candidates than its action space, {choice.space}, can name"
     return None

@@ -4,11 +4,12 @@ import csv
 import io
 import math
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from hgail.errors import InputError
 from hgail.runs.files import replacing
+from hgail.runs.spreadsheets import as_csv, never_a_formula
 
 FIRST_COLUMNS = (
     *("Iteration", "EnvSteps", "AverageReturn", "StdReturn", "NumTrajs"),
@@ -31,12 +32,13 @@ class ProgressFile:
         self._rewrite(list(_rows_before(done, rows)))
 
     def append(self, metrics: Mapping[str, float]) -> None:
-        named = {_as_text(name): value for name, value in metrics.items()}
+        named = {never_a_formula(name): value for name, value in metrics.items()}
         if new := [name for name in named if name not in self.columns]:
             self.columns += new
             self._rewrite(self._read()[1:])
+        row = [_cell(named.get(name, math.nan)) for name in self.columns]
         with self.path.open("ab") as file:
-            file.write(_encoded([[_cell(named.get(name, math.nan)) for name in self.columns]]))
+            file.write(as_csv([row]).encode())
 
     def sync(self) -> None:
         """Before a checkpoint, so that a power cut can't leave it ahead of the rows."""
@@ -50,7 +52,7 @@ class ProgressFile:
     def _rewrite(self, rows: list[list[str]]) -> None:
         padded = (row + [""] * (len(self.columns) - len(row)) for row in rows)
         with replacing(self.path) as file:
-            file.write(_encoded([self.columns, *padded]))
+            file.write(as_csv([self.columns, *padded]).encode())
 
 
 def iterations_logged(path: Path) -> int:
@@ -72,18 +74,7 @@ def _rows_before(done: int, rows: list[list[str]]) -> Iterator[list[str]]:
             yield row
 
 
-def _encoded(rows: Iterable[list[str]]) -> bytes:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(rows)
-    return text.getvalue().encode()
-
-
 def _cell(value: float) -> str:
     if math.isnan(value):
         return ""
     return str(int(value)) if value % 1 == 0 else f"{value:.9g}"
-
-
-def _as_text(name: str) -> str:
-    """A spreadsheet would run a user's metric whose name starts like a formula."""
-    return f"'{name}" if name.startswith(("=", "+", "-", "@")) else name

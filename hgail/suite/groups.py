@@ -42,7 +42,8 @@ class Group:
             return f"{self.finished}/{launched} seeds finished"
         lengths = [len(run.progress) for run in self.runs]
         shorter = launched - lengths.count(max(lengths))
-        return f"{launched} seed{'s' * (launched > 1)}" + f", {shorter} shorter" * (shorter > 0)
+        seeds = f"{launched} seed{'s' * (launched > 1)}"
+        return f"{seeds}, {shorter} shorter" if shorter else seeds
 
     def label(self, without: Collection[str] = ()) -> str:
         return ", ".join(f"{k}={text}" for k, text in self.flags.items() if k not in without)
@@ -85,7 +86,7 @@ def caveats(groups: Sequence[Group]) -> list[str]:
     for group in groups:
         name = group.label() or "all runs"
         unfinished = [
-            f"{run.folder.name}: {run.state}" + f" ({run.reason})" * bool(run.reason)
+            f"{run.folder.name}: {run.state}" + (f" ({run.reason})" if run.reason else "")
             for run in group.runs
             if run.state not in ("finished", UNKNOWN)
         ]

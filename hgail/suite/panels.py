@@ -111,7 +111,7 @@ def _label(group: Group, plot: CurvePlot) -> str:
 
 def _entry(group: Group, plot: CurvePlot) -> str:
     empty = [y for y in plot.ys if all(np.isnan(run.values(y)).all() for run in group.runs)]
-    tally = group.tally + f"; no {', '.join(empty)}" * bool(empty)
+    tally = f"{group.tally}; no {', '.join(empty)}" if empty else group.tally
     label = _label(group, plot)
     return f"{label} ({tally})" if label else tally
 

@@ -82,7 +82,7 @@ def plot_skills(
 
 def _note_on_copies(run: Run, n_values: int) -> str:
     found = run.searches[0]["skills"] if run.searches else n_values
-    return f" The warm start found {found}, and made the rest copies." * (found < n_values)
+    return f" The warm start found {found}, and made the rest copies." if found < n_values else ""
 
 
 def _held(agent: Agent, env: Environment) -> Paths:

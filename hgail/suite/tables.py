@@ -1,13 +1,12 @@
 """Write a frame as Markdown, CSV or LaTeX, with every name kept as text."""
 
-import csv
-import io
 import re
 from pathlib import Path
 
 import pandas as pd
 
 from hgail.errors import InputError
+from hgail.runs.spreadsheets import as_csv, never_a_formula
 
 SUFFIXES = {".md": "markdown", ".csv": "csv", ".tex": "latex"}
 
@@ -41,22 +40,9 @@ def format_table(frame: pd.DataFrame, style: str, note: str = "") -> str:
     cells = frame.astype(object).where(frame.notna(), "").to_numpy().tolist()
     rows = [[str(cell) for cell in row] for row in [list(frame.columns), *cells]]
     if style == "csv":
-        return _csv(rows)
+        return as_csv(map(never_a_formula, row) for row in rows)
     one_line = [[" ".join(cell.split()) for cell in row] for row in rows]
     return "\n".join({"markdown": _markdown, "latex": _latex}[style](one_line, note)) + "\n"
-
-
-def _csv(rows: list[list[str]]) -> str:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(_spreadsheet_text, row) for row in rows)
-    return text.getvalue()
-
-
-def _spreadsheet_text(cell: str) -> str:
-    """A leading apostrophe stops a spreadsheet from running the cell as a formula."""
-    cell = cell.replace("\r", "\n")
-    formula = cell.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{cell}" if formula and not re.fullmatch(rf"{_NUMBER}(e[+-]\d+)?", cell) else cell
 
 
 def _markdown(rows: list[list[str]], note: str) -> list[str]:

@@ -42,7 +42,8 @@ class Display:
             ending = f"failed: {news.error}" if news.error else "finished"
             self._line(f"[{self.done}/{self.total}] {name} {ending}", also_live=bool(news.error))
         counts = f"{self.done}/{self.total} trials, {len(self._shares)} running"
-        counts += f", {self.failed} failed" * bool(self.failed)
+        if self.failed:
+            counts += f", {self.failed} failed"
         progress = min(self.total, self.done + sum(self._shares.values()))
         self._bar.set_description_str(counts, refresh=False)
         self._bar.update(progress - self._bar.n)
