@@ -1,22 +1,23 @@
 """Trust region policy optimisation (Schulman et al., 2015), with GAE."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from hgail.algos.algo import View
 from hgail.algos.baselines import Baseline
-from hgail.algos.cloning import log_likelihood
 from hgail.algos.natural_gradient import conjugate_gradient, dot, fisher_product, line_search
+from hgail.algos.surrogate import Surrogate
 from hgail.core.backend import Tensor, tf
+from hgail.core.blocks import as_columns, map_rows
 from hgail.core.kernel import kernel, part, unseen
 from hgail.core.phases import phase
 from hgail.core.program import in_background
 from hgail.core.returns import generalized_advantages
-from hgail.core.tensors import as_rows, masked_mean, masked_moments, ravel
+from hgail.core.tensors import as_grid, as_rows, masked_mean, masked_moments, ravel
 from hgail.data.tree import Tree, map_tree
 from hgail.policies.context import Context, Examples
-from hgail.policies.heads import overreach, with_deviations_of
 from hgail.policies.policy import Policy
 
 _LEAST_FISHER_ROWS = 256
@@ -24,13 +25,10 @@ _LEAST_FISHER_ROWS = 256
 
 @part
 class TRPO:
-    """Maximises E[π/π_old · A] + entropy_bonus · H + bc_weight · the expert's log-likelihood,
-    within a mean KL of `step_size`. If `decays`, that bound falls to 0 over the level's iterations,
-    since under a constant one the last iterate wanders.
+    """Maximises the `Surrogate` within a mean KL of `step_size`.
 
-    Where a Gaussian's mean is far outside the action space, every draw is clipped to one action,
-    and no advantage can pull it back. So that distance is penalised, unless an expert's likelihood
-    holds the mean in place.
+    If `decays`, that bound falls to 0 over the level's iterations, since under a constant one the
+    last iterate wanders.
     """
 
     env: Any = unseen()
@@ -69,10 +67,9 @@ class TRPO:
     @kernel
     def advantages(self, state: Tree, view: View) -> tuple[Tensor, Tensor, Tensor]:
         """The advantages and the returns `[M, N]`, and the baseline's explained variance."""
+        predict = partial(self.baseline.predict, state)
         values, next_values = (
-            tf.where(
-                view.valid, tf.reshape(self.baseline.predict(state, rows), view.valid.shape), 0.0
-            )
+            tf.where(view.valid, as_grid(map_rows(predict, rows), view.valid.shape), 0.0)
             for rows in as_rows((view.context, view.next_context))
         )
         advantages = generalized_advantages(
@@ -86,7 +83,8 @@ class TRPO:
     def fit(
         self, state: Tree, context: Context, returns: Tensor, valid: Tensor, key: Tensor
     ) -> Tree:
-        return self.baseline.fit(state, *as_rows((context, returns, valid)), key)
+        context, returns, valid = as_rows((context, returns, valid))
+        return self.baseline.fit(state, context, returns, valid, key)
 
     @kernel
     def step(
@@ -100,27 +98,22 @@ class TRPO:
     ) -> tuple[Tree, dict[str, Tensor]]:
         """One step, or none if the curvature, the line search or any number is bad."""
         start, unravel = ravel(weights)
-        actions, valid, advantages = as_rows((examples.actions, examples.valid, advantages))
-        mean, variance = masked_moments(advantages, valid)
-        advantages = tf.where(valid, (advantages - mean) / (tf.sqrt(variance) + 1e-8), 0.0)
-        current = self.policy.replay(unravel(start), examples.context)
-        old = map_tree(tf.stop_gradient, current)
-        old_log_prob = old.log_prob(actions)
-
-        def objective(vector: Tensor, new: Any) -> Tensor:
-            ratio = tf.exp(tf.where(valid, new.log_prob(actions) - old_log_prob, 0.0))
-            gains = ratio * advantages + self.entropy_bonus * new.entropy()
-            if expert is None:
-                gains -= self.overreach_penalty * overreach(self.policy.spec.action_space, new)
-            value = masked_mean(gains, valid)
-            if expert is not None:
-                means_only = with_deviations_of(unravel(vector), weights)
-                likelihood = log_likelihood(self.policy, means_only, expert)
-                value += self.bc_weight * expert_weight * likelihood
-            return value
-
-        before = objective(start, current)
-        (gradient,) = tf.gradients(before, [start])
+        mean, variance = masked_moments(advantages, examples.valid)
+        advantages = tf.where(examples.valid, (advantages - mean) / (tf.sqrt(variance) + 1e-8), 0.0)
+        if not self.policy.memory_size:  # Then each row can be a column of its own.
+            examples, advantages = as_columns(as_rows((examples, advantages)))
+        surrogate = Surrogate(
+            self.policy,
+            start,
+            unravel,
+            examples,
+            advantages,
+            expert,
+            self.bc_weight * expert_weight,
+            self.entropy_bonus,
+            self.overreach_penalty,
+        )
+        before, gradient, old = surrogate.at_start()
         some = self._subsample(examples)
         fisher = fisher_product(
             lambda vector: self.policy.replay(unravel(vector), some.context),
@@ -134,18 +127,15 @@ class TRPO:
         finite = tf.math.is_finite(curvature + before)
         usable = finite & (curvature > 0) & (max_kl > 0)
         full_step = tf.where(usable, direction * tf.sqrt(2 * max_kl / curvature), 0.0)
-
-        def measure(fraction: Tensor) -> tuple[Tensor, Tensor]:
-            vector = start + fraction * full_step
-            new = self.policy.replay(unravel(vector), examples.context)
-            return objective(vector, new), masked_mean(old.kl(new), valid)
-
         fraction, gain, kl = line_search(
-            measure, before, max_kl, tf.where(usable, self.backtracks, 0)
+            lambda fraction: surrogate.at(start + fraction * full_step, old),
+            before,
+            max_kl,
+            tf.where(usable, self.backtracks, 0),
         )
         return unravel(start + fraction * full_step), {
             "MeanKL": kl,
-            "Entropy": masked_mean(old.entropy(), valid),
+            "Entropy": masked_mean(as_rows(old).entropy(), as_rows(examples.valid)),
             "SurrogateGain": gain,
             "LineSearchFailed": usable & (fraction <= 0),
             "CurvatureNotPositive": finite & (curvature <= 0),
@@ -153,9 +143,7 @@ class TRPO:
         }
 
     def _subsample(self, examples: Examples) -> Examples:
-        """One row in `fisher_stride`, or for a recurrent policy one whole column in so many."""
+        """One column in `fisher_stride`, unless that would leave too few rows."""
         length, n = examples.valid.shape
         stride = max(1, min(self.fisher_stride, length * n // _LEAST_FISHER_ROWS))
-        if self.policy.memory_size:
-            return map_tree(lambda x: x[:, ::stride], examples)
-        return map_tree(lambda x: x[None, ::stride], as_rows(examples))
+        return map_tree(lambda x: x[:, ::stride], examples)

@@ -10,6 +10,7 @@ from hgail.core import random
 from hgail.core.adam import init_adam, minimize
 from hgail.core.backend import Tensor, tf
 from hgail.core.batch import Batch, Expert, Iteration
+from hgail.core.blocks import map_rows
 from hgail.core.encoders import Encoder
 from hgail.core.kernel import kernel, part
 from hgail.core.networks import dense, hidden_layers, init_dense, init_layers
@@ -119,7 +120,7 @@ class Critic:
         weights, adam, mean_loss = minimize(
             loss, state["weights"], state["adam"], self.steps, self.learning_rate
         )
-        scores = self._score(weights, encode(weights, steps))
+        scores = map_rows(lambda rows: self._score(weights, encode(weights, rows)), steps)
         mean, variance = masked_moments(scores, valid)
         deviation = tf.sqrt(variance) + 1e-6
         absorbing_score = self._score(weights, self._absorbing()[None])[0]

@@ -9,6 +9,7 @@ from hgail.core import random
 from hgail.core.adam import init_adam, minimize
 from hgail.core.backend import Tensor, tf
 from hgail.core.batch import Batch, Iteration
+from hgail.core.blocks import map_rows
 from hgail.core.distributions import Categorical, Distribution, Gaussian
 from hgail.core.encoders import Encoder
 from hgail.core.kernel import kernel, part
@@ -105,7 +106,7 @@ class RecognitionModel:
         log_q, right = (
             computed_where(decided, judge, (steps, latents), nothing)
             if self.depth
-            else judge(0, (steps, latents))
+            else map_rows(lambda rows: judge(0, rows), (steps, latents))
         )
         bonus = tf.where(decided, log_q - self._prior(latents, decided).log_prob(latents), 0.0)
         after_ending = masked_mean(bonus, as_rows(batch.valid))

@@ -126,7 +126,7 @@ class Trainer:
     def _iterate(self, run: Run, loop: Loop, before: Tree, log: Logbook) -> Tree:
         started = time.perf_counter()
         loop.sampler.set_iteration(before["itr"])
-        with recorded_phases() if self.options.profile else nullcontext([]) as spans:
+        with recorded_phases() if self.options.profile else nullcontext(()) as spans:
             state, batch, learned = loop.iterate(before)
         state["episodes"], endings = tally(state["episodes"], batch)
         state["env_steps"] += int(np.count_nonzero(to_numpy(batch.valid)))

@@ -6,7 +6,7 @@ import pytest
 from hgail import TRPO, LinearBaseline, Policy
 from hgail.core.normalizer import init_normalizer
 from hgail.core.program import to_numpy, to_tensors
-from hgail.data.tree import leaves
+from hgail.data.tree import leaves, map_tree
 from hgail.policies.context import Context, Examples
 from hgail.policies.heads import overreach
 from tests.toys import SPEC
@@ -40,6 +40,21 @@ def test_a_step_favours_the_advantaged_actions_and_logs_its_true_kl_and_entropy(
     assert 0.005 < metrics["MeanKL"] <= 0.01
     assert metrics["MeanKL"] == pytest.approx(old.kl(new).numpy()[VALID.ravel()].mean(), 1e-3)
     assert metrics["Entropy"] == pytest.approx(1.418939 - 0.5)
+
+
+@pytest.mark.parametrize("memory_size", [0, 2])
+def test_a_batch_repeated_until_it_takes_several_blocks_gives_the_same_step(memory_size):
+    policy = Policy(SPEC, hidden=(8,), memory_size=memory_size)
+    algo = dataclasses.replace(ALGO, policy=policy, fisher_stride=1, cg_iterations=2)
+    weights = policy.init(np.random.default_rng(1), init_normalizer(SPEC)["action"])
+    memory = np.zeros((16, 4, memory_size), np.float32) if memory_size else None
+    context = Context(OBSERVATIONS, np.zeros((16, 4), bool), memory=memory)
+    batch = Examples(context, ACTIONS, VALID), ADVANTAGES
+    repeated = map_tree(lambda x: np.concatenate([x] * 601, 1), batch)
+    once, many = (to_numpy(algo.step(weights, *one, None, 0.01)) for one in (batch, repeated))
+    assert once[1]["MeanKL"] > 0.005
+    for ours, theirs in zip(leaves(many), leaves(once), strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-4)
 
 
 def test_padding_changes_nothing():
