@@ -1,5 +1,6 @@
 """The timings that need no peer: `python -m benchmarks.alone DEMOS.npz [PART ...]`."""
 
+import contextlib
 import resource
 import sys
 import tempfile
@@ -13,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 import hgail
+from benchmarks.plotting import measure
 from experiments.recording import RESULTS, replace_rows
 
 ROOT = Path(__file__).parents[1]
@@ -36,11 +38,7 @@ class Pixels(gymnasium.Env):
 
 def log_of(args: Any = None, **options: Any) -> pd.DataFrame:
     with tempfile.TemporaryDirectory() as folder:
-        return hgail.train(args, exp_dir=folder, quiet=True, profile=True, **options).progress
-
-
-def iteration_ms(n_itr: int = 12, **options: Any) -> float:
-    return 1000 * log_of(n_itr=n_itr, **options).ItrTime[1:].median()
+        return hgail.train(args, exp_dir=folder, quiet=True, **options).progress
 
 
 def matrix_product_gflops(size: int = 3000) -> float:
@@ -54,7 +52,8 @@ def matrix_product_gflops(size: int = 3000) -> float:
 
 def reference(demos: str) -> Iterator[Row]:
     args = hgail.parse_args([f"@{ROOT}/experiments/configs/reference.args"])
-    log = log_of(args, env="Pendulum-v1", demonstrations=demos, n_itr=5)[1:].median()
+    log = log_of(args, env="Pendulum-v1", demonstrations=demos, n_itr=5, profile=True)
+    log = log[1:].median()
     rate = matrix_product_gflops()
     yield "float32 matrix product", rate, "GFLOP/s"
     yield "iteration", log.ItrTime, "s"
@@ -62,29 +61,75 @@ def reference(demos: str) -> Iterator[Row]:
     yield "share of the matrix-product rate", REFERENCE_GFLOP / log.ItrTime / rate, ""
 
 
+def in_turns(settings: dict[str, dict[str, Any]], stint: int, turns: int) -> pd.DataFrame:
+    """Each run's iteration in ms, a row for each turn. Short turns share the machine's moods."""
+    with tempfile.TemporaryDirectory() as folder:
+        runs = {
+            name: hgail.train(exp_dir=folder, quiet=True, **{"n_itr": 2} | options)
+            for name, options in settings.items()
+        }
+
+        def take_turn(run: hgail.Run) -> float:
+            log = hgail.resume(run, n_itr=len(run.progress) + stint, quiet=True).progress
+            return 1000 * log.ItrTime[1 - stint :].median()
+
+        return pd.DataFrame({k: take_turn(run) for k, run in runs.items()} for _ in range(turns))
+
+
 def methods(demos: str) -> Iterator[Row]:
-    task = {"env": "Pendulum-v1", "demonstrations": demos, "bc_epochs": 0, "n_itr": 60}
     names = ("trpo", "hrl", "gail", "infogail", "hgail")
-    times = {name: iteration_ms(method=name, **task) for name in names}
-    yield from ((name, ms, "ms") for name, ms in times.items())
-    yield "hgail over infogail", times["hgail"] / times["infogail"], ""
-    yield "hgail with three levels", iteration_ms(scheduler_k=[10, 50], **task), "ms"
-    yield "hgail with GRUs of 32", iteration_ms(memory_size=32, **task), "ms"
+    settings: dict[str, dict[str, Any]] = {name: {"method": name} for name in names}
+    settings["hgail with three levels"] = {"scheduler_k": [10, 50]}
+    settings["hgail with GRUs of 32"] = {"memory_size": 32}
+    task = {"env": "Pendulum-v1", "demonstrations": demos, "n_itr": 30}
+    times = in_turns({name: task | own for name, own in settings.items()}, stint=10, turns=15)
+    yield from ((name, ms, "ms") for name, ms in times.median().items())
+    ratios = times.hgail / times.infogail
+    yield "hgail over infogail", ratios.median(), ""
+    yield "its lower quartile", ratios.quantile(0.25), ""
+    yield "its upper quartile", ratios.quantile(0.75), ""
 
 
 def sizes(demos: str) -> Iterator[Row]:
-    for steps, n_envs in [(1000, 1), (1000, 10), (10**4, 100), (10**5, 1000), (10**6, 1000)]:
-        shape = {"batch_size": steps, "n_envs": n_envs, "n_itr": 4}
-        ms = iteration_ms(env="MountainCarContinuous-v0", method="trpo", **shape)
-        yield f"compiled: {steps} steps from {n_envs}", ms, "ms"
-    for steps, n_envs in [(2048, 1), (2048, 16), (20_000, 1000)]:
-        shape = {"batch_size": steps, "n_envs": n_envs, "n_itr": 4}
-        yield (
-            f"Acrobot-v1: {steps} steps from {n_envs}",
-            iteration_ms(env="Acrobot-v1", method="trpo", **shape),
-            "ms",
+    shapes = [(1000, 1), (1000, 100), (10**4, 100), (10**5, 100), (10**6, 100), (10**6, 1000)]
+    cases = [("MountainCarContinuous-v0", *shape) for shape in shapes]
+    cases += [("Acrobot-v1", *shape) for shape in [(2048, 1), (2048, 16), (20_000, 1000)]]
+    settings = {
+        f"{env}: {steps} steps from {n}": {"env": env, "batch_size": steps, "n_envs": n}
+        for env, steps, n in cases
+    }
+    settings["images of 64 by 64: 2048 steps from 16"] = {"env": f"{__file__}:Pixels"}
+    flat = {name: own | {"method": "trpo", "n_itr": 1} for name, own in settings.items()}
+    yield from ((name, ms, "ms") for name, ms in in_turns(flat, 2, 3).median().items())
+
+
+def stepping(demos: str) -> Iterator[Row]:
+    """Whether `--vectorize auto` takes the faster way, from a light step to a heavy one."""
+    for env in ("FrozenLake-v1", "Acrobot-v1", "Walker2d-v4"):
+        task = {"env": env, "method": "trpo"}
+        ways = {way: task | {"vectorize": way} for way in ("auto", "sync", "subprocess")}
+        yield from (
+            (f"{env}: {way}", ms, "ms") for way, ms in in_turns(ways, 4, 3).median().items()
         )
-    yield "images of 64 by 64: 2048 steps from 16", iteration_ms(3, env=Pixels, method="trpo"), "ms"
+
+
+def commands(demos: str) -> Iterator[Row]:
+    """Whole processes with a warm cache, on a Python environment with episodes of 500 steps."""
+    lines = ["--help", "train --env Acrobot-v1 --method random --n_itr 1 --exp_name {name}"]
+    for n in (20, 200):
+        lines += [
+            f"collect runs/1 --n_traj {n} --stochastic --out {n}.npz --overwrite",
+            f"inspect {n}.npz",
+            f"train --env Acrobot-v1 --expert_filepath {n}.npz --n_itr 1 --exp_name {n}_{{name}}",
+            f"segment runs/{n}_1 --expert_filepath {n}.npz --out {n}_{{name}}.csv",
+            f"evaluate runs/{n}_1 --n_traj {n}",
+        ]
+    lines += ["resume runs/20_{name} --n_itr 2", "export runs/20_1 --out model_{name}"]
+    lines += ["render runs/20_1 --out film.gif", "plot runs/20_1 --y MeanKL --out curves.png"]
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        for line in lines:
+            _, warm = (measure(["-m", "hgail", *line.format(name=i).split()]) for i in (1, 2))
+            yield line.format(name=2), warm[0], "s"
 
 
 def demonstrations(demos: str) -> Iterator[Row]:
@@ -114,7 +159,7 @@ def memory(demos: str) -> Iterator[Row]:
 
 
 def main(demos: str, *chosen: str) -> None:
-    for part in (memory, reference, methods, sizes, demonstrations):
+    for part in (memory, reference, methods, sizes, stepping, demonstrations, commands):
         name = part.__name__
         if name in chosen or not chosen:
             rows = pd.DataFrame(

@@ -83,7 +83,7 @@ def check_columns(runs: Sequence[RunRecord], columns: Iterable[str]) -> None:
         if column in known or not any(len(run.progress) for run in runs):
             raise InputError(
                 f"No run has logged a value of {column} yet. "
-                f"Wait, or choose another of: {', '.join(known)}."
+                f"Wait, train for more iterations, or choose another of: {', '.join(known)}."
             )
         raise InputError(f"No run has the column {column}. {choices(column, known)}")
 
