@@ -1,5 +1,6 @@
 """Trust region policy optimisation (Schulman et al., 2015), with GAE."""
 
+import math
 from functools import partial
 from typing import Any
 
@@ -21,6 +22,7 @@ from hgail.policies.context import Context, Examples
 from hgail.policies.policy import Policy
 
 _LEAST_FISHER_ROWS = 256
+_FORGETTING = 0.1
 
 
 @part
@@ -28,7 +30,7 @@ class TRPO:
     """Maximises the `Surrogate` within a mean KL of `step_size`.
 
     If `decays`, that bound falls to 0 over the level's iterations, since under a constant one the
-    last iterate wanders.
+    last iterate wanders. If `adapts`, it also shrinks for a batch with little to teach.
     """
 
     env: Any = unseen()
@@ -44,6 +46,7 @@ class TRPO:
     fisher_stride: int = 5
     backtracks: int = 12
     overreach_penalty: float = 0.1
+    adapts: bool = True
 
     def init(self, policy_weights: Tree, rng: np.random.Generator) -> dict[str, Tree]:
         return {"policy": policy_weights, "baseline": self.baseline.init(rng)}
@@ -53,7 +56,10 @@ class TRPO:
         view = view._replace(warming_up=False)  # It is in `max_kl`, and would cost a compilation.
         weights, examples = state["policy"], Examples(view.context, view.actions, view.valid)
         with phase("baseline"):
-            advantages, returns, explained = self.advantages(state["baseline"], view)
+            advantages, returns, variance, explained = self.advantages(state["baseline"], view)
+        if self.adapts:
+            share, usual = share_of_usual(float(variance), state.get("usual_variance", 0.0))
+            max_kl, state = share * max_kl, state | {"usual_variance": usual}
         # The level above can start meanwhile, and the baseline is not needed until the next batch.
         with in_background():
             with phase("trpo"):
@@ -62,11 +68,12 @@ class TRPO:
                 )
             with phase("baseline"):
                 baseline = self.fit(state["baseline"], view.context, returns, view.valid, view.key)
-        return {"policy": policy, "baseline": baseline}, {**metrics, "ExplainedVariance": explained}
+        moved = {"policy": policy, "baseline": baseline}
+        return state | moved, {**metrics, "ExplainedVariance": explained}
 
     @kernel
-    def advantages(self, state: Tree, view: View) -> tuple[Tensor, Tensor, Tensor]:
-        """The advantages and the returns `[M, N]`, and the baseline's explained variance."""
+    def advantages(self, state: Tree, view: View) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """Advantages and returns `[M, N]`, the former's variance, and the explained variance."""
         predict = partial(self.baseline.predict, state)
         values, next_values = (
             tf.where(view.valid, as_grid(map_rows(predict, rows), view.valid.shape), 0.0)
@@ -77,7 +84,7 @@ class TRPO:
         )
         returns = values + advantages
         missed, total = (masked_moments(x, view.valid)[1] for x in (advantages, returns))
-        return advantages, returns, tf.where(total > 0, 1 - missed / total, 0.0)
+        return advantages, returns, missed, tf.where(total > 0, 1 - missed / total, 0.0)
 
     @kernel
     def fit(
@@ -147,3 +154,15 @@ class TRPO:
         length, n = examples.valid.shape
         stride = max(1, min(self.fisher_stride, length * n // _LEAST_FISHER_ROWS))
         return map_tree(lambda x: x[:, ::stride], examples)
+
+
+def share_of_usual(variance: float, usual: float) -> tuple[float, float]:
+    """The advantages' `variance` as a share of its running mean, at most 1, and that mean moved on.
+
+    Advantages are standardised. So a batch in which all goes well, and which holds only noise,
+    would earn a full step, and that step would undo the policy in the states that the batch lacks.
+    """
+    if not math.isfinite(variance):
+        return 1.0, usual
+    usual += _FORGETTING * (variance - usual)
+    return (variance / usual if variance < usual else 1.0), usual

@@ -45,6 +45,7 @@ class Pretraining:
             _NoBaseline(),
             self.step_size,
             decays=False,
+            adapts=False,
             entropy_bonus=0.0 if continuous else _DISCRETE_ENTROPY_BONUS,
         )
         moved, metrics = trpo.update({"policy": state["policy"], "baseline": None}, view)

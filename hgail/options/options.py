@@ -187,8 +187,9 @@ class Options:
     trpo_step_size: list[float] = option(
         float, 0.01, "trpo", "the largest mean KL of a step", above=0, high=10, per_level=True)
     trpo_schedule: str = option(
-        str, "linear", "trpo", "linear takes the step size to zero over a level's iterations",
-        choices=("linear", "constant"))
+        str, "adaptive", "trpo", "linear takes the step size to zero over a level's iterations, "
+        "and adaptive also shrinks it for a batch whose advantages are smaller than usual",
+        choices=("adaptive", "linear", "constant"))
     gae_lambda: list[float] = option(
         float, 0.95, "trpo", "GAE's λ, for each decision", low=0, high=1, per_level=True)
     entropy_bonus: list[float] = option(

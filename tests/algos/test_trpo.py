@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from hgail import TRPO, LinearBaseline, Policy
+from hgail.algos.trpo import share_of_usual
 from hgail.core.normalizer import init_normalizer
 from hgail.core.program import to_numpy, to_tensors
 from hgail.data.tree import leaves, map_tree
@@ -55,6 +56,21 @@ def test_a_batch_repeated_until_it_takes_several_blocks_gives_the_same_step(memo
     assert once[1]["MeanKL"] > 0.005
     for ours, theirs in zip(leaves(many), leaves(once), strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("variance", "usual", "wanted"),
+    [
+        (4, 0, (1, 0.4)),
+        (20, 10, (1, 11)),
+        (1, 11, (0.1, 10)),
+        (0, 10, (0, 9)),
+        (0, 0, (1, 0)),
+        (np.inf, 10, (1, 10)),
+    ],
+)
+def test_only_smaller_advantages_than_usual_shrink_the_step(variance, usual, wanted):
+    assert share_of_usual(variance, usual) == pytest.approx(wanted)
 
 
 def test_padding_changes_nothing():

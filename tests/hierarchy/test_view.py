@@ -47,7 +47,7 @@ def view_of(depth, batch, after_ending=0.0, rows=None):
 
 
 def advantages_of(view):
-    advantages, returns, explained = to_numpy(
+    advantages, returns, _, explained = to_numpy(
         TRPO(None, None, KnownValues(), gae_lambda=0.5).advantages(None, view)
     )
     return advantages[:, 0], returns[:, 0], explained
