@@ -91,7 +91,7 @@ def algo(
         gae_lambda=args.gae_lambda[depth],
         entropy_bonus=args.entropy_bonus[depth],
         bc_weight=args.bc_weight,
-        cg_iterations=args.cg_iterations,
+        cg_iterations=_steps_for(policy, args.cg_iterations, by_at_most=2),
         cg_damping=args.cg_damping,
         fisher_stride=args.fisher_stride,
         **(_dqn_settings(args, depth, policy) if is_dqn else {}),
@@ -239,7 +239,7 @@ def _dqn_settings(args: Options, depth: int, policy: Policy) -> dict[str, Any]:
     }
 
 
-def _steps_for(policy: Policy, steps: int) -> int:
-    """A level that decides less often has fewer rows, and takes down to a quarter the steps."""
+def _steps_for(policy: Policy, steps: int, by_at_most: int = 4) -> int:
+    """A level that decides less often has fewer rows, so its steps are divided by its interval."""
     interval = policy.scheduler.k if isinstance(policy, LatentPolicy) else 1
-    return math.ceil(steps / min(interval or 4, 4))
+    return math.ceil(steps / min(interval or by_at_most, by_at_most))
