@@ -8,7 +8,7 @@ from typing import Any
 
 from hgail.envs.registry import register
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _EXPORTS = {
     "algos.algo": "Algo View",

@@ -35,7 +35,7 @@ def minibatches(policy: Policy, valid: Tensor) -> Callable[[Callable, Tensor, in
     def draw(examples_at: Callable[[Tensor], Examples], key: Tensor, size: int) -> Examples:
         if not policy.memory_size:
             return examples_at(tf.gather(positions, random.integers(key, [1, size], total)))
-        offsets, windows = tf.range(_WINDOW)[:, None], -(-2 * size // _WINDOW)
+        offsets, windows = tf.range(_WINDOW)[:, None], math.ceil(2 * size / _WINDOW)
         order = (random.integers(key, [1, windows], total) + offsets) % total
         examples = examples_at(tf.gather(positions, order))
         started = tf.cumsum(tf.cast(examples.context.starts, tf.int32)) > 0

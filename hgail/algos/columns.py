@@ -1,5 +1,6 @@
 """Observations and actions of any space as plain columns, for the search for skills."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -79,7 +80,7 @@ def _standardized(x: np.ndarray) -> np.ndarray:
 
 def _principal_components(x: np.ndarray) -> np.ndarray:
     """The rows along the leading directions of an evenly spaced sample of them."""
-    sample = x[:: -(-len(x) // _SAMPLE)].astype(np.float32)
+    sample = x[:: math.ceil(len(x) / _SAMPLE)].astype(np.float32)
     mean = sample.mean(0)
     sample -= mean
     sizes, mixes = np.linalg.eigh(sample @ sample.T)

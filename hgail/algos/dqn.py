@@ -1,5 +1,6 @@
 """Deep Q-learning (Mnih et al., 2015), with a value for each choice in an action."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -134,7 +135,7 @@ class DQN:
     def _windows(self, replay: Tree, key: Tensor) -> np.ndarray:
         """Row numbers `[steps, L, B]`: B windows of L rows, each of which ends in a drawn row."""
         length = _WINDOW if self.policy.memory_size else 1
-        shape = self.steps, -(-self.batch_size // length)
+        shape = self.steps, math.ceil(self.batch_size / length)
         last = draw(replay, np.random.default_rng(to_numpy(key)), shape, self.rewarded_share)
         return last[:, None] + np.arange(1 - length, 1)[:, None]
 

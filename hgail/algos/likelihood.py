@@ -26,7 +26,7 @@ class Decisions(NamedTuple):
 
 def decisions_in(episodes: Episodes, stack: Stack, depth: int) -> Decisions:
     steps = episodes.steps
-    decided = steps["latents"][depth - 1]["decided"] if depth else episodes.times >= 0
+    decided = steps["latents"][depth - 1]["decided"] if depth else np.ones_like(episodes.times)
     rows = np.flatnonzero(decided)
     size = max(_LEAST_ROWS, 1 << (len(rows) - 1).bit_length())
     valid, rows = np.arange(size) < len(rows), np.pad(rows, (0, size - len(rows)))

@@ -183,7 +183,8 @@ class ImageEncoder:
         (height, width, depth), layers = self._shape(), []
         for patch in self._patches():
             layers.append(init_dense(rng, patch * patch * depth, self.channels, math.sqrt(2)))
-            height, width, depth = -(-height // patch), -(-width // patch), self.channels
+            height, width = math.ceil(height / patch), math.ceil(width / patch)
+            depth = self.channels
         return {"patches": layers, "dense": init_dense(rng, height * width * depth, self.size)}
 
     def __call__(self, weights: Tree, observations: Tensor) -> Tensor:

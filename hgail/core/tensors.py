@@ -162,7 +162,7 @@ def computed_where(
     `compute(index, some_rows)` is called for one block of them after another.
     """
     (n,), (positions, total) = mask.shape, positions_of(mask)
-    size = -(-n // _BLOCKS)
+    size = math.ceil(n / _BLOCKS)
 
     def block(index: Tensor, results: Tree) -> Tree:
         chosen = tf.gather(positions, tf.minimum(index * size + tf.range(size), n - 1))

@@ -40,10 +40,9 @@ def as_expert(
     batch, has_next = to_tensors(map_tree(lambda x: x[kept][:, None], (batch, has_next)))
 
     lengths = steps[terminated] + 1
-    padding = (
-        np.maximum(spec.horizon - lengths, 0) if spec.horizon else HORIZON_IF_NONE + 0 * lengths
-    )
-    share = float(padding.sum() / (padding.sum() + demos.n_steps))
+    horizons = spec.horizon or lengths + HORIZON_IF_NONE
+    padding = np.maximum(horizons - lengths, 0).sum()
+    share = float(padding / (padding + demos.n_steps))
     return Expert(batch, has_next, share, endings_are_certain)
 
 

@@ -1,5 +1,6 @@
 """A batch as one level lived it. For an upper level that is a semi-Markov process."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -41,8 +42,8 @@ def capacity(depth: int, batch: Batch) -> int:
     if depth:
         decided, valid = to_numpy((batch.latents[depth - 1].decided, batch.valid))
         most = max(_TOO_FEW_TO_MATTER / n, np.count_nonzero(decided & valid, axis=0).max())
-        while rows > 1 and -(-rows // 2) >= most:
-            rows = -(-rows // 2)
+        while rows > 1 and math.ceil(rows / 2) >= most:
+            rows = math.ceil(rows / 2)
     return int(rows)
 
 

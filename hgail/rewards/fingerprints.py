@@ -26,7 +26,8 @@ class Fingerprinter:
     def __init__(self, space: Space, keys: Sequence[str] | None, bins: int) -> None:
         require_whole("bins", bins, 1, 1_000_000)
         entries = dict(space) if isinstance(space, spaces.Dict) else {}
-        keys = [keys] if isinstance(keys, str) else keys or [STATE] * (STATE in entries)
+        keys = [keys] if isinstance(keys, str) else keys
+        keys = keys or ([STATE] if STATE in entries else [])
         if not set(keys) <= set(entries):
             raise InputError(
                 f"The bonus is to count {list(keys)}, but the observation's entries are "

@@ -1,5 +1,6 @@
 """InfoGAIL's recognition model (Li, Song and Ermon, 2017), for any level."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -87,7 +88,7 @@ class RecognitionModel:
             return self.head(weights["head"], hidden_layers(weights["layers"], features), None)
 
         def loss(weights: Tree, index: Tensor) -> Tensor:
-            key, size = random.fold(iteration.key, index), -(-self.batch_size // len(pools))
+            key, size = random.fold(iteration.key, index), math.ceil(self.batch_size / len(pools))
             drawn = [gather(rows, draw(key, size)) for rows, draw in pools]
             steps, latents = join_rows(*drawn)
             return -tf.reduce_mean(posterior(weights, steps).log_prob(latents))
