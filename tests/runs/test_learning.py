@@ -91,9 +91,10 @@ def test_an_expert_that_finishes_fast_yields_a_fast_policy(train, critic_input):
     demos = scripted("MountainCar-v0", lambda x: 2 * int(x[1] >= 0), 20)
     if critic_input == "states":
         demos = hgail.Demonstrations(demos.observations, None, demos.episode_starts)
-    options = {"method": "gail", "bc_epochs": 0, "n_itr": 80, "critic_input": critic_input}
+    options = {"method": "gail", "bc_epochs": 0, "critic_input": critic_input}
     run = train(env="MountainCar-v0", demonstrations=demos, **options)
     assert hgail.evaluate(run)["mean_length"] < demos.lengths.mean() + 15
+    assert hgail.evaluate(run, stochastic=True)["mean_length"] < demos.lengths.mean() + 10
 
 
 def test_cloning_fits_actions_as_recorded_and_predict_clips_them(train):
