@@ -79,8 +79,9 @@ def jobs(demos: str, scratch: str) -> list[Job]:
 
     def iteration(flags: str) -> Callable[[int], Timing]:
         def run(seed: int) -> Timing:
-            _, folder = hgail("train", f"--method trpo --n_itr 6 --seed {seed} {SAME_WORK} {flags}")
-            return Timing(pd.read_csv(folder / "progress.csv").ItrTime[1:].mean())
+            _, folder = hgail("train", f"--method trpo --n_itr 7 --seed {seed} {SAME_WORK} {flags}")
+            # The first compiles, and so leaves the second no baseline's fit to wait for.
+            return Timing(pd.read_csv(folder / "progress.csv").ItrTime[2:].mean())
 
         return run
 

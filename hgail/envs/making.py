@@ -35,7 +35,7 @@ _STAND_INS = {
     ),
 }
 # A process must have this much work in each step to be worth the exchange of messages.
-_SECONDS_FOR_A_PROCESS = 150e-6
+_SECONDS_FOR_A_PROCESS = 300e-6
 _SECONDS_OF_BOOKKEEPING = 10e-6  # In a trial's step, beside the environment's own.
 
 
