@@ -31,6 +31,9 @@ class TRPO:
 
     If `decays`, that bound falls to 0 over the level's iterations, since under a constant one the
     last iterate wanders. If `adapts`, it also shrinks for a batch with little to teach.
+
+    The weight of entropy falls by `sharpening` over those iterations. Without it a policy may lean
+    on its own noise, which is gone when it takes its likeliest actions.
     """
 
     env: Any = unseen()
@@ -47,6 +50,7 @@ class TRPO:
     backtracks: int = 12
     overreach_penalty: float = 0.1
     adapts: bool = True
+    sharpening: float = 0.0
 
     def init(self, policy_weights: Tree, rng: np.random.Generator) -> dict[str, Tree]:
         return {"policy": policy_weights, "baseline": self.baseline.init(rng)}
@@ -60,12 +64,11 @@ class TRPO:
         if self.adapts:
             share, usual = share_of_usual(float(variance), state.get("usual_variance", 0.0))
             max_kl, state = share * max_kl, state | {"usual_variance": usual}
+        settings = float(max_kl), view.expert_weight, float(self.sharpening * view.progress)
         # The level above can start meanwhile, and the baseline is not needed until the next batch.
         with in_background():
             with phase("trpo"):
-                policy, metrics = self.step(
-                    weights, examples, advantages, view.expert, float(max_kl), view.expert_weight
-                )
+                policy, metrics = self.step(weights, examples, advantages, view.expert, *settings)
             with phase("baseline"):
                 baseline = self.fit(state["baseline"], view.context, returns, view.valid, view.key)
         moved = {"policy": policy, "baseline": baseline}
@@ -102,6 +105,7 @@ class TRPO:
         expert: Examples | None,
         max_kl: Tensor,
         expert_weight: Tensor = 1.0,
+        entropy_penalty: Tensor = 0.0,
     ) -> tuple[Tree, dict[str, Tensor]]:
         """One step, or none if the curvature, the line search or any number is bad."""
         start, unravel = ravel(weights)
@@ -117,7 +121,7 @@ class TRPO:
             advantages,
             expert,
             self.bc_weight * expert_weight,
-            self.entropy_bonus,
+            self.entropy_bonus - entropy_penalty,
             self.overreach_penalty,
         )
         before, gradient, old = surrogate.at_start()

@@ -15,7 +15,7 @@ import numpy as np
 from gymnasium import Space, spaces
 
 from hgail.data.choices import Pointer, Subset
-from hgail.data.tree import Tree
+from hgail.data.tree import Tree, leaves
 from hgail.errors import InputError
 
 LEAST_CAPACITY = 8
@@ -67,6 +67,11 @@ def varies_in_size(space: Space) -> bool:
         parts = space.values() if isinstance(space, spaces.Dict) else space
         return any(map(varies_in_size, parts))
     return isinstance(space, _VARYING)
+
+
+def is_discrete(space: Space) -> bool:
+    """Whether no part of it is a `Box`."""
+    return not any(leaves(map_space(lambda leaf: isinstance(leaf, spaces.Box), space)))
 
 
 def array_dtype(space: Space) -> type[np.generic]:

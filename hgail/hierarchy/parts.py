@@ -12,6 +12,7 @@ from hgail.core.encoders import ENCODERS, Encoder
 from hgail.data.choices import Subset
 from hgail.data.demonstrations import Demonstrations
 from hgail.data.masks import MASK, has_mask
+from hgail.data.spaces import is_discrete
 from hgail.data.spec import EnvSpec
 from hgail.errors import InputError
 from hgail.hierarchy.pretraining import Pretraining
@@ -90,6 +91,7 @@ def algo(
         adapts=args.trpo_schedule == "adaptive",
         gae_lambda=args.gae_lambda[depth],
         entropy_bonus=args.entropy_bonus[depth],
+        sharpening=args.sharpening[depth] if is_discrete(policy.spec.action_space) else 0.0,
         bc_weight=args.bc_weight,
         cg_iterations=_steps_for(policy, args.cg_iterations, by_at_most=2),
         cg_damping=args.cg_damping,

@@ -194,6 +194,10 @@ class Options:
         float, 0.95, "trpo", "GAE's λ, for each decision", low=0, high=1, per_level=True)
     entropy_bonus: list[float] = option(
         float, 0.0, "trpo", "the weight of entropy in the surrogate", low=0, per_level=True)
+    sharpening: list[float] = option(
+        float, 0.0, "trpo", "a penalty on a discrete policy's entropy, which grows to this over "
+        "the level's iterations; in imitation with no warm start 0.03, and on upper levels 0.3",
+        low=0, per_level=True)
     cg_iterations: int = option(int, 10, "trpo", "conjugate-gradient steps", low=1, high=1000)
     cg_damping: float = option(float, 0.1, "trpo", "added to the Fisher matrix's diagonal", low=0)
     fisher_stride: int = option(

@@ -73,8 +73,7 @@ def refreshed(options: Options) -> Options:
 
 def restored(variant: Mapping[str, Any], **changes: Any) -> Options:
     """A stored run's options, each as it was, whatever the defaults have since become."""
-    values = {name: variant[name] for name in DECLARATIONS if name in variant} | changes
-    options = resolve(values)
+    options = resolve(_stored(variant) | changes)
     options.given = sorted({*variant["given"], *changes})
     return options
 
@@ -84,10 +83,15 @@ def left_open(variant: Mapping[str, Any]) -> dict[str, str]:
 
     The variant holds the choice, which may differ from seed to seed, or until then the default.
     """
-    values = {name: variant.get(name, declared.default) for name, declared in DECLARATIONS.items()}
+    values = _stored(variant)
     is_ours = {"given", "scheduler_k"} <= variant.keys() and values["method"] in METHODS
     chooses_k = is_ours and Options(**values, given=variant["given"]).chooses_k
     return {"scheduler_k": "auto"} if chooses_k else {}
+
+
+def _stored(variant: Mapping[str, Any]) -> dict[str, Any]:
+    """A run that was stored before an option existed had that option's general default."""
+    return {name: variant.get(name, declared.default) for name, declared in DECLARATIONS.items()}
 
 
 def _is_for_learning(name: str) -> bool:
@@ -119,6 +123,9 @@ def _fill_in(options: Options) -> None:
         options.batch_size = max(options.batch_size, 32 * options.n_envs)
     if options.bc_epochs is None and options.critic_input == "states":
         options.bc_epochs = 0
+    unheld = METHODS[options.method].imitates and options.bc_epochs == 0
+    if unheld and "sharpening" not in options.given:
+        options.sharpening = [0.03] + [0.3] * (options.n_levels - 1)
     if options.init_log_std is None:
         options.init_log_std = -1.0 if options.clones else -0.5
     if options.gradient_penalty is None:

@@ -51,6 +51,14 @@ def test_stored_options_come_back_as_they_were():
     assert restored(variant) == args
 
 
+def test_only_imitation_with_no_warm_start_is_sharpened_and_no_run_from_before_the_option():
+    assert resolve({"bc_epochs": 0}, has_demonstrations=True).sharpening == [0.03, 0.3]
+    assert resolve({"method": "gail", "critic_input": "states"}).sharpening == [0.03]
+    assert resolve({"method": "gail"}).sharpening == [0]
+    assert resolve({"method": "trpo", "bc_epochs": 0}).sharpening == [0]
+    assert restored({"method": "gail", "bc_epochs": 0, "given": []}).sharpening == [0]
+
+
 @pytest.mark.parametrize(
     "path", sorted(ROOT.glob("experiments/configs/*.args")), ids=lambda p: p.name
 )

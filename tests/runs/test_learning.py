@@ -97,6 +97,19 @@ def test_an_expert_that_finishes_fast_yields_a_fast_policy(train, critic_input):
     assert hgail.evaluate(run, stochastic=True)["mean_length"] < demos.lengths.mean() + 10
 
 
+def test_sharpening_removes_the_noise_that_no_reward_asks_for(train):
+    """Without memory, either answer is as good as the other."""
+    task = SMALL | {"env": Recall, "method": "trpo", "n_itr": 40, "trpo_step_size": 0.05}
+    plain, sharp = (train(**task, sharpening=weight).progress.Entropy for weight in (0, 3))
+    assert sharp.iloc[-1] < 0.02 < plain.iloc[-1]
+
+
+def test_sharpening_leaves_continuous_actions_alone(train):
+    task = SMALL | {"env": "Pendulum-v1", "method": "trpo", "n_itr": 3}
+    plain, sharp = (train(**task, sharpening=weight).progress.Entropy for weight in (0, 3))
+    assert sharp.tolist() == plain.tolist()
+
+
 def test_cloning_fits_actions_as_recorded_and_predict_clips_them(train):
     """Half of the actions are 6 and half are -2. Clipped to ±2 first, their mean would be 0."""
     observations = np.tile(np.float32([1, 0, 0]), (400, 1))
