@@ -81,9 +81,11 @@ class Level:
         rewards, recognition = dict(shared_rewards), state["recognition"]
         metrics: dict[str, Tensor] = {}
         if self.recognition_model:
+            # The expert of a level that pre-trains is only its rehearsal, which is for its algo.
+            shown = iteration._replace(expert=None) if self.pretraining else iteration
             with phase("recognition"):
                 recognition, rewards["recognition"], metrics = pay(
-                    "recognition", self.recognition_model, recognition, batch, iteration
+                    "recognition", self.recognition_model, recognition, batch, shown
                 )
         itr, moved = int(iteration.number), {"recognition": recognition}
         early = self.pretraining_at(itr)

@@ -77,6 +77,13 @@ def test_skills_are_rehearsed_only_under_a_sparse_reward(rewards, sparse):
     assert (worth_rehearsing(batch) is not None) == sparse
 
 
+def test_a_recognition_network_goes_on_learning_beside_the_rehearsal(tmp_path):
+    options = {"n_itr": 3, "pretrain_itr": 1, "recognition_model": "network"}
+    run = hgail.train(**MAZE, **options, exp_dir=str(tmp_path))
+    assert Checkpoints(run.path).read("latest")["rehearsal"]
+    assert log(run)["recognition/Loss"].notna().all()
+
+
 def test_skills_come_first_and_then_the_task(solved):
     rows = log(solved)
     for name in ("reward/environment", "level_1/MeanKL"):
