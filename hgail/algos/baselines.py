@@ -12,7 +12,7 @@ from hgail.core.backend import Tensor, tf
 from hgail.core.encoders import flat_encoder
 from hgail.core.kernel import part
 from hgail.core.networks import dense, hidden_layers, init_dense, init_layers
-from hgail.core.tensors import count, gather, masked_mean, masked_moments, row_sampler, where
+from hgail.core.tensors import count, gather, masked_mean, masked_moments, positions_of, where
 from hgail.data.tree import Tree
 from hgail.errors import InputError
 from hgail.policies.context import Context, ContextEncoder
@@ -64,7 +64,7 @@ class MLPBaseline:
         self, state: Tree, context: Context, targets: Tensor, valid: Tensor, key: Tensor
     ) -> Tree:
         weights, mean, std = _restandardize(state, targets, valid)
-        rows, draw = (context, (targets - mean) / std), row_sampler(valid)
+        rows, draw = (context, (targets - mean) / std), positions_of(valid).draw
 
         def loss(weights: Tree, index: Tensor) -> Tensor:
             context, wanted = gather(rows, draw(random.fold(key, index), self.batch_size))

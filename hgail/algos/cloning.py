@@ -7,7 +7,7 @@ from hgail.core import random
 from hgail.core.adam import init_adam, minimize
 from hgail.core.backend import Tensor, tf
 from hgail.core.kernel import kernel
-from hgail.core.tensors import as_rows, gather, masked_mean, positions_of
+from hgail.core.tensors import Positions, as_rows, gather, masked_mean, positions_of
 from hgail.data.tree import Tree
 from hgail.policies.context import Examples
 from hgail.policies.heads import with_deviations_of
@@ -23,18 +23,20 @@ def log_likelihood(policy: Policy, weights: Tree, examples: Examples) -> Tensor:
     return masked_mean(log_prob, as_rows(examples.valid))
 
 
-def minibatches(policy: Policy, valid: Tensor) -> Callable[[Callable, Tensor, int], Examples]:
-    """For demonstrations with decisions at `valid` [S, 1], a function `(examples_at, key, size)`.
+def minibatches(
+    policy: Policy, decisions: Positions
+) -> Callable[[Callable, Tensor, int], Examples]:
+    """For the `decisions` in demonstrations `[S, 1]`, a function `(examples_at, key, size)`.
 
     It draws about `size` decisions, and calls `examples_at` with their rows, `[T, N]`. A recurrent
     policy gets windows of consecutive decisions, and starts each with an empty memory. So a row
     counts once its episode has started inside the window, or once the memory has had time to fill.
     """
-    positions, total = positions_of(as_rows(valid))
+    positions, total = decisions
 
     def draw(examples_at: Callable[[Tensor], Examples], key: Tensor, size: int) -> Examples:
         if not policy.memory_size:
-            return examples_at(tf.gather(positions, random.integers(key, [1, size], total)))
+            return examples_at(decisions.draw(key, size)[None])
         offsets, windows = tf.range(_WINDOW)[:, None], math.ceil(2 * size / _WINDOW)
         order = (random.integers(key, [1, windows], total) + offsets) % total
         examples = examples_at(tf.gather(positions, order))
@@ -61,7 +63,8 @@ def clone(
     Deviations stay as they are: they set how far the policy explores afterwards.
     `vary(examples, key)` alters each minibatch.
     """
-    draw, rows = minibatches(policy, examples.valid), as_rows(examples)
+    rows = as_rows(examples)
+    draw = minibatches(policy, positions_of(rows.valid))
 
     def sample(index: Tensor, size: int) -> Examples:
         return draw(lambda chosen: gather(rows, chosen), random.fold(key, index), size)

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from hgail.core.backend import Tensor
+from hgail.core.tensors import Positions
 from hgail.data.tree import Tree
 
 
@@ -49,7 +50,10 @@ class Expert(NamedTuple):
     absorbing_share: float  # Of all steps, once the episodes that ended are padded to the horizon.
     endings_are_certain: bool  # The user said so. Otherwise the environment must be seen to end.
     cloned: bool = False  # The policies began as its clones, and are kept near it.
-    weight: float = 1.0  # How firmly, as a multiple of the algo's own weight.
+    holds: tuple[
+        float, ...
+    ] = ()  # Then how firmly each level is, as a factor on its algo's weight.
+    decisions: tuple[Positions, ...] = ()  # And the rows at which each level decided.
 
 
 class Iteration(NamedTuple):

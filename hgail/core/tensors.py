@@ -140,18 +140,23 @@ def masked_moments(x: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
     return mean, masked_mean(tf.square(x - mean), mask)
 
 
-def positions_of(mask: Tensor) -> tuple[Tensor, Tensor]:
-    """For `mask` [B]: the indices where it is true, padded with 0 to [B], and their number."""
+class Positions(NamedTuple):
+    """Where a mask [B] is true."""
+
+    rows: Tensor  # [B], padded with 0.
+    total: Tensor
+
+    def draw(self, key: Tensor, n: int) -> Tensor:
+        """n of the rows, with replacement."""
+        return tf.gather(self.rows, random.integers(key, [n], self.total))
+
+
+def positions_of(mask: Tensor) -> Positions:
     size = mask.shape[0]
     ones = tf.cast(mask, tf.int32)
     slots = tf.where(mask, tf.cumsum(ones, exclusive=True), size)
-    return tf.scatter_nd(slots[:, None], tf.range(size), [size + 1])[:size], tf.reduce_sum(ones)
-
-
-def row_sampler(mask: Tensor) -> Callable[[Tensor, int], Tensor]:
-    """A function `(key, n)` that draws n indices, with replacement, where `mask` [B] is true."""
-    positions, total = positions_of(mask)
-    return lambda key, n: tf.gather(positions, random.integers(key, [n], total))
+    rows = tf.scatter_nd(slots[:, None], tf.range(size), [size + 1])[:size]
+    return Positions(rows, tf.reduce_sum(ones))
 
 
 def computed_where(

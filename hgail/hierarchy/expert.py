@@ -3,8 +3,9 @@
 import numpy as np
 from gymnasium import Space, spaces
 
-from hgail.core.batch import Batch, Expert
-from hgail.core.program import to_tensors
+from hgail.core.batch import Batch, Expert, Latent
+from hgail.core.program import to_numpy, to_tensors
+from hgail.core.tensors import Positions
 from hgail.data.demonstrations import Demonstrations
 from hgail.data.spaces import map_space
 from hgail.data.spec import EnvSpec
@@ -44,6 +45,25 @@ def as_expert(
     padding = np.maximum(horizons - lengths, 0).sum()
     share = float(padding / (padding + demos.n_steps))
     return Expert(batch, has_next, share, endings_are_certain)
+
+
+def with_labels(expert: Expert, latents: tuple[Latent, ...], hold: float = 1.0) -> Expert:
+    """The expert as the original of a stack of clones, with `latents` `[S, 1]` for its steps."""
+    valid, labels = to_numpy((expert.batch.valid, latents))
+    # Holding a level to its only skill would drive its logits past any gradient.
+    holds = (hold, *(hold * bool(np.any(z.value != z.value[0])) for z in labels))
+    return expert._replace(
+        batch=expert.batch._replace(latents=to_tensors(latents)),
+        cloned=True,
+        holds=holds,
+        decisions=tuple(map(_positions, (valid, *(z.decided for z in labels)))),
+    )
+
+
+def _positions(mask: np.ndarray) -> Positions:
+    """Found once, since an iteration must not cost in proportion to the demonstrations."""
+    rows = np.flatnonzero(mask)
+    return to_tensors(Positions(np.pad(rows, (0, mask.size - rows.size)), np.int32(rows.size)))
 
 
 def _clipped(space: Space, actions: np.ndarray) -> np.ndarray:

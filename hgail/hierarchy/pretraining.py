@@ -12,6 +12,7 @@ from hgail.core.batch import Batch, Expert, Latent
 from hgail.core.kernel import part
 from hgail.core.program import to_numpy, to_tensors
 from hgail.data.tree import Tree, map_tree
+from hgail.hierarchy.expert import with_labels
 from hgail.policies.context import Context
 from hgail.policies.policy import Policy
 
@@ -87,5 +88,5 @@ def as_demonstrations(rehearsal: dict[str, Any]) -> Expert:
     """What `worth_rehearsing` kept, as an expert that the skills are clones of."""
     latents = tuple(Latent(**latent) for latent in rehearsal["latents"])
     fields: dict[str, Any] = dict.fromkeys(Batch._fields) | rehearsal
-    batch = Batch(**fields)._replace(latents=latents)
-    return Expert(batch, batch.valid, 0.0, endings_are_certain=False, cloned=True)
+    batch = Batch(**fields)
+    return with_labels(Expert(batch, batch.valid, 0.0, endings_are_certain=False), latents)

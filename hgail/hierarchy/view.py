@@ -100,12 +100,10 @@ def raw_view(
 def _hold(stack: Stack, depth: int, expert: Expert, mix: Mix) -> Tensor:
     """The factor on the expert's likelihood. Doubt in the rewards raises it for level 0's discrete
     actions, whose noise the likelihood fixes too, unless skills have a hold of their own."""
-    if depth:  # Holding a level to its only skill would drive its logits past any gradient.
-        chosen = expert.batch.latents[depth - 1].value
-        return tf.where(tf.reduce_all(tf.equal(chosen, chosen[:1])), 0.0, expert.weight)
-    if not isinstance(stack.spec.action_space, spaces.Discrete):
-        return expert.weight
-    return tf.where(expert.weight > 1, expert.weight, mix.doubt())
+    hold = expert.holds[depth]
+    if depth or not isinstance(stack.spec.action_space, spaces.Discrete):
+        return hold
+    return tf.where(hold > 1, hold, mix.doubt())
 
 
 def _step_rewards(batch: Batch, mix: Mix, discount: Tensor, horizon: int | None) -> Tensor:
@@ -137,11 +135,9 @@ def _spans(
 
 
 def _sample(stack: Stack, depth: int, normalizer: Tree, expert: Expert, key: Tensor) -> Examples:
-    batch = expert.batch
-    decided = batch.latents[depth - 1].decided if depth else batch.valid
-    draw = minibatches(stack.policies[depth], decided)
+    draw = minibatches(stack.policies[depth], expert.decisions[depth])
 
     def examples_at(chosen: Tensor) -> Examples:
-        return stack.examples(depth, normalizer, gather(as_rows(batch), chosen))
+        return stack.examples(depth, normalizer, gather(as_rows(expert.batch), chosen))
 
     return draw(examples_at, key, _EXPERT_ROWS // (4 if depth else 1))

@@ -21,7 +21,7 @@ from hgail.core.tensors import (
     join_rows,
     masked_mean,
     masked_moments,
-    row_sampler,
+    positions_of,
 )
 from hgail.data.spec import EnvSpec
 from hgail.data.tree import Tree, map_tree
@@ -158,7 +158,7 @@ class Critic:
             replay = map_tree(lambda x: x[: self.replay_size], pool)
         rows, valid, absorbing = pool[0], pool[1], tf.reduce_sum(pool[2])
         share = absorbing / tf.maximum(absorbing + count(valid), 1.0)
-        return _Side(Steps(*rows), row_sampler(valid), share), replay
+        return _Side(Steps(*rows), positions_of(valid).draw, share), replay
 
     def _expert_side(self, expert: Expert, has_seen_an_ending: Tensor) -> _Side:
         # Recordings often stop at success in an environment that never ends. Absorbing states
@@ -168,7 +168,7 @@ class Critic:
         )
         steps, size = self._steps_of(expert.batch), expert.has_next.shape[0]
         if self.sees == "states":
-            return _Side(steps, row_sampler(as_rows(expert.has_next)), share)
+            return _Side(steps, positions_of(as_rows(expert.has_next)).draw, share)
         return _Side(steps, lambda key, n: random.integers(key, [n], size), share)
 
     def _minibatch(self, encode: Callable[[Steps], Tensor], side: _Side, key: Tensor) -> Tensor:

@@ -23,7 +23,7 @@ from hgail.core.tensors import (
     join_rows,
     masked_mean,
     masked_moments,
-    row_sampler,
+    positions_of,
 )
 from hgail.data.spec import EnvSpec
 from hgail.data.tree import Tree
@@ -77,11 +77,13 @@ class RecognitionModel:
         normalizer = iteration.normalizer | ({"action": None} if self.depth else {})
         steps, latents, decided = self._rows(batch)
         scale = self.inputs.change_scale(state["weights"]["encoder"], normalizer, steps, decided)
-        pools: list[Tree] = [((steps, latents), row_sampler(decided))]
+        pools: list[Tree] = [((steps, latents), positions_of(decided))]
         if (expert := iteration.expert) is not None and expert.batch.latents:
-            *labelled, usable = self._rows(expert.batch)
-            usable &= as_rows(expert.has_next) | (self.sees != "states")
-            pools.append((tuple(labelled), row_sampler(usable)))
+            *labelled, chose = self._rows(expert.batch)
+            usable = expert.decisions[self.depth]
+            if self.sees == "states":
+                usable = positions_of(chose & as_rows(expert.has_next))
+            pools.append((tuple(labelled), usable))
 
         def posterior(weights: Tree, steps: Steps) -> Distribution:
             features = self.inputs(weights["encoder"], normalizer, steps, scale)
@@ -89,7 +91,7 @@ class RecognitionModel:
 
         def loss(weights: Tree, index: Tensor) -> Tensor:
             key, size = random.fold(iteration.key, index), math.ceil(self.batch_size / len(pools))
-            drawn = [gather(rows, draw(key, size)) for rows, draw in pools]
+            drawn = [gather(rows, usable.draw(key, size)) for rows, usable in pools]
             steps, latents = join_rows(*drawn)
             return -tf.reduce_mean(posterior(weights, steps).log_prob(latents))
 

@@ -8,7 +8,7 @@ from hgail.core.batch import Expert, Latent
 from hgail.core.normalizer import init_normalizer
 from hgail.core.program import to_tensors
 from hgail.data.tree import Tree
-from hgail.hierarchy.expert import as_expert
+from hgail.hierarchy.expert import as_expert, with_labels
 from hgail.hierarchy.labelling import Demonstrated, describe, find_skills
 from hgail.hierarchy.level import Level
 from hgail.hierarchy.state import initial_state, weights_of, with_policies
@@ -79,9 +79,8 @@ def labelled(expert: Expert | None, state: Tree) -> Expert | None:
     """The expert, with the latents that the warm start gave its steps."""
     if expert is None or state["labels"] is None:
         return expert
-    latents = tuple(Latent(**to_tensors(label)) for label in state["labels"])
-    batch, weight = expert.batch._replace(latents=latents), state.get("expert_weight", 1.0)
-    return expert._replace(batch=batch, cloned=True, weight=weight)
+    latents = tuple(Latent(**label) for label in state["labels"])
+    return with_labels(expert, latents, state.get("expert_weight", 1.0))
 
 
 def with_episodes(state: Tree, sampler: Sampler, seed: int) -> Tree:
