@@ -12,7 +12,13 @@ import pandas as pd
 from hgail.errors import InputError, did_you_mean
 from hgail.runs.files import read_json
 from hgail.suite.progress import read_progress
-from hgail.suite.settings import Settings, experiment_name, flatten, settings_of
+from hgail.suite.settings import (
+    Settings,
+    experiment_name,
+    flatten,
+    settings_of,
+    taken_from_environment,
+)
 
 PENDING = "not started"  # Listed in a sweep, with no folder yet.
 UNKNOWN = "unknown"  # rllab and garage don't record how a run ended.
@@ -105,12 +111,23 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[tuple[Path, dict[str, Any]]
         if not child.name.startswith(".") and child.is_dir():
             yield from _walk(child, seen)
     try:
-        for trial in _read_json(folder / "sweep.json").get("trials", []):
-            yield folder / trial["name"], dict(trial["variant"])
+        trials = _read_json(folder / "sweep.json").get("trials", [])
+        planned = {folder / trial["name"]: dict(trial["variant"]) for trial in trials}
     except (KeyError, TypeError) as error:
         raise InputError(
             f"Each trial in {folder / 'sweep.json'} needs a name and a variant ({error!r})."
         ) from error
+    yield from _completed(planned).items()
+
+
+def _completed(planned: dict[Path, dict[str, Any]]) -> dict[Path, dict[str, Any]]:
+    """Each plan, with what another seed of it took from the environment on starting."""
+    plans = {folder: frozenset(settings_of(plan).items()) for folder, plan in planned.items()}
+    taken: dict[frozenset[tuple[str, Any]], dict[str, Any]] = {}
+    for folder, plan in plans.items():
+        if plan not in taken and (started := _read_json(folder / "variant.json")):
+            taken[plan] = taken_from_environment(started, planned[folder])
+    return {folder: planned[folder] | taken.get(plan, {}) for folder, plan in plans.items()}
 
 
 def _read_run(

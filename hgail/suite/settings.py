@@ -51,6 +51,21 @@ def settings_of(variant: Mapping[str, Any]) -> Settings:
     )
 
 
+def taken_from_environment(
+    started: Mapping[str, Any], planned: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The entries of a trial's variant that its sweep could not know when it `planned` it.
+
+    An environment may supply the demonstrations, and its graphs may lower the default batch.
+    """
+    from_files = started.get("expert_filepath") or planned.get("expert_filepath")
+    names = [] if from_files else ["demonstrations_hash", "expert_return"]
+    typed = {*started.get("given", ()), *planned.get("given", ())}
+    if "batch_size" not in typed:
+        names += [name for name in ("batch_size", "n_envs") if name not in typed]
+    return {name: started[name] for name in names if name in started}
+
+
 def experiment_name(folder: PurePath) -> str:
     """The path without what marks a repeat: `data/ppo_seed=3_1` is a repeat of `data/ppo`."""
     return (folder.parent / _REPEAT.sub("", folder.name)).as_posix()

@@ -69,3 +69,18 @@ def test_garages_experiments_are_told_apart_by_name_when_only_the_seed_is_record
 def test_broken_folders_are_refused_with_the_cause(tmp_path, files, message):
     with pytest.raises(InputError, match=message):
         find_runs([write_files(tmp_path, **files)])[0].values("AverageReturn")
+
+
+def test_a_waiting_trial_joins_the_seeds_whose_environment_supplied_their_settings(tmp_path):
+    planned, trials = {"demonstrations_hash": None, "batch_size": 2048}, []
+    for size in (1, 2):
+        taken = {"demonstrations_hash": str(size) * 64, "batch_size": 100 * size}
+        write_run(tmp_path / f"{size}_1", seed=1, env_kwargs={"size": size}, defaults=taken)
+        for seed in (0, 1):
+            plan = variant(seed=seed, env_kwargs={"size": size}, defaults=planned)
+            trials.append({"name": f"{size}_{seed}", "variant": plan})
+    write_files(tmp_path, sweep_json={"trials": trials})
+    assert [(group.label(), group.tally) for group in groups_in(tmp_path)] == [
+        ("env_kwargs.size=1", "1/2 seeds finished"),
+        ("env_kwargs.size=2", "1/2 seeds finished"),
+    ]
