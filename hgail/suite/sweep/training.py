@@ -11,7 +11,7 @@ from hgail.suite.sweep.display import Display
 from hgail.suite.sweep.jobs import Outcome
 from hgail.suite.sweep.pool import Event, Pool
 from hgail.suite.sweep.search import Search
-from hgail.suite.sweep.trials import Planner, Trial, identity, label
+from hgail.suite.sweep.trials import Planner, Trial, as_planned, identity, label
 from hgail.suite.sweep.values import Point
 
 Failures = dict[str, str]  # Why, by the trial's name.
@@ -107,7 +107,9 @@ def _ended(pool: Pool, display: Display, failures: Failures) -> Iterator[Trial]:
 
 
 def _verified(trial: Trial, outcome: Outcome) -> Outcome:
-    if outcome.error or identity(Run(trial.folder).variant) == identity(trial.variant):
+    if outcome.error:
+        return outcome
+    if identity(as_planned(Run(trial.folder).variant, trial.variant)) == identity(trial.variant):
         return outcome
     return Outcome(
         "What it trained is not what was planned: a file changed during the sweep, or the machine "

@@ -19,6 +19,7 @@ from hgail.runs.files import locked, read_json, write_json
 from hgail.runs.folder import Run, as_folder_name, is_taken
 from hgail.runs.request import request_of
 from hgail.runs.variant import PLACES, essence, settings_of
+from hgail.suite.settings import taken_from_environment
 from hgail.suite.sweep.request import Sweep
 from hgail.suite.sweep.values import Point, with_point
 
@@ -57,6 +58,12 @@ def identity(variant: Mapping[str, Any]) -> str:
     # A trial that was stored before an option existed had that option's default.
     settings = {k: v for k, v in settings.items() if not _is_default(k, v)}
     return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
+
+
+def as_planned(started: Mapping[str, Any], planned: Mapping[str, Any]) -> dict[str, Any]:
+    """A started trial's variant, without what it took from its environment."""
+    taken = taken_from_environment(started, planned)
+    return {**started, **{name: planned[name] for name in taken if name in planned}}
 
 
 def _is_default(name: str, value: Any) -> bool:
@@ -121,7 +128,8 @@ class Planner:
             self._names_in_use.add(name.lower())
             folder = self.sweep.folder / name
             if (folder / "variant.json").is_file():
-                self._list(name, Run.open(folder).variant)
+                started = Run.open(folder).variant
+                self._list(name, as_planned(started, entries.get(name, started)))
             elif name in entries and not is_taken(folder):
                 self._list(name, entries[name])
 

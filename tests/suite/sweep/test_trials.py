@@ -5,11 +5,15 @@ import pytest
 
 import hgail
 from hgail.options.resolving import resolve
+from hgail.runs import training
 from hgail.runs.variant import settings_of
+from hgail.suite.sweep.jobs import Outcome
 from hgail.suite.sweep.request import sweep_of, sweep_of_arguments
 from hgail.suite.sweep.running import share_of_cores
+from hgail.suite.sweep.training import _verified
 from hgail.suite.sweep.trials import Planner, identity
 from tests.runs.tiny_runs import TINY, pendulum_demonstrations
+from tests.structured_toys import Neighbours
 from tests.toys import Counter
 
 
@@ -108,3 +112,17 @@ def test_an_environments_own_demonstrations_set_the_method_as_they_do_in_trainin
     (trial,) = Planner(sweep).plan(sweep.points)
     trained = hgail.train(**options).variant
     assert trained["method"] == "hgail" and identity(trial.variant) == identity(trained)
+
+
+def test_a_trial_whose_graphs_lowered_its_batch_is_still_the_one_planned(tmp_path, monkeypatch):
+    monkeypatch.setattr(training, "train_to_the_end", lambda run, trainer: run)
+    options = {"env": Neighbours, "env_kwargs": {"nodes": 700}, "method": "trpo"}
+    sweep = sweep_of_arguments(None, options | {"exp_dir": tmp_path})
+    (trial,) = Planner(sweep).plan(sweep.points)
+    Planner(sweep).record([trial])
+    assert (
+        hgail.train(**trial.arguments(0) | {"threads": None}).variant["batch_size"]
+        < trial.variant["batch_size"]
+    )
+    assert _verified(trial, Outcome()).error is None
+    assert [again.name for again in Planner(sweep).plan(sweep.points)] == [trial.name]
