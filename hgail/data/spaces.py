@@ -98,6 +98,18 @@ def as_arrays(space: Space, values: Tree) -> Tree:
     return map_space(lambda leaf, value: np.asarray(value, array_dtype(leaf)), space, values)
 
 
+def in_own_type(space: Any, array: np.ndarray) -> np.ndarray:
+    """A copy of a leaf space's values, in the type that it declares and inside its bounds."""
+    if is_rounded(space):
+        array = np.minimum(np.maximum(array, space.low), space.high)
+    return np.array(array, space.dtype)
+
+
+def is_rounded(space: Space) -> bool:
+    """Whether float32 may move its bounds: 0.1 is slightly larger there than in float64."""
+    return isinstance(space, spaces.Box) and space.dtype.kind == "f" and space.dtype != np.float32
+
+
 def zeros(space: Space, *leading: int) -> Tree:
     """Arrays of zeros shaped `[*leading, *leaf.shape]`, with every sequence empty."""
 

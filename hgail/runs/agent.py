@@ -11,7 +11,7 @@ from hgail.core import random
 from hgail.core.backend import Tensor, tf
 from hgail.core.kernel import bind, kernel
 from hgail.core.program import to_numpy, to_tensors
-from hgail.data.spaces import map_space
+from hgail.data.spaces import in_own_type, map_space
 from hgail.data.tree import Tree, leaves, map_tree
 from hgail.errors import InputError
 from hgail.hierarchy.build import build_hierarchy
@@ -77,7 +77,7 @@ class Agent:
         actions, memory = act(rows, key, self.held(latent, style, deterministic), memory, starts)
 
         def finished(space: Space, action: Tensor) -> Any:
-            return action._numpy().astype(space.dtype)[0 if single else slice(None)]
+            return in_own_type(space, action._numpy())[0 if single else slice(None)]
 
         return map_space(finished, self.action_space, actions), AgentState(memory, n)
 

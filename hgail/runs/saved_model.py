@@ -9,7 +9,7 @@ from gymnasium import Space
 
 from hgail.core import random
 from hgail.core.backend import Tensor, tf
-from hgail.data.spaces import map_space, zeros
+from hgail.data.spaces import is_rounded, map_space, zeros
 from hgail.data.tree import Tree, leaves, map_tree, named_leaves
 from hgail.errors import InputError
 from hgail.policies.stack import Manner
@@ -84,8 +84,7 @@ class _Acting:
         rows = tf.range(tf.shape(leaves(observations)[0])[0])
         keys = random.fold(tf.zeros([2], tf.uint32) if key is None else key, rows)
         actions, after = tf.vectorized_map(one_row, (observations, state, starts, keys), warn=False)
-        space = self._agent.action_space
-        return map_space(lambda leaf, x: tf.cast(x, leaf.dtype), space, actions), after
+        return map_space(_in_own_type, self._agent.action_space, actions), after
 
     def _filled(self, space: Space, x: Tensor) -> Tensor:
         """`x`, with the axes of its sequences padded with zeros to the capacity."""
@@ -99,6 +98,11 @@ class _Acting:
         with tf.control_dependencies([tf.debugging.assert_non_negative(missing, message=advice)]):
             after = tf.concat([[0], missing], 0)
         return tf.ensure_shape(tf.pad(x, tf.stack([0 * after, after], 1)), [None, *shape])
+
+
+def _in_own_type(space: Any, actions: Tensor) -> Tensor:
+    cast = tf.cast(actions, space.dtype)
+    return tf.minimum(tf.maximum(cast, space.low), space.high) if is_rounded(space) else cast
 
 
 def _flattened(predict: Any, specs: list[Tree]) -> Any:

@@ -3,6 +3,7 @@ import sys
 
 import numpy as np
 import pytest
+from gymnasium import spaces
 
 import hgail
 from hgail.cli.main import main
@@ -11,6 +12,7 @@ from hgail.data.tree import leaves, map_tree
 from hgail.runs.checkpoints import Checkpoints
 from tests.runs.tiny_runs import TINY
 from tests.structured_toys import Neighbours
+from tests.toys import Counter
 
 NESTED = """
 import gymnasium, numpy as np
@@ -116,3 +118,16 @@ def test_graphs_of_any_size_up_to_the_capacity_are_taken(tmp_path):
     too_many = map_tree(lambda x: np.repeat(x, 6, axis=1), rows)
     with pytest.raises(tf.errors.InvalidArgumentError, match="--capacity"):
         model.predict(too_many, {}, [True] * 4)
+
+
+def test_actions_stay_inside_bounds_that_float32_does_not_hold(tmp_path):
+    def narrow():
+        env = Counter()
+        env.action_space = spaces.Box(-0.1, 0.1, (1,), np.float64)
+        return env
+
+    options = {"method": "trpo", "n_itr": 0, "init_log_std": 1, "quiet": True}
+    run, seen = hgail.train(env=narrow, exp_dir=tmp_path, **options), np.zeros((50, 1), "f")
+    model = tf.saved_model.load(str(hgail.export(run, tmp_path / "model")))
+    assert np.abs(hgail.load(run).predict(seen, deterministic=False)[0]).max() == 0.1
+    assert np.abs(model.sample(seen, {}, [True] * 50, 0)[0]).max() == 0.1

@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium import Space, spaces
 from numpy.random import get_bit_generator, set_bit_generator  # type: ignore[attr-defined]
 
-from hgail.data.spaces import map_space, varies_in_size
+from hgail.data.spaces import in_own_type, map_space, varies_in_size
 from hgail.data.spec import EnvSpec
 from hgail.data.tree import Tree
 from hgail.envs.recipe import Recipe
@@ -122,10 +122,7 @@ def _split(space: Space, actions: Tree) -> list[Any]:
         return np.asarray(actions).tolist()
     if isinstance(space, spaces.Box) and space.dtype.kind != "f":
         actions = np.rint(actions)
-    elif isinstance(space, spaces.Box) and space.dtype != np.float32:
-        # A bound such as 0.1 is slightly larger in float32 than in float64.
-        actions = np.minimum(np.maximum(actions, space.low), space.high)
-    return list(np.array(actions, space.dtype))
+    return list(in_own_type(space, actions))
 
 
 def _check_reset(name: str, space: Space, returned: Any) -> None:
