@@ -28,6 +28,7 @@ class Demonstrations:
         been cut off. None if the source does not say.
     final_observations: `[E, ...]`, the observation after each episode's last action, or None.
     unflagged: `[E]`, the episodes about which `terminals` says nothing, when it covers only some.
+    file_order: `[N]`, the rows in the order that their file has them, if reading changed it.
     obs_keys: the order of named observations, if the user gave one.
     format, source: the layout that was read, and what to call these data in a message.
     """
@@ -40,6 +41,7 @@ class Demonstrations:
     final_observations: Tree = None
     _: KW_ONLY
     unflagged: np.ndarray | None = None
+    file_order: np.ndarray | None = None
     obs_keys: tuple[str, ...] | None = None
     format: str = "arrays"
     source: str = "The demonstration set"
@@ -81,6 +83,7 @@ class Demonstrations:
         sources = [part.source for part in parts]
         return cls(
             **_joined([part.arrays() for part in parts], sources),
+            file_order=_joined_order(parts),
             obs_keys=parts[0].obs_keys,
             format="+".join(dict.fromkeys(part.format for part in parts)),
             source=" + ".join(sources) if len(parts) < 4 else f"{sources[0]} (with the others)",
@@ -158,7 +161,10 @@ class Demonstrations:
             raise InputError(f"At least 1 episode must be kept, not {n_episodes}.")
         if n_episodes >= self.n_episodes:
             return self
-        steps = take(self.arrays(PER_STEP), slice(self.first_steps[n_episodes]))
+        end = self.first_steps[n_episodes]
+        steps = take(self.arrays(PER_STEP), slice(end))
+        if self.file_order is not None:
+            steps["file_order"] = self.file_order[self.file_order < end]
         return replace(self, **steps, **take(self.arrays(PER_EPISODE), slice(n_episodes)))
 
     def following(self) -> tuple[Tree, np.ndarray]:
@@ -252,6 +258,17 @@ def _joined(parts: list[dict[str, Tree]], names: list[str]) -> dict[str, Tree]:
         parts = [_with_flags(part) for part in parts]
     shared = [field for field in parts[0] if all(field in part for part in parts)]
     return {"actions": None} | {key: concatenate([part[key] for part in parts]) for key in shared}
+
+
+def _joined_order(parts: Sequence[Demonstrations]) -> np.ndarray | None:
+    if all(part.file_order is None for part in parts):
+        return None
+    orders, first = [], 0
+    for part in parts:
+        own = np.arange(part.n_steps) if part.file_order is None else part.file_order
+        orders.append(first + own)
+        first += part.n_steps
+    return np.concatenate(orders)
 
 
 def _with_flags(part: dict[str, Tree]) -> dict[str, Tree]:

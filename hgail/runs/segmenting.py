@@ -46,7 +46,8 @@ class Segmentation:
         for j, posterior in enumerate(self.posteriors):
             columns[f"latent_{j}"] = posterior.argmax(1)
             columns[f"probability_{j}"] = posterior.max(1).clip(max=1)
-        return pd.DataFrame(columns)
+        table, order = pd.DataFrame(columns), demos.file_order
+        return table if order is None else table.take(order).reset_index(drop=True)
 
     def summary(self) -> str:
         """A line for each latent."""

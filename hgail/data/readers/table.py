@@ -91,7 +91,8 @@ def read(path: Path, selection: Selection) -> Demonstrations:
     for field, values in numbers.items():
         _require_filled(values, table.index, header, columns[field])
     fields = {"episode_starts": starts, **numbers, "actions": _typed(numbers.get("actions"))}
-    return flat.from_steps(**fields, final_observations=finals, format="csv")
+    order = None if table.index.is_monotonic_increasing else table.index.argsort()
+    return flat.from_steps(**fields, final_observations=finals, file_order=order, format="csv")
 
 
 def _plain(name: str) -> str:

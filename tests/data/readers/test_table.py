@@ -1,7 +1,9 @@
+import numpy as np
 import pytest
 
 from hgail.data.loading import load_demonstrations
 from hgail.errors import InputError
+from hgail.runs.segmenting import Segmentation
 
 CLEAN = "episode,obs_0,obs_1,action,reward\n1,0.5,-2,0,1\n1,1.5,3,1,1\n2,2.5,4,1,0.25\n"
 
@@ -89,6 +91,17 @@ def test_a_step_column_orders_interleaved_episodes(load):
     assert demos.observations[:, 0].tolist() == [10, 11, 20, 21]
     with pytest.raises(InputError, match="Line 3 repeats"):
         load("episode,step,obs\na,0,1\na,0,2\n")
+
+
+def test_the_labels_of_interleaved_episodes_are_listed_in_the_files_order(tmp_path):
+    files = {"a.csv": "0,0,0\n0,1,1\n", "b.csv": "7,1,2\n3,0,3\n7,0,4\n3,1,5\n"}
+    for name, rows in files.items():
+        (tmp_path / name).write_text("episode,step,obs\n" + rows)
+    demos = load_demonstrations(tmp_path / name for name in files)
+    table = Segmentation(demos, [np.eye(6)[demos.observations[:, 0].astype(int)]], []).table()
+    assert table.latent_0.tolist() == [0, 1, 2, 3, 4, 5]
+    assert (table.episode * 10 + table.step).tolist() == [0, 1, 11, 20, 10, 21]
+    assert demos.first(2).file_order.tolist() == [0, 1, 3, 2]
 
 
 def test_flags_split_episodes(load):
