@@ -13,7 +13,7 @@ from hgail.core.kernel import bind, kernel
 from hgail.core.program import to_numpy, to_tensors
 from hgail.data.spaces import in_own_type, map_space
 from hgail.data.tree import Tree, leaves, map_tree
-from hgail.errors import InputError
+from hgail.errors import InputError, require_whole
 from hgail.hierarchy.build import build_hierarchy
 from hgail.hierarchy.level import Level
 from hgail.hierarchy.state import stack_of, weights_of
@@ -67,22 +67,29 @@ class Agent:
         """
         rows, n, single = self._observer(observation, action_mask)
         deterministic = bool(deterministic) and not self.stack.policies[0].always_samples
+        if state is not None and not isinstance(state, AgentState):
+            raise InputError(
+                f"state is a {type(state).__name__}, but must be None or the second of the two "
+                "values that predict returned."
+            )
         if state is not None and state.n != n:
             raise InputError(f"The state is for {state.n} observations, but {n} were given.")
         act = self._acting.get(deterministic) or self._bind(deterministic)
         key = None if deterministic else self._next_key()
         memory, starts = state and state.stack, None
         if memory is not None and episode_start is not None and np.any(episode_start):
-            starts = np.broadcast_to(np.asarray(episode_start, bool), n).copy()
-        actions, memory = act(rows, key, self.held(latent, style, deterministic), memory, starts)
+            starts = np.asarray(episode_start, bool)
+            _require_rows("episode_start", starts.shape, n)
+            starts = np.broadcast_to(starts, n).copy()
+        actions, memory = act(rows, key, self.held(latent, style, deterministic, n), memory, starts)
 
         def finished(space: Space, action: Tensor) -> Any:
             return in_own_type(space, action._numpy())[0 if single else slice(None)]
 
         return map_space(finished, self.action_space, actions), AgentState(memory, n)
 
-    def held(self, latent: Any, style: Any, deterministic: bool) -> dict[int, Any]:
-        """The latents that `predict` fixes, by their number. None stands for zeros."""
+    def held(self, latent: Any, style: Any, deterministic: bool, n: int = 1) -> dict[int, Any]:
+        """The latents that `predict` fixes in `n` rows, by their number. None stands for zeros."""
         samplers = self.stack.samplers
         top = len(samplers) - 1
         held: dict[int, Any] = {}
@@ -92,13 +99,13 @@ class Agent:
             return held
         if isinstance(samplers[top], UniformlyRandomLatentSampler):
             if style is not None:
-                held[top] = _as_latent("style", style, samplers[top].space)
+                held[top] = _as_latent("style", style, samplers[top].space, n)
             elif deterministic:
                 held[top] = None
         elif style is not None:
             raise InputError("This agent has no random latent, so style= means nothing to it.")
         if latent is not None:
-            held[0] = _as_latent("latent", latent, samplers[0].space)
+            held[0] = _as_latent("latent", latent, samplers[0].space, n)
         return held
 
     def _bind(self, deterministic: bool) -> Any:
@@ -132,21 +139,25 @@ def _predict(
     return act.applied_actions, act.state if leaves(act.state) else None
 
 
-def _as_latent(name: str, value: Any, space: Space) -> np.ndarray:
+def _as_latent(name: str, value: Any, space: Space, n: int) -> np.ndarray:
     array = np.asarray(value)
     if isinstance(space, spaces.Discrete):
-        if (
-            array.dtype.kind in "iu"
-            and array.ndim <= 1
-            and 0 <= array.min() <= array.max() < space.n
-        ):
-            return array.astype(np.int32)
-        raise InputError(
-            f"{name}={value!r}, but it must be a whole number from 0 to {space.n - 1}."
-        )
+        if not (array.dtype.kind in "iu" and 0 <= array.min() <= array.max() < space.n):
+            raise InputError(
+                f"{name}={value!r}, but it must be a whole number from 0 to {space.n - 1}."
+            )
+        _require_rows(name, array.shape, n)
+        return array.astype(np.int32)
     if array.shape[-1:] != space.shape:
         raise InputError(f"{name} has the shape {array.shape}, but it must be {space.shape}.")
+    _require_rows(name, array.shape[:-1], n)
     return array.astype(np.float32)
+
+
+def _require_rows(name: str, shape: tuple[int, ...], n: int) -> None:
+    if shape not in ((), (1,), (n,)):
+        each = f", or one for each of the {n} observations" * (n > 1)
+        raise InputError(f"{name} has {' by '.join(map(str, shape))} values. Give one{each}.")
 
 
 def load(
@@ -160,6 +171,7 @@ def load(
     A user's policy, encoder or scheduler that the run names is imported. Policies that were built
     by hand can't be rebuilt from the run, so they must be passed again, in `levels`.
     """
+    require_whole("seed", seed, 0, 2**63)
     opened = Run.open(run)
     variant = opened.variant
     if levels is None and variant["meta_by_hand"] == "policies":

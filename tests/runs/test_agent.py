@@ -75,8 +75,19 @@ def test_a_skill_and_a_style_can_be_held(run):
         ({"observation": np.zeros(4)}, r"shape \(4,\)"),
         ({"latent": 4}, "from 0 to 3"),
         ({"style": 0.5}, "whole number"),
+        ({"latent": [0, 1]}, "latent has 2 values. Give one."),
+        ({"observation": np.zeros((3, 3)), "style": [0, 1]}, "each of the 3 observations"),
+        ({"state": True}, "state is a bool"),
     ],
 )
 def test_mistakes_are_named(run, arguments, message):
     with pytest.raises(hgail.InputError, match=message):
         hgail.load(run).predict(**{"observation": np.zeros(3)} | arguments)
+
+
+def test_flags_for_other_rows_and_a_seed_that_is_none_are_refused(run):
+    agent, seen = hgail.load(run), OBSERVATIONS[0]
+    with pytest.raises(hgail.InputError, match="episode_start has 2 values"):
+        agent.predict(seen, agent.predict(seen)[1], [True, False])
+    with pytest.raises(hgail.InputError, match="seed is None"):
+        hgail.load(run, seed=None)
