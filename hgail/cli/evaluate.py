@@ -2,10 +2,9 @@
 
 import argparse
 import json
-import sys
-from contextlib import redirect_stdout
 
 from hgail.cli.playing import add_playing_arguments, playing_options
+from hgail.cli.printing import prints_to_stderr
 from hgail.options.methods import METHODS
 
 
@@ -18,7 +17,7 @@ def run(args: argparse.Namespace) -> None:
     options = playing_options(args)
     from hgail.runs.evaluation import evaluate
 
-    with redirect_stdout(sys.stderr):  # Environments print.
+    with prints_to_stderr():
         scores = evaluate(**options)
     samples = args.stochastic or not METHODS[options["run"].variant["method"]].learns
     actions = "stochastic" if samples else "deterministic"

@@ -2,9 +2,8 @@
 
 import argparse
 import json
-import sys
-from contextlib import redirect_stdout
 
+from hgail.cli.printing import prints_to_stderr
 from hgail.errors import InputError
 from hgail.options.options import add_option, add_options, given_options, reading_options
 
@@ -29,7 +28,7 @@ def run(args: argparse.Namespace) -> None:
         from hgail.envs.making import make_env
 
         # What the environment prints must not mix with the JSON.
-        with redirect_stdout(sys.stderr):
+        with prints_to_stderr():
             env = make_env(
                 given["env"],
                 given.get("env_kwargs"),

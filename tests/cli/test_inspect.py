@@ -74,3 +74,22 @@ def test_text_needs_no_heavy_import(demos):
     )
     command = [sys.executable, "-c", script, "inspect", demos, "--env", "Pendulum-v1"]
     assert b"25% of actions" in subprocess.check_output(command)
+
+
+LOUD = """
+import ctypes, os, gymnasium
+
+def make():
+    print("from Python")
+    ctypes.CDLL(None).printf(b"from C")
+    os.system("echo from a child")
+    return gymnasium.make("Pendulum-v1")
+"""
+
+
+def test_nothing_that_an_environment_prints_mixes_with_the_json(demos, tmp_path):
+    (tmp_path / "loud.py").write_text(LOUD)
+    flags = [demos, "--env", f"{tmp_path}/loud.py:make", "--json"]
+    done = subprocess.run([sys.executable, "-m", "hgail", "inspect", *flags], capture_output=True)
+    assert json.loads(done.stdout)["steps"] == 4
+    assert b"from C" in done.stderr
