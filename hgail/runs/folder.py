@@ -119,6 +119,12 @@ def already_exists(path: Path) -> InputError:
     )
 
 
+def refuse_a_runs_log(flag: str, path: Path) -> None:
+    """Call this before a table is written to `path`."""
+    if path.is_file() and path.resolve().name == "progress.csv":
+        raise InputError(f"{flag} {path} would overwrite a run's log. Choose another name.")
+
+
 def filled_and_placed(target: Path, fill: Callable[[Run], None]) -> bool:
     """Make a run's folder, whole or not at all. False if another process took the name first."""
     draft = target.with_name(f".{uuid.uuid4().hex}")

@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from hgail.errors import InputError
+from hgail.runs.folder import refuse_a_runs_log
 from hgail.runs.spreadsheets import as_csv, never_a_formula
 
 SUFFIXES = {".md": "markdown", ".csv": "csv", ".tex": "latex"}
@@ -28,7 +29,9 @@ def table_target(target: str) -> tuple[str, Path | None]:
     if target in SUFFIXES.values():
         return target, None
     if style := SUFFIXES.get(Path(target).suffix.lower()):
-        return style, Path(target).expanduser()
+        file = Path(target).expanduser()
+        refuse_a_runs_log("--table", file)
+        return style, file
     raise InputError(
         f"--table got {target}, but takes markdown, csv or latex, or a file that ends in "
         ".md, .csv or .tex. Folders go before --table."

@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator
 
 from hgail.errors import InputError
 from hgail.runs.files import replacing
-from hgail.runs.folder import Run
+from hgail.runs.folder import Run, refuse_a_runs_log
 from hgail.runs.segmenting import Segmentation, segment
 from hgail.suite.figures import PALETTE, add_footnote, canvas, figure_format
 
@@ -29,6 +29,8 @@ def write_segments(run: Run, out: Path | None, plot: Path | None, **options: Any
     sources = [*options.get("expert_filepath", []), *run.options.expert_filepath]
     if out and out.resolve() in (Path(source).resolve() for source in sources):
         raise InputError(f"--out {out} would overwrite the demonstrations. Choose another name.")
+    if out:
+        refuse_a_runs_log("--out", out)
     found = segment(run, **options)
     if out:
         out.parent.mkdir(parents=True, exist_ok=True)

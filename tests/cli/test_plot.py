@@ -94,3 +94,8 @@ def test_paths_in_python_may_start_with_a_tilde(tmp_path, monkeypatch):
     monkeypatch.chdir(write_run(tmp_path / "runs" / "a"))
     hgail.plot("~/runs", out="~/curves.svg", table="~/scores.md")
     assert (tmp_path / "curves.svg").exists() and (tmp_path / "scores.md").exists()
+
+
+def test_a_table_never_replaces_a_runs_log(runs, capsys):
+    assert main(["plot", runs, "--table", "runs/b/progress.csv"]) == 2
+    assert "would overwrite a run's log" in capsys.readouterr().err

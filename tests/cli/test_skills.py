@@ -130,5 +130,6 @@ def test_a_flat_run_has_no_skills_and_a_blind_environment_no_film(tmp_path, caps
         env="tests.toys:Recall", method="trpo", n_itr=0, exp_dir=str(tmp_path), quiet=True
     )
     assert "has no skills" in hgail_says(capsys, 2, "segment", flat)
+    assert "run's log" in hgail_says(capsys, 2, "segment", flat, "--out", f"{flat}/progress.csv")
     assert "rgb_array" in hgail_says(capsys, 2, "render", flat, "--out", tmp_path / "a.gif")
     assert not (tmp_path / "a.gif").exists()
