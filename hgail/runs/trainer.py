@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from contextlib import closing, nullcontext
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from hgail.core.phases import recorded_phases
 from hgail.core.program import to_numpy
 from hgail.data.spaces import zeros
 from hgail.data.tree import Tree, leaves
+from hgail.errors import RunError
 from hgail.hierarchy.build import build_hierarchy
 from hgail.hierarchy.level import Level
 from hgail.hierarchy.loop import Loop
@@ -134,7 +136,7 @@ class Trainer:
         summarize = self.task.env.hook("summarize") if self.task.env else None
         metrics |= episode_statistics(endings, summarize)
         metrics |= learned | latent_statistics(self.stack, batch)
-        metrics = {name: float(value) for name, value in metrics.items()}
+        metrics = _as_numbers(metrics)
 
         agent = Agent(self.stack, weights_of(state), self.options.seed)
         report = Report(before["itr"], metrics, batch, endings, agent, run)
@@ -144,8 +146,20 @@ class Trainer:
         }
         seconds = time.perf_counter() - started
         state |= {"seconds": state["seconds"] + seconds, "stopped": report.stop}
-        log.append(report.metrics | {"ItrTime": seconds, "Time": state["seconds"]}, spans)
+        times = {"ItrTime": seconds, "Time": state["seconds"]}
+        log.append(_as_numbers(report.metrics) | times, spans)
         return state
+
+
+def _as_numbers(metrics: dict[str, Any]) -> dict[str, float]:
+    numbers = {}
+    for name, value in metrics.items():
+        try:
+            numbers[name] = float(value)
+        except (TypeError, ValueError):
+            found = f"of shape {np.shape(value)}" if np.shape(value) else repr(value)
+            raise RunError(f"The metric {name!r} is {found}, but must be one number.") from None
+    return numbers
 
 
 def _is_over(state: Tree) -> bool:

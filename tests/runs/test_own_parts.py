@@ -65,3 +65,17 @@ def test_a_wrong_part_is_refused_before_a_run_is_made(parts, tmp_path, option, n
             env="Pendulum-v1", method="trpo", exp_dir=tmp_path, **{option: f"{parts}:{name}"}
         )
     assert not list(tmp_path.iterdir())
+
+
+class Unsummed:
+    def init(self, rng):
+        return None
+
+    def update(self, state, batch, iteration):
+        return state, batch.rewards, {"each": batch.rewards}
+
+
+def test_a_metric_that_is_not_one_number_is_named(tmp_path):
+    options = SMALL | {"method": "trpo", "reward_source": Unsummed, "exp_dir": tmp_path}
+    with pytest.raises(hgail.RunError, match=r"'Unsummed/each' is of shape \("):
+        hgail.train(env="Pendulum-v1", **options)
