@@ -46,6 +46,7 @@ class Declaration:
         if not self.is_list:
             return self._check_one(name, value)
         several = isinstance(value, Sequence) and not isinstance(value, str)
+        several = several or getattr(value, "ndim", None) == 1  # A NumPy array.
         values = list(value) if several else [] if value is None and self.many else [value]
         if self.kind is int or self.kind is float:  # `64,64` is taken for `64 64`.
             values = [x for v in values for x in (v.split(",") if isinstance(v, str) else [v])]
@@ -81,6 +82,11 @@ def option(kind: type, default: Any, group: str, help: str, **limits: Any) -> An
     return dataclasses.field(metadata={"declaration": declaration})
 
 
+def _to_json(value: Any) -> Any:
+    """A NumPy number or a path. An array is refused, since it would come back as a list."""
+    return value.item() if getattr(value, "shape", None) == () else os.fspath(value)
+
+
 def _to_float(value: Any) -> float:
     if isinstance(value, bool) or not math.isfinite(float(value)):
         raise ValueError(value)
@@ -100,7 +106,7 @@ def _to_dict(value: Any) -> dict[str, Any]:
     """A JSON object, or several, with later ones merged over earlier ones."""
     if isinstance(value, list):
         return {key: item for part in value for key, item in _to_dict(part).items()}
-    data = json.loads(value if isinstance(value, str) else json.dumps(value, default=os.fspath))
+    data = json.loads(value if isinstance(value, str) else json.dumps(value, default=_to_json))
     if not isinstance(data, dict):
         raise ValueError(value)
     return data

@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import hgail
@@ -39,6 +40,11 @@ def test_python_values_are_checked_as_flags_are():
         resolve({"n_itr": 2.5})
     with pytest.raises(hgail.InputError, match="Did you mean batch_size"):
         resolve({"batchsize": 10})
+
+
+def test_numpy_values_are_taken_as_pythons_own():
+    args = resolve({"policy_hidden": np.array([8, 4]), "env_kwargs": {"n": np.int64(3)}})
+    assert json.dumps([args.policy_hidden, args.env_kwargs]) == '[[8, 4], {"n": 3}]'
 
 
 def test_stored_options_come_back_as_they_were():

@@ -46,7 +46,9 @@ def listed_values(flag: str, text: str) -> list[Any]:
 
 
 def checked(flag: str, value: Any) -> Any:
-    return value if "." in flag else DECLARATIONS[flag].check(flag, value)
+    name, dot, key = flag.partition(".")
+    result = DECLARATIONS[name].check(name, {key: value} if dot else value)
+    return result[key] if dot else result
 
 
 def with_point(given: dict[str, Any], point: Point) -> dict[str, Any]:

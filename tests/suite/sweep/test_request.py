@@ -105,3 +105,8 @@ def test_pythons_arguments_are_a_files_keys_and_override_it(tmp_path):
 def test_what_a_worker_could_not_find_is_refused(arguments, message):
     with pytest.raises(InputError, match=message):
         sweep_of_arguments(None, arguments)
+
+
+def test_a_grid_over_an_argument_may_be_a_numpy_array():
+    values = sweep_of_arguments(None, {"grid": {"env_kwargs.n": np.arange(2)}}).grid["env_kwargs.n"]
+    assert values == [0, 1] and type(values[0]) is int
