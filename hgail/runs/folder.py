@@ -3,6 +3,7 @@
 import itertools
 import os
 import re
+import shlex
 import shutil
 import uuid
 from collections.abc import Callable
@@ -112,10 +113,14 @@ def is_taken(path: Path) -> bool:
     return path.exists() and (not path.is_dir() or any(path.iterdir()))
 
 
+def resume_command(path: Path) -> str:
+    return f"hgail resume {shlex.quote(str(path))}"
+
+
 def already_exists(path: Path) -> InputError:
     return InputError(
         f"{path} already exists, and a run never overwrites another. Choose another --exp_name, "
-        f"or go on with it: hgail resume {path}"
+        f"or go on with it: {resume_command(path)}"
     )
 
 

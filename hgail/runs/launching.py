@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from hgail.options.options import Options
 from hgail.runs.display import say
-from hgail.runs.folder import Run
+from hgail.runs.folder import Run, resume_command
 from hgail.runs.stopping import Terminated, stopping_on_sigterm
 from hgail.runs.task import Task
 
@@ -46,7 +46,7 @@ def train_to_the_end(run: Run, trainer: "Trainer") -> Run:
             cause = str(error) or type(error).__name__
             with suppress(OSError):  # The cause may be a full disk.
                 run.write_status("interrupted" if stopped else "failed", cause)
-            say(f"stopped. To go on from the last checkpoint: hgail resume {run}", quiet)
+            say(f"stopped. To go on from the last checkpoint: {resume_command(run.path)}", quiet)
             raise
     run.write_status("finished", reason)
     say(f"finished: {reason}", quiet)

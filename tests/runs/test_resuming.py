@@ -289,3 +289,9 @@ def test_a_function_that_is_passed_again_is_played_with_the_runs_arguments(train
     assert environment_for(run, planet).unwrapped.g == 3.0
     assert environment_for(run, moon).unwrapped.g == 1.6
     assert environment_for(run, hgail.make_env(moon), {"g": 5.0}).unwrapped.g == 5.0
+
+
+def test_the_advice_to_resume_can_be_pasted_into_a_shell(train):
+    train("a b", n_itr=0)
+    with pytest.raises(hgail.InputError, match=r"hgail resume '.*/a b'$"):
+        train("a b")
