@@ -41,6 +41,8 @@ def plot(
     figure = None if out is None else Path(out).expanduser()
     if not skills:
         flags |= {k: [flags[k]] for k in ("y", "ignore") if isinstance(flags.get(k), str)}
+        if isinstance(flags.get("table"), bool):  # As `--table` with no value, or left out.
+            flags["table"] = "markdown" if flags["table"] else None
         return plot_runs(folders, out=figure, **flags)
     from hgail.suite.skill_paths import plot_skills  # Only this needs TensorFlow.
 

@@ -99,3 +99,7 @@ def test_paths_in_python_may_start_with_a_tilde(tmp_path, monkeypatch):
 def test_a_table_never_replaces_a_runs_log(runs, capsys):
     assert main(["plot", runs, "--table", "runs/b/progress.csv"]) == 2
     assert "would overwrite a run's log" in capsys.readouterr().err
+
+
+def test_a_table_in_python_needs_no_style_either(runs):
+    assert hgail.plot(runs, table=True).table == hgail.plot(runs, table="markdown").table
