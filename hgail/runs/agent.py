@@ -47,6 +47,10 @@ class Agent:
         self._acting: dict[Any, Any] = {}
         self._rng: np.random.Generator | None = None
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the compiled programs, so that it can be sent to another process."""
+        return vars(self) | {"_acting": {}}
+
     def predict(
         self,
         observation: Any,

@@ -136,8 +136,7 @@ def _is_own(env: Any, variant: Mapping[str, Any]) -> bool:
 def _batches(
     agent: Agent, env: Environment, episodes: int, seed: int, manner: Manner | None
 ) -> Iterator[tuple[Iterator[Batch], np.ndarray]]:
-    if not 1 <= episodes <= MOST_EPISODES:
-        raise InputError(f"--n_traj must be from 1 to {MOST_EPISODES:,}, not {episodes}.")
+    require_whole("--n_traj", episodes, 1, MOST_EPISODES)
     horizon = env.env_spec.horizon or HORIZON_IF_NONE
     env = env if env.env_spec.horizon else make_env(env, max_path_length=horizon)
     most_slots, longest = (512, 100) if env.compiled else (20, 25)

@@ -46,6 +46,8 @@ class Observer:
             raise InputError(f"This agent {state}, so {MASK}= means nothing to it.")
         else:
             rows = self._read(space, observation)
+        if not _is_finite(rows.arrays):
+            raise InputError("The observation holds NaN, or a number too large for float32.")
         if self._choices and (reason := dead_end(self._choices, rows.arrays)):
             raise InputError(f"The observation has {reason}.")
         return rows
@@ -65,6 +67,12 @@ class Observer:
             if masks != n:
                 raise InputError(f"There are {n} observations, but {masks} masks.")
         return Rows({MASK: mask, BESIDE_MASK: own}, n, single)
+
+
+def _is_finite(arrays: Tree) -> bool:
+    if type(arrays) is np.ndarray:  # Counting takes half as long as `all`.
+        return np.count_nonzero(np.isfinite(arrays)) == arrays.size
+    return all(map(_is_finite, leaves(arrays)))
 
 
 def _fixed_rows(space: Space, observation: Any) -> Rows:

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 
@@ -42,6 +44,19 @@ def test_a_batch_acts_as_its_rows_do_alone_and_inside_the_space(run):
     np.testing.assert_allclose(together[:, 2], alone, atol=1e-4)
     assert all(agent.action_space.contains(action) for action in alone)
     assert together.std() > 0.1
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_an_observation_that_is_not_finite_is_refused(run, bad):
+    for observation in (np.float32([0, bad, 0]), [[0, 0, 0], [0, 0, bad]]):
+        with pytest.raises(hgail.InputError, match="NaN"):
+            hgail.load(run).predict(observation)
+
+
+def test_an_agent_that_has_acted_can_be_sent_to_another_process(run):
+    agent = lively(run)
+    actions = act(agent, OBSERVATIONS)[0]
+    assert np.array_equal(act(pickle.loads(pickle.dumps(agent)), OBSERVATIONS)[0], actions)
 
 
 def test_an_episode_start_forgets_all_in_its_row_alone(run):
