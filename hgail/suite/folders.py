@@ -24,6 +24,8 @@ PENDING = "not started"  # Listed in a sweep, with no folder yet.
 UNKNOWN = "unknown"  # rllab and garage don't record how a run ended.
 AXES = ("Iteration", "EnvSteps", "Time")
 
+Folders = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+
 
 @dataclass(frozen=True, eq=False)
 class RunRecord:
@@ -54,6 +56,18 @@ class RunRecord:
                 f"numbers such as -1234.5, or empty cells: {error}."
             ) from error
         return np.where(np.isfinite(values), values, np.nan)
+
+
+def each_folder(given: Iterable[Folders]) -> list[str | os.PathLike[str]]:
+    """The folders among arguments that are each a folder or a collection of them."""
+    folders = [
+        folder
+        for item in given
+        for folder in ([item] if isinstance(item, str | os.PathLike) else item)
+    ]
+    if not folders:
+        raise InputError("No folder was given. Give a run's folder, or one holding runs.")
+    return folders
 
 
 def find_runs(

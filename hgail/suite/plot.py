@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from hgail.errors import InputError
 from hgail.suite.curves import choose_x
 from hgail.suite.figures import canvas, figure_format
-from hgail.suite.folders import check_columns, find_runs
+from hgail.suite.folders import Folders, check_columns, each_folder, find_runs
 from hgail.suite.groups import Group, caveats, group_runs
 from hgail.suite.heatmap import draw_heatmaps
 from hgail.suite.panels import CurvePlot, draw_curves
@@ -31,7 +31,7 @@ class Report(NamedTuple):
 
 
 def plot(
-    *folders: str | os.PathLike[str],
+    *folders: Folders,
     out: str | os.PathLike[str] | None = None,
     skills: bool = False,
     env: Any = None,
@@ -43,10 +43,10 @@ def plot(
         flags |= {k: [flags[k]] for k in ("y", "ignore") if isinstance(flags.get(k), str)}
         if isinstance(flags.get("table"), bool):  # As `--table` with no value, or left out.
             flags["table"] = "markdown" if flags["table"] else None
-        return plot_runs(folders, out=figure, **flags)
+        return plot_runs(each_folder(folders), out=figure, **flags)
     from hgail.suite.skill_paths import plot_skills  # Only this needs TensorFlow.
 
-    plot_skills(folders, figure, env)
+    plot_skills(each_folder(folders), figure, env)
     return Report("", [f"Wrote {figure}"], figure)
 
 

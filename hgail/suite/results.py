@@ -1,23 +1,22 @@
 """All that a set of runs logged, as one pandas frame."""
 
-import os
-
 import numpy as np
 import pandas as pd
 
-from hgail.suite.folders import find_runs
+from hgail.suite.folders import Folders, each_folder, find_runs
 from hgail.suite.groups import group_runs
 from hgail.suite.settings import collapse
 
 
-def load_results(folder: str | os.PathLike[str], *more: str | os.PathLike[str]) -> pd.DataFrame:
+def load_results(folder: Folders, *more: Folders) -> pd.DataFrame:
     """One row for each iteration of each run found under the folders.
 
     The columns are `run` (its folder), `group` (the label that its seeds share), `seed`, `state`,
     those of progress.csv, and the settings (`env_kwargs.g` for a nested one). A run that has
     logged nothing has one row with no metrics, so that counting runs counts all those launched.
     """
-    members = [(g.label(), run) for g in group_runs(find_runs([folder, *more])) for run in g.runs]
+    groups = group_runs(find_runs(each_folder([folder, *more])))
+    members = [(group.label(), run) for group in groups for run in group.runs]
     logs = [run.progress if len(run.progress) else pd.DataFrame(index=[0]) for _, run in members]
     identities = pd.DataFrame(
         {"run": str(run.folder), "group": label, "seed": run.seed, "state": run.state}

@@ -103,3 +103,11 @@ def test_a_table_never_replaces_a_runs_log(runs, capsys):
 
 def test_a_table_in_python_needs_no_style_either(runs):
     assert hgail.plot(runs, table=True).table == hgail.plot(runs, table="markdown").table
+
+
+def test_folders_in_python_may_come_as_a_list(runs, tmp_path):
+    table = hgail.plot("runs/a0", "runs/b", table=True).table
+    assert hgail.plot(["runs/a0", "runs/b"], table=True).table == table
+    assert hgail.load_results(tmp_path.glob("runs/a*")).run.nunique() == 2
+    with pytest.raises(hgail.InputError, match="No folder"):
+        hgail.plot([], table=True)
