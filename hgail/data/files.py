@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import os
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,6 +20,13 @@ def existing(name: object, wanted: str) -> Path:
     if not path.exists():
         raise InputError(f"{name} does not exist. Give {wanted}.")
     return path
+
+
+def require_writable(path: Path) -> None:
+    """Call this before long work that ends in writing `path`. Its folders need not exist yet."""
+    parent = next(folder for folder in path.absolute().parents if folder.exists())
+    if not parent.is_dir() or not any(os.access(place, os.W_OK) for place in (parent, path)):
+        raise InputError(f"Can't write {path}: {parent} is not a folder that you can write to.")
 
 
 def times_of_change(*paths: Path) -> tuple[int, ...]:

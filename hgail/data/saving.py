@@ -12,6 +12,7 @@ import numpy as np
 from gymnasium import Space, spaces
 
 from hgail.data.demonstrations import Demonstrations
+from hgail.data.files import require_writable
 from hgail.data.fitting import fit_to_spec, infer_spec, leaf_spaces, nested_space
 from hgail.data.readers import minari
 from hgail.data.readers.archive import TUPLE_PREFIX
@@ -69,9 +70,7 @@ def check_destination(
         raise InputError(f"{path} already exists. Choose another name, or remove it.")
     if path.is_dir() and not (path / "data" / minari.METADATA_FILE).is_file():
         raise InputError(f"{path} is a folder but not a Minari data set, so it is not replaced.")
-    parent = next(folder for folder in path.absolute().parents if folder.exists())
-    if not parent.is_dir() or not os.access(parent, os.W_OK):
-        raise InputError(f"Can't write {path}: {parent} is not a folder that you can write to.")
+    require_writable(path)
     return format
 
 

@@ -12,6 +12,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
+from hgail.data.files import require_writable
 from hgail.errors import InputError
 
 # Okabe and Ito's colours for colour-blind readers, with the yellow darkened to show on white.
@@ -50,6 +51,7 @@ def figure_format(path: Path) -> str:
             f"A figure needs a file that ends in .png, .pdf or .svg, but got {path}. "
             "For a table, use --table."
         )
+    require_writable(path)
     return suffix
 
 

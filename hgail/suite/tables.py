@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from hgail.data.files import require_writable
 from hgail.errors import InputError
 from hgail.runs.folder import refuse_a_runs_log
 from hgail.runs.spreadsheets import as_csv, never_a_formula
@@ -30,7 +31,10 @@ def table_target(target: str) -> tuple[str, Path | None]:
         return target, None
     if style := SUFFIXES.get(Path(target).suffix.lower()):
         file = Path(target).expanduser()
+        if file.is_dir():
+            raise InputError(f"--table got the folder {file}. Folders go before --table.")
         refuse_a_runs_log("--table", file)
+        require_writable(file)
         return style, file
     raise InputError(
         f"--table got {target}, but takes markdown, csv or latex, or a file that ends in "

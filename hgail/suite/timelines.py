@@ -11,6 +11,7 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
+from hgail.data.files import require_writable
 from hgail.errors import InputError
 from hgail.runs.files import replacing
 from hgail.runs.folder import Run, refuse_a_runs_log
@@ -22,6 +23,7 @@ _MOST_EPISODES, _MOST_COLUMNS, _MOST_IN_LEGEND = 300, 2000, 16
 
 def write_segments(run: Run, out: Path | None, plot: Path | None, **options: Any) -> Segmentation:
     """`options` are those of `segment`."""
+    out, plot = (path and path.expanduser() for path in (out, plot))
     if plot:
         figure_format(plot)
     if out and (out.is_dir() or out.suffix.lower() != ".csv"):
@@ -31,6 +33,7 @@ def write_segments(run: Run, out: Path | None, plot: Path | None, **options: Any
         raise InputError(f"--out {out} would overwrite the demonstrations. Choose another name.")
     if out:
         refuse_a_runs_log("--out", out)
+        require_writable(out)
     found = segment(run, **options)
     if out:
         out.parent.mkdir(parents=True, exist_ok=True)

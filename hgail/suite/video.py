@@ -12,6 +12,7 @@ import gymnasium
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from hgail.data.files import require_writable
 from hgail.errors import InputError, import_extra
 from hgail.suite.showing import MAX_FRAMES, Moment, Show
 
@@ -46,6 +47,7 @@ def _check(path: Path, max_frames: int) -> None:
     suffix = path.suffix.lower()
     if suffix not in (".gif", ".mp4") or path.is_dir():
         raise InputError(f"A video needs a file that ends in .gif or .mp4, but got {path}.")
+    require_writable(path)
     if suffix == ".gif" and max_frames > MOST_GIF_FRAMES:
         raise InputError(f"A GIF holds at most {MOST_GIF_FRAMES:,} frames. Write an .mp4 instead.")
     if suffix == ".mp4":

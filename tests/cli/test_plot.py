@@ -64,6 +64,8 @@ def test_the_table_alone_goes_to_standard_output(runs, tmp_path, capsys):
     [
         ("", "--out curves.png"),
         ("--out f.jpg", ".png, .pdf or .svg"),
+        ("--out runs/b/status.json/new/f.png", "status.json is not a folder"),
+        ("--out f.png --table runs/b/status.json/t.md", "status.json is not a folder"),
         ("--table html", "markdown, csv or latex"),
         ("nowhere --out f.png", "nowhere is not a folder"),
         ("--out f.png --y AvgReturn", "Did you mean AverageReturn?"),

@@ -111,6 +111,9 @@ def test_render_shows_the_active_skill(run, tmp_path, capsys, name):
         (["render", "--out", "a.avi"], "ends in .gif or .mp4"),
         (["render", "--out", "a.gif", "--latent", "5"], "from 0 to 4"),
         (["plot", "--skills"], "--out"),
+        (["segment", "--out", f"{__file__}/a.csv"], "is not a folder"),
+        (["segment", "--plot", f"{__file__}/a.png"], "is not a folder"),
+        (["render", "--out", f"{__file__}/a.gif"], "is not a folder"),
     ],
 )
 def test_mistakes_are_named(run, capsys, argv, cause):
