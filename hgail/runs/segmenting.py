@@ -19,6 +19,7 @@ from hgail.options.options import reading_options
 from hgail.runs.agent import Agent, load
 from hgail.runs.folder import Run
 from hgail.runs.resuming import OWN_DEMONSTRATIONS
+from hgail.runs.task import environment_of, supplied_by
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -74,9 +75,12 @@ def segment(
     """
     opened = Run.open(run)
     agent = with_skills(opened, checkpoint=checkpoint)
-    options, demos = opened.options, expert_filepath or opened.options.expert_filepath
+    options = opened.options
+    demos: Any = expert_filepath or options.expert_filepath
     if not demos and (opened.path / OWN_DEMONSTRATIONS).is_file():
         demos = opened.path / OWN_DEMONSTRATIONS
+    if not demos and opened.variant["demonstrations_hash"]:
+        demos = supplied_by(environment_of(options), None)
     if not demos:
         raise InputError(f"{opened} names no file of demonstrations. Give --expert_filepath.")
     if not isinstance(demos, Demonstrations):

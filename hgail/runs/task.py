@@ -38,7 +38,7 @@ def prepare_task(
     environment = environment_of(options, env)
     uses_any = learns_from_demonstrations(options) or METHODS[options.method].guided
     if demonstrations is None and uses_any:
-        demonstrations = _supplied_by(environment, options.threads)
+        demonstrations = supplied_by(environment, options.threads)
     if demonstrations is None and learns_from_demonstrations(options):
         needs = f"--method {options.method}" if METHODS[options.method].imitates else "The critic"
         raise InputError(f"{needs} learns from demonstrations. Give --expert_filepath.")
@@ -70,7 +70,8 @@ def environment_of(options: Options, env: Any = None) -> Environment | None:
     return make_env(env, *settings)
 
 
-def _supplied_by(env: Environment | None, threads: int | None) -> Demonstrations | None:
+def supplied_by(env: Environment | None, threads: int | None) -> Demonstrations | None:
+    """The demonstrations that an environment brings with it, if any."""
     if env is None or not callable(env.hook("demonstrations")):
         return None
     from hgail.core.backend import use_threads

@@ -17,6 +17,7 @@ from hgail.policies.stack import Manner
 from hgail.runs.checkpoints import Checkpoints
 from hgail.runs.evaluation import environment_for, play
 from hgail.suite.timelines import skill_colors
+from tests.suite.sweep.test_trials import Demonstrating
 
 ENV, KWARGS = "hgail/Goals-v0", {"extra_actions": True}
 TASK = {"env": ENV, "env_kwargs": KWARGS, "n_itr": 0, "quiet": True}
@@ -136,3 +137,8 @@ def test_a_flat_run_has_no_skills_and_a_blind_environment_no_film(tmp_path, caps
     assert "run's log" in hgail_says(capsys, 2, "segment", flat, "--out", f"{flat}/progress.csv")
     assert "rgb_array" in hgail_says(capsys, 2, "render", flat, "--out", tmp_path / "a.gif")
     assert not (tmp_path / "a.gif").exists()
+
+
+def test_segment_labels_the_demonstrations_that_the_environment_supplied(tmp_path):
+    run = hgail.train(env=Demonstrating, bc_epochs=0, n_itr=0, exp_dir=str(tmp_path), quiet=True)
+    assert hgail.segment(run).demonstrations.n_steps == 4
