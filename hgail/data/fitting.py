@@ -69,6 +69,7 @@ def infer_spec(demos: Demonstrations) -> EnvSpec:
     return EnvSpec(
         nested_space(_observation_space, demos.observations),
         nested_space(_action_space, demos.actions),
+        inferred=True,
     )
 
 

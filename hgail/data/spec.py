@@ -1,6 +1,6 @@
 """What a policy must know about an environment."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from gymnasium import Space
@@ -15,6 +15,7 @@ class EnvSpec:
     observation_space: Space
     action_space: Space
     horizon: int | None = None
+    inferred: bool = field(default=False, compare=False, repr=False)  # From demonstrations.
 
     def to_json(self) -> dict[str, Any]:
         return {

@@ -8,7 +8,7 @@ import shutil
 import uuid
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -74,7 +74,10 @@ class Run(os.PathLike[str]):
 
     @property
     def spec(self) -> EnvSpec:
-        return EnvSpec.from_json(self.variant["meta_spec"])
+        variant = self.variant
+        return replace(
+            EnvSpec.from_json(variant["meta_spec"]), inferred=not variant["meta_env_name"]
+        )
 
     @property
     def searches(self) -> list[dict[str, Any]]:

@@ -101,7 +101,19 @@ def require_same_spaces(found: EnvSpec, found_in: str, wanted: EnvSpec, wanted_b
         if map_space(_form, has) != map_space(_form, needs):
             raise InputError(
                 f"{found_in} has the {name.replace('_', ' ')} {has}, but {wanted_by} has {needs}."
+                + _advice_on_inferred(found, wanted, wanted_by)
             )
+
+
+def _advice_on_inferred(found: EnvSpec, wanted: EnvSpec, wanted_by: str) -> str:
+    if found.inferred:
+        return " With no environment, spaces are guessed from the demonstrations. Give --env."
+    if wanted.inferred:
+        return (
+            f" {wanted_by} was trained with no environment, so its spaces were guessed from the "
+            "demonstrations. Train it again with --env, which also works with --n_itr 0."
+        )
+    return ""
 
 
 def _form(space: Space) -> Any:

@@ -109,3 +109,17 @@ def test_what_does_not_fit_is_refused_before_a_run_is_made(make, tmp_path, optio
     with pytest.raises(InputError, match=message):
         make(source, **options)
     assert list(tmp_path.iterdir()) == [source.path]
+
+
+def test_spaces_that_were_guessed_are_named_as_the_cause_of_a_misfit(tmp_path):
+    demos = hgail.Demonstrations(OBSERVATIONS[:, :2], np.arange(64) % 2, np.arange(64) == 0)
+    common = {"demonstrations": demos, "method": "gail", "bc_epochs": 1, "n_itr": 0}
+    common |= {"exp_dir": str(tmp_path), "quiet": True}
+    guessed = hgail.train(**common)
+    with pytest.raises(InputError, match="Train it again with --env"):
+        hgail.evaluate(guessed, env="MountainCar-v0")
+    with pytest.raises(InputError, match="Train it again with --env"):
+        hgail.train(**common, env="MountainCar-v0", init_from=str(guessed))
+    known = hgail.train(**common, env="MountainCar-v0")
+    with pytest.raises(InputError, match="Give --env"):
+        hgail.train(**common, init_from=str(known))
