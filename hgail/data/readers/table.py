@@ -1,6 +1,7 @@
 """CSV with one row per step: an `episode` column, `obs_*`, `action_*` and perhaps `reward`."""
 
 import csv
+import io
 import re
 import warnings
 from collections.abc import Sequence
@@ -23,6 +24,7 @@ HEADER_LINES = 50  # The header may follow a title or comments.
 MAX_LINE = 1_000_000
 EPISODE_NAMES = ("episode", "episode_id", "episode_index")
 STEP_NAMES = ("step", "timestep", "t")
+SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!")
 # Bytes that are not UTF-8 can only be in text, such as a note, where any spelling will do.
 ENCODING, ENCODING_ERRORS = "utf-8-sig", "backslashreplace"
 
@@ -167,10 +169,15 @@ def _columns(header: Header, selection: Selection) -> dict[str, list[int]]:
 def _read_rows(path: Path, header: Header) -> pd.DataFrame:
     """The rows that hold data, indexed by their line in the file."""
     width = len(header.names)
-    with warnings.catch_warnings():  # About mixed types and long rows, which are dealt with below.
+    # A comment's words would count as cells. Its line stays, so that the others keep their numbers.
+    source = io.BytesIO(re.sub(rb'\n# [^"\r\n]*(?![^\r\n])', b"\n#", path.read_bytes()))
+    with (
+        source,
+        warnings.catch_warnings(),
+    ):  # About mixed types and long rows, which are dealt with below.
         warnings.simplefilter("ignore")
         table = pd.read_csv(
-            path,
+            source,
             sep=header.separator,
             header=None,
             names=range(width + 1),  # One more, to catch rows that are too long.
@@ -188,7 +195,9 @@ def _read_rows(path: Path, header: Header) -> pd.DataFrame:
     unused = table.isna().all(axis=1)
     if not pd.api.types.is_numeric_dtype(table[0]):
         first = table[0].astype(str).str.strip()
-        unused |= first.str.startswith("#") | (first.str.casefold() == header.names[0])
+        comments = first.str.startswith("#")
+        _check_comments(table[comments])
+        unused |= comments | (first.str.casefold() == header.names[0])
     table = table[~unused] if unused.any() else table
     if table.empty:
         raise InputError("There is a header, but no rows.")
@@ -198,6 +207,20 @@ def _read_rows(path: Path, header: Header) -> pd.DataFrame:
             "Is there a comma inside a number?"
         )
     return table
+
+
+def _check_comments(rows: pd.DataFrame) -> None:
+    """Rows that start with # are dropped, and no step may be lost among them unnoticed."""
+    for line, cell in rows[0].items():
+        if cell.strip() in SPREADSHEET_ERRORS:
+            raise InputError(f"Line {line} starts with the spreadsheet error {cell}. Mend it.")
+    numbers = rows.drop(columns=0).apply(pd.to_numeric, errors="coerce")
+    if len(steps := rows.index[numbers.notna().any(axis=1)]):
+        warnings.warn(
+            f"Skipped {len(steps):,} of the CSV's lines that start with # but hold numbers, first "
+            f"line {steps[0]}. If they are steps, take the # out of their first cell.",
+            stacklevel=1,
+        )
 
 
 def _by_episode(table: pd.DataFrame, header: Header, at: int) -> tuple[pd.DataFrame, np.ndarray]:

@@ -34,6 +34,8 @@ def test_a_clean_file(load):
         CLEAN.replace("-", "−"),
         "Episode observations and actions, 3 May\n\n" + CLEAN + "# checked\n",
         "# " + CLEAN,
+        CLEAN.replace("\n2", "\n# by Al, Bo, Cy, Di, Ed, Flo, Gus\n2"),
+        CLEAN.replace(",", " ") + "# all of this was checked on the third of May\n",
         CLEAN.replace("\n2", "\nepisode,obs_0,obs_1,action,reward\n2"),
         CLEAN.replace("\n1", "\nNA").replace("\n2", '\n"left, slow"'),
     ],
@@ -57,6 +59,7 @@ def test_files_as_people_save_them_read_like_the_clean_one(load, text):
         (CLEAN.replace("episode", "trial"), "--episode_column"),
         (CLEAN.replace("obs_", "x"), "--obs_columns"),
         (CLEAN.partition("\n")[0], "no rows"),
+        ("obs,episode\n1,0\n#DIV/0!,0\n3,0\n", "Line 3 starts with the spreadsheet error"),
         (CLEAN.partition("\n")[2], "needs a header"),
     ],
 )
@@ -113,3 +116,8 @@ def test_a_last_row_with_no_action_is_the_final_observation(load):
     demos = load("episode,obs,action\n0,1,0\n0,2,\n1,3,1\n1,4,\n")
     assert demos.final_observations.tolist() == [[2], [4]]
     assert demos.actions.tolist() == [[0], [1]]
+
+
+def test_steps_that_pass_for_comments_are_pointed_out(load):
+    with pytest.warns(UserWarning, match="first line 2"):
+        assert load("note,episode,obs\n#1 try,0,1\nfine,0,2\n").n_steps == 1
