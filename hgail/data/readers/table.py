@@ -148,6 +148,10 @@ def _find_header(path: Path, selection: Selection) -> Header:
             "obs_* and action_*, or others named by --episode_column, --obs_columns and "
             f"--action_columns. It begins: {''.join(lines[:1]).strip()[:200]!r}"
         )
+    if len(list(csv.reader(lines[: header.line], delimiter=header.separator))) < header.line:
+        raise InputError(
+            f"A quoted cell above line {header.line} runs over several lines. Remove the title."
+        )
     return header
 
 
@@ -162,6 +166,11 @@ def _columns(header: Header, selection: Selection) -> dict[str, list[int]]:
         raise InputError(
             f"No column is named obs_*, only {listed(header.names, 60)}. "
             "Name the observations with --obs_columns."
+        )
+    if both := sorted({*columns["observations"]} & {*columns["actions"]}):
+        raise InputError(
+            f"The column {header.names[both[0]]!r} is taken for both an observation and an action. "
+            "Set them apart with --obs_columns and --action_columns."
         )
     return {field: positions for field, positions in columns.items() if positions}
 
@@ -201,6 +210,11 @@ def _read_rows(path: Path, header: Header) -> pd.DataFrame:
     table = table[~unused] if unused.any() else table
     if table.empty:
         raise InputError("There is a header, but no rows.")
+    if header.separator == " " and not header.names[0] and table[width - 1].isna().all():
+        raise InputError(
+            f"The # of line {header.line} counts as a column, which the rows do not have. "
+            "Remove it, or give numpy.savetxt comments=''."
+        )
     if (line := table[width].first_valid_index()) is not None:
         raise InputError(
             f"Line {line} has more cells than the {width} that the header names. "

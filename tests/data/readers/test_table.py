@@ -59,6 +59,8 @@ def test_files_as_people_save_them_read_like_the_clean_one(load, text):
         (CLEAN.replace("episode", "trial"), "--episode_column"),
         (CLEAN.replace("obs_", "x"), "--obs_columns"),
         (CLEAN.partition("\n")[0], "no rows"),
+        ('"Trials of\n3 May"\n' + CLEAN, "runs over several lines"),
+        ("# episode obs_0 action time\n0 0.5 1 0.1\n", "counts as a column"),
         ("obs,episode\n1,0\n#DIV/0!,0\n3,0\n", "Line 3 starts with the spreadsheet error"),
         (CLEAN.partition("\n")[2], "needs a header"),
     ],
@@ -87,6 +89,8 @@ def test_columns_named_by_options(load):
     assert (demos.observations.tolist(), demos.mean_return) == ([[3, 1, 2]], 7)
     with pytest.raises(InputError, match="no column 'y'"):
         load(text, obs_columns=["y"], **names)
+    with pytest.raises(InputError, match="'push' is taken for both"):
+        load(text, obs_columns=["[pq]*"], **names)
 
 
 def test_a_step_column_orders_interleaved_episodes(load):
