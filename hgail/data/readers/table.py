@@ -88,6 +88,7 @@ def read(path: Path, selection: Selection) -> Demonstrations:
         if np.isnan(numbers["actions"][last]).all() and not (starts & last).any():
             finals = numbers["observations"][last]
             _require_filled(finals, table.index[last], header, columns["observations"])
+            _warn_of_dropped(numbers, last, table.index)
             numbers = {field: values[~last] for field, values in numbers.items()}
             table, starts = table[~last], starts[~last]
     for field, values in numbers.items():
@@ -95,6 +96,23 @@ def read(path: Path, selection: Selection) -> Demonstrations:
     fields = {"episode_starts": starts, **numbers, "actions": _typed(numbers.get("actions"))}
     order = None if table.index.is_monotonic_increasing else table.index.argsort()
     return flat.from_steps(**fields, final_observations=finals, file_order=order, format="csv")
+
+
+def _warn_of_dropped(numbers: dict[str, np.ndarray], last: np.ndarray, lines: pd.Index) -> None:
+    """Some recorders put a step's reward and flags on the next row, with what it led to."""
+    for field in ("rewards", "terminals", "timeouts"):
+        if field not in numbers:
+            continue
+        values = np.nan_to_num(numbers[field][:, 0])
+        lost = last & (values != 0)
+        if field != "rewards":  # A flag may be on both rows.
+            lost &= np.roll(values, 1) == 0
+        if lost.any():
+            warnings.warn(
+                f"Line {lines[lost.argmax()]} of the CSV is a final observation, so its value "
+                f"among the {field} is dropped. Put each on the row of the action that caused it.",
+                stacklevel=1,
+            )
 
 
 def _plain(name: str) -> str:

@@ -125,3 +125,9 @@ def test_a_last_row_with_no_action_is_the_final_observation(load):
 def test_steps_that_pass_for_comments_are_pointed_out(load):
     with pytest.warns(UserWarning, match="first line 2"):
         assert load("note,episode,obs\n#1 try,0,1\nfine,0,2\n").n_steps == 1
+
+
+@pytest.mark.parametrize("column", ["reward", "terminated"])
+def test_what_a_final_observations_row_loses_is_pointed_out(load, column):
+    with pytest.warns(UserWarning, match="Line 3 of the CSV is a final observation"):
+        load(f"episode,obs,action,{column}\n0,1,0,0\n0,2,,1\n")
