@@ -44,8 +44,25 @@ def read(archive: Archive, selection: Selection) -> Demonstrations:
                 f"timesteps holds {wrong[0]}, but a length is a whole number from 0 to {grid[1]}."
             )
     kept, starts = step_masks(lengths, grid[1])
+    _check_flags(archive, kept, lengths)
     steps = {"actions": None} | {name: array[kept] for name, array in arrays.items()}
     return flat.from_steps(**steps, episode_starts=starts, format="sisl-hgail")
+
+
+def _check_flags(archive: Archive, kept: np.ndarray, lengths: np.ndarray) -> None:
+    """A vector environment's `[steps, environments, ...]` has the same shapes, but other flags."""
+    clock = np.arange(kept.shape[1])
+    for field, names in flat.FLAGS.items():
+        if (flags := read_all(archive.optional(*names))) is None:
+            continue
+        allowed = clock == (0 if field == "episode_starts" else lengths[:, None] - 1)
+        if (wrong := np.argwhere(flags.reshape(*kept.shape, -1).any(2) & kept & ~allowed)).size:
+            raise InputError(
+                f"The arrays are read as [episodes, steps, ...], but {field} is true at "
+                f"{wrong[0].tolist()}, inside an episode. If that is padding, add timesteps with "
+                "the lengths. If they are [steps, environments, ...], save each environment's "
+                "steps one after another, with one row per step."
+            )
 
 
 def unpadded_lengths(array: np.ndarray) -> np.ndarray:

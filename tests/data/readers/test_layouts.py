@@ -171,3 +171,11 @@ def test_ngsim_periods_and_features(tmp_path, write_hdf5):
     assert chosen.observations.tolist() == [[4, 1]] * 2
     with pytest.raises(InputError, match="no feature 'jerk'"):
         load_demonstrations(path, action_columns=["jerk"])
+
+
+@pytest.mark.parametrize("name", ["episode_starts", "dones", "truncations"])
+def test_a_vector_environments_steps_do_not_pass_for_padded_episodes(tmp_path, name):
+    arrays = {"observations": np.ones((4, 2, 3)), "actions": np.ones((4, 2, 1))}
+    np.savez(tmp_path / "a.npz", **arrays, **{name: [[0, 0], [1, 1], [0, 0], [0, 0]]})
+    with pytest.raises(InputError, match=r"\[steps, environments"):
+        load_demonstrations(tmp_path / "a.npz")
