@@ -1,9 +1,10 @@
 """Read demonstrations from any known format, which is told by the content and not by the name."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 from zipfile import ZipFile
 
 from hgail.data.demonstrations import Demonstrations
@@ -55,18 +56,35 @@ def load_demonstrations(
     split: one of robomimic's masks, or one period of ngsim.h5.
     The others name the columns of a CSV file, or the features of ngsim.h5.
     """
-    paths = [path_or_paths] if isinstance(path_or_paths, str | os.PathLike) else path_or_paths
-    selection = Selection(
-        obs_keys=_names(obs_keys),
+    return load_with_defaults(
+        path_or_paths,
+        {},
+        obs_keys=obs_keys,
         split=split,
-        obs_columns=_names(obs_columns),
-        action_columns=_names(action_columns),
+        obs_columns=obs_columns,
+        action_columns=action_columns,
         reward_column=reward_column,
         episode_column=episode_column,
     )
+
+
+def load_with_defaults(
+    path_or_paths: PathName | Iterable[PathName], defaults: Mapping[str, Any], **given: Any
+) -> Demonstrations:
+    """As `load_demonstrations`. `defaults`, such as a run's, need not suit the format."""
+    paths = [path_or_paths] if isinstance(path_or_paths, str | os.PathLike) else path_or_paths
+    options = {**defaults, **given}
+    for key in ("obs_keys", "obs_columns", "action_columns"):
+        options[key] = _names(options.get(key))
+    selection = Selection(**options)
     parts, n_bytes, n_steps = [], 0, 0
     for path in paths:
         parts.append(_load(os.fspath(path), selection))
+        if _names(given.get("obs_keys")) and not isinstance(parts[-1].observations, dict):
+            raise InputError(
+                f"{parts[-1].source}: The observations have no names, "
+                "so --obs_keys can't choose any."
+            )
         n_bytes += sum(array.nbytes for array in leaves(parts[-1].arrays()))
         n_steps += parts[-1].n_steps
         check_size(n_bytes, n_steps)
@@ -74,7 +92,7 @@ def load_demonstrations(
         raise InputError("No file of demonstrations was given.")
     demos = Demonstrations.join(parts)
     for option, formats in FORMATS_WITH.items():
-        if getattr(selection, option) and not any(part.format in formats for part in parts):
+        if given.get(option) and not any(part.format in formats for part in parts):
             raise InputError(
                 f"--{option} is for {' and '.join(sorted(formats))} files, "
                 f"but the format of {demos.source} is {demos.format}."
@@ -90,8 +108,6 @@ def _load(name: str, selection: Selection) -> Demonstrations:
     try:
         path = located(name)
         demos = _read_folder(path, selection) if path.is_dir() else _read_file(path, selection)
-        if selection.obs_keys and not isinstance(demos.observations, dict):
-            raise InputError("The observations have no names, so --obs_keys can't choose any.")
     except InputError as error:
         raise InputError(f"{name}: {error}") from error
     except PermissionError as error:

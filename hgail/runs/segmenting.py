@@ -9,7 +9,7 @@ import numpy as np
 
 from hgail.data.demonstrations import Demonstrations
 from hgail.data.fitting import fit_to_spec
-from hgail.data.loading import load_demonstrations
+from hgail.data.loading import load_with_defaults
 from hgail.errors import InputError
 from hgail.hierarchy.expert import as_expert
 from hgail.hierarchy.labelling import Demonstrated, describe_starts
@@ -84,7 +84,7 @@ def segment(
     if not demos:
         raise InputError(f"{opened} names no file of demonstrations. Give --expert_filepath.")
     if not isinstance(demos, Demonstrations):
-        demos = load_demonstrations(demos, **reading_options(options) | reading)
+        demos = load_with_defaults(demos, reading_options(options), **reading)
     if demos.actions is None:
         raise InputError(f"{demos.source} has no actions, and skills are told apart by those.")
     demos = fit_to_spec(demos, opened.spec, env_name=f"the run {opened}")

@@ -142,3 +142,11 @@ def test_a_flat_run_has_no_skills_and_a_blind_environment_no_film(tmp_path, caps
 def test_segment_labels_the_demonstrations_that_the_environment_supplied(tmp_path):
     run = hgail.train(env=Demonstrating, bc_epochs=0, n_itr=0, exp_dir=str(tmp_path), quiet=True)
     assert hgail.segment(run).demonstrations.n_steps == 4
+
+
+def test_the_columns_that_a_run_named_do_not_bar_other_formats(tmp_path):
+    (tmp_path / "a.csv").write_text("episode,x,action\n" + "0,0,0.5\n" * 4)
+    options = {"expert_filepath": str(tmp_path / "a.csv"), "obs_columns": ["x"], "bc_epochs": 0}
+    run = hgail.train(env=Demonstrating, n_itr=0, exp_dir=str(tmp_path), quiet=True, **options)
+    other = hgail.save_demonstrations(hgail.segment(run).demonstrations, tmp_path / "b.npz")
+    assert hgail.segment(run, other).demonstrations.n_steps == 4
