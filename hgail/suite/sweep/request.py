@@ -157,6 +157,8 @@ def _axes(
 
 def _grid_values(flag: str, written: Any) -> list[Any]:
     values = listed_values(flag, written) if isinstance(written, str) else written
+    if isinstance(values, dict):  # As TOML reads `env_kwargs.a.b = [...]`.
+        raise InputError(f"The grid can't vary a part of {flag}. List its whole values instead.")
     if values == []:
         raise InputError(f"The grid has no values for {flag}.")
     return [checked(flag, value) for value in (values if isinstance(values, list) else [values])]

@@ -64,14 +64,26 @@ def with_point(given: dict[str, Any], point: Point) -> dict[str, Any]:
 
 def _value(flag: str, text: str) -> Any:
     if "." in flag:
-        try:
-            return json.loads(text.lower() if text in ("True", "False") else text)
-        except ValueError:
-            return _unquoted(text)
+        return _argument(flag, text)
     if not DECLARATIONS[flag].is_list:
         return _unquoted(text)
     inner = text[1:-1] if text[0] + text[-1] in ("[]", "()") else text
     return [_unquoted(item) for item in _split(inner, ", ") if item]
+
+
+def _argument(flag: str, text: str) -> Any:
+    """JSON, a number such as `.5` that JSON has no spelling for, or else text."""
+    if re.fullmatch(r"[-+]?(\d+\.\d*|\.\d+)([eE][-+]?\d+)?", text):
+        return float(text)
+    try:
+        return json.loads(text.lower() if text in ("True", "False") else text)
+    except ValueError as error:
+        if text[0] + text[-1] in ("[]", "()", "{}"):
+            raise InputError(
+                f'{flag} got {text}, which is not JSON. Write a list as [1,2] or ["a","b"], '
+                "or put text in quotes."
+            ) from error
+        return _unquoted(text)
 
 
 def _unquoted(text: str) -> str:

@@ -22,6 +22,7 @@ def grid(*texts):
         ("env_H=none,5", "env_H", [None, 5]),
         ('env_kwargs={"a":"],","b":2},{}', "env_kwargs", [{"a": "],", "b": 2}, {}]),
         ("env_kwargs.mode=9.5,easy,True,[1,2]", "env_kwargs.mode", [9.5, "easy", True, [1, 2]]),
+        ("env_kwargs.g=.5,-1.,007,'.5'", "env_kwargs.g", [0.5, -1, "007", ".5"]),
         ("expert_filepath='a b',[c,d]", "expert_filepath", [["a b"], ["c", "d"]]),
         ('algo=trpo,m:A{"x": 1, "y": 2}', "algo", [["trpo"], ['m:A{"x": 1, "y": 2}']]),
     ],
@@ -51,6 +52,12 @@ def test_a_file_gives_what_flags_do_and_flags_override_it(tmp_path):
     assert len(sweep.points) == 8
 
 
+def test_a_nested_argument_does_not_pass_for_a_single_value(tmp_path):
+    (tmp_path / "s.toml").write_text("[grid]\nenv_kwargs.wind.speed = [1, 2]")
+    with pytest.raises(InputError, match="whole values"):
+        sweep_of(str(tmp_path / "s.toml"), {}, {})
+
+
 def test_ranges_are_whole_only_for_whole_flags():
     texts = ["discount=0:1", "batch_size=1e2:1e4:log", "baseline=mlp,linear"]
     search = sweep_of(None, {"search": texts}, {}).search
@@ -70,6 +77,7 @@ def test_ranges_are_whole_only_for_whole_flags():
         ({"grid": ["discount=0.5,"]}, "empty value"),
         ({"grid": ["policy_hidden=64", "64,8"]}, "in brackets"),
         ({"grid": ["policy_hidden=[64,64"]}, "don't match"),
+        ({"grid": ["env_kwargs.size=(1,2),(3,4)"]}, "not JSON"),
         ({"grid": ["discount=1", "discount=0"]}, "twice"),
         ({"grid": ["exp_name=a,b"]}, "can't be swept"),
         ({"grid": ["seed=1,2"], "seeds": ["3"]}, "seeds once"),
