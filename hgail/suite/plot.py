@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hgail.errors import InputError
+from hgail.errors import InputError, require_among, require_whole
 from hgail.suite.curves import choose_x
 from hgail.suite.figures import canvas, figure_format
 from hgail.suite.folders import Folders, check_columns, each_folder, find_runs
@@ -14,8 +14,10 @@ from hgail.suite.groups import Group, caveats, group_runs
 from hgail.suite.heatmap import draw_heatmaps
 from hgail.suite.panels import CurvePlot, draw_curves
 from hgail.suite.scores import Scoring, score_frame, score_table
-from hgail.suite.statistics import Average
+from hgail.suite.statistics import STATISTICS, Average
 from hgail.suite.tables import format_table, table_target
+
+_MOST_VALUES = 10**12
 
 
 class Report(NamedTuple):
@@ -72,6 +74,7 @@ def plot_runs(
     if out is not None:
         figure_format(out)
     style, table_file = table_target(os.fspath(table)) if table is not None else (None, None)
+    require_among("--statistic", statistic, STATISTICS)
     _check_numbers(confidence, smooth, last, expert_return)
 
     ys = list(dict.fromkeys(y))
@@ -110,7 +113,7 @@ def _check_numbers(
     if not 0 < confidence < 1:
         raise InputError(f"--confidence is {confidence:g}, but must lie between 0 and 1, as 0.95.")
     for flag, count in {"smooth": smooth, "last": last}.items():
-        if count is not None and count < 1:
-            raise InputError(f"--{flag} is {count}, but counts values, so must be 1 or more.")
+        if count is not None:
+            require_whole(f"--{flag}", count, 1, _MOST_VALUES)
     if expert_return is not None and not math.isfinite(expert_return):
         raise InputError(f"--expert_return is {expert_return}, but must be a finite number.")

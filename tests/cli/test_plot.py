@@ -72,7 +72,7 @@ def test_the_table_alone_goes_to_standard_output(runs, tmp_path, capsys):
         ("--out f.png --x Tme", "Did you mean Time?"),
         ("--out f.png --panel_by tag", "Did you mean _tag?"),
         ("--out f.png --heatmap _tag _tag", "two different flags"),
-        ("--out f.png --smooth 0", "1 or more"),
+        ("--out f.png --smooth 0", "a whole number from 1"),
         ("--out f.png --confidence 95", "between 0 and 1"),
     ],
 )
@@ -113,3 +113,9 @@ def test_folders_in_python_may_come_as_a_list(runs, tmp_path):
     assert hgail.load_results(tmp_path.glob("runs/a*")).run.nunique() == 2
     with pytest.raises(hgail.InputError, match="No folder"):
         hgail.plot([], table=True)
+
+
+@pytest.mark.parametrize("flags", [{"statistic": "median"}, {"smooth": 2.5}, {"last": 1.5}])
+def test_python_refuses_what_the_parser_would(runs, flags):
+    with pytest.raises(hgail.InputError, match="but must be"):
+        hgail.plot(runs, out="f.png", **flags)
