@@ -24,7 +24,8 @@ def matches(archive: Archive) -> bool:
 
 def read(archive: Archive, selection: Selection) -> Demonstrations:
     fields = ("observations", "actions", "rewards", "terminals", "timeouts")
-    stored = {name: archive.tree(name) for name in fields if name in archive}
+    found = {field: archive.optional(*flat.NAMES[field]) for field in fields}
+    stored = {field: array for field, array in found.items() if array is not None}
     grid = stored["observations"].shape[:2]
     for name, array in stored.items():
         if array.shape[:2] != grid:

@@ -173,6 +173,13 @@ def test_ngsim_periods_and_features(tmp_path, write_hdf5):
         load_demonstrations(path, action_columns=["jerk"])
 
 
+def test_padded_arrays_go_by_the_same_names_as_flat_ones(tmp_path):
+    steps = np.ones((2, 3, 1))
+    np.savez(tmp_path / "a.npz", observations=steps, acts=2 * steps, rews=steps[..., 0])
+    demos = load_demonstrations(tmp_path / "a.npz")
+    assert (demos.actions.tolist(), demos.mean_return) == ([[2]] * 6, 3)
+
+
 @pytest.mark.parametrize("name", ["episode_starts", "dones", "truncations"])
 def test_a_vector_environments_steps_do_not_pass_for_padded_episodes(tmp_path, name):
     arrays = {"observations": np.ones((4, 2, 3)), "actions": np.ones((4, 2, 1))}

@@ -34,6 +34,9 @@ def test_a_clean_file(load):
         CLEAN.replace("-", "−"),
         "Episode observations and actions, 3 May\n\n" + CLEAN + "# checked\n",
         "# " + CLEAN,
+        "# " + CLEAN.replace(",", " "),
+        '"Trials of\n3 May"\n' + CLEAN,
+        CLEAN.replace("\n2", '\n# by Al, "Bo\n2'),
         CLEAN.replace("\n2", "\n# by Al, Bo, Cy, Di, Ed, Flo, Gus\n2"),
         CLEAN.replace(",", " ") + "# all of this was checked on the third of May\n",
         CLEAN.replace("\n2", "\nepisode,obs_0,obs_1,action,reward\n2"),
@@ -59,8 +62,6 @@ def test_files_as_people_save_them_read_like_the_clean_one(load, text):
         (CLEAN.replace("episode", "trial"), "--episode_column"),
         (CLEAN.replace("obs_", "x"), "--obs_columns"),
         (CLEAN.partition("\n")[0], "no rows"),
-        ('"Trials of\n3 May"\n' + CLEAN, "runs over several lines"),
-        ("# episode obs_0 action time\n0 0.5 1 0.1\n", "counts as a column"),
         ("obs,episode\n1,0\n#DIV/0!,0\n3,0\n", "Line 3 starts with the spreadsheet error"),
         (CLEAN.partition("\n")[2], "needs a header"),
     ],
@@ -91,6 +92,11 @@ def test_columns_named_by_options(load):
         load(text, obs_columns=["y"], **names)
     with pytest.raises(InputError, match="'push' is taken for both"):
         load(text, obs_columns=["[pq]*"], **names)
+
+
+def test_columns_about_other_columns_are_left_out(load):
+    demos = load("episode,obs_0,obs_next_0,obs_next_gate,action,action_prob\n0,1,2,3,4,0.5\n")
+    assert (demos.observations.tolist(), demos.actions.tolist()) == ([[1, 3]], [[4]])
 
 
 def test_a_step_column_orders_interleaved_episodes(load):

@@ -1,0 +1,140 @@
+"""The line of a CSV that names its columns, and which of those hold each field."""
+
+import csv
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from itertools import islice
+from pathlib import Path
+
+from hgail.data.readers import flat
+from hgail.data.readers.selection import Selection, listed
+from hgail.errors import InputError
+
+SEPARATORS = ",;\t| "
+HEADER_LINES = 50  # The header may follow a title or comments.
+MAX_LINE = 1_000_000
+# Bytes that are not UTF-8 can only be in text, such as a note, where any spelling will do.
+ENCODING, ENCODING_ERRORS = "utf-8-sig", "backslashreplace"
+
+
+@dataclass(frozen=True)
+class Header:
+    """The line that names the columns. Case and surrounding spaces do not matter."""
+
+    line: int
+    separator: str
+    names: list[str]
+
+    def one(self, given: str | None, defaults: Sequence[str]) -> list[int]:
+        """The position of the column that was asked for, or else of the first default found."""
+        found = [given] if given else [name for name in defaults if name in self.names]
+        return self._positions(found[:1])
+
+    def several(self, given: Sequence[str] | None, prefixes: Sequence[str]) -> list[int]:
+        """The positions of the columns asked for, or else of those with the first prefix found."""
+        if given:
+            return self._positions(given)
+        for prefix in prefixes:
+            pattern = re.compile(rf"{prefix}(\d+|[_.\[ -].+)?")
+            found = filter(pattern.fullmatch, self.names)
+            if names := [name for name in found if not self._is_about_another(name)]:
+                return self._positions(_by_number(names))
+        return []
+
+    def _is_about_another(self, name: str) -> bool:
+        """As `obs_next_0` is beside `obs_0`, and `action_prob` is."""
+        unshifted = re.sub(r"[_. -](next|prev)\b|_(next|prev)(?=[_\d])", "", name)
+        is_a_chance = re.fullmatch(r"[a-z]+[_. -](log_?)?(probs?|probability)|[a-z]+_logp", name)
+        return bool(is_a_chance) or (unshifted != name and unshifted in self.names)
+
+    def _positions(self, wanted: Sequence[str]) -> list[int]:
+        positions = []
+        for given in wanted:
+            key = _plain(given)
+            names = [key] if key in self.names else [n for n in self.names if fnmatchcase(n, key)]
+            if not names:
+                raise InputError(f"There is no column {given!r}, only {listed(self.names, 60)}.")
+            for name in names:
+                if self.names.count(name) > 1:
+                    raise InputError(f"Two columns are named {name!r}. Rename one.")
+                positions.append(self.names.index(name))
+        return positions
+
+
+def find_header(path: Path, selection: Selection) -> Header:
+    """The first line and separator that give the most of the columns that are looked for."""
+    patterns = [
+        *map(_plain, selection.obs_columns or ["obs*", "state*"]),
+        *map(_plain, selection.action_columns or ["act*"]),
+        _plain(selection.episode_column or "episode*"),
+    ]
+    with path.open(encoding=ENCODING, errors=ENCODING_ERRORS) as file:
+        lines = list(islice(iter(lambda: file.readline(MAX_LINE), ""), HEADER_LINES))
+
+    def score(header: Header) -> tuple[int, bool]:
+        hits = sum(
+            any(name == pattern or fnmatchcase(name, pattern) for name in header.names)
+            for pattern in patterns
+        )
+        return hits, hits > 0 and header.separator != " "  # Words in a title are not columns.
+
+    candidates = (
+        Header(number, separator, list(map(_plain, cells)))
+        for number, line in enumerate(lines, start=1)
+        for separator in SEPARATORS
+        if separator in line
+        for cells in csv.reader([line], delimiter=separator, skipinitialspace=True)
+    )
+    header = max(candidates, key=score, default=None)
+    if header is None or not score(header)[0]:
+        raise InputError(
+            f"This is no known format. If it is CSV, it needs a header with the columns episode, "
+            "obs_* and action_*, or others named by --episode_column, --obs_columns and "
+            f"--action_columns. It begins: {''.join(lines[:1]).strip()[:200]!r}"
+        )
+    rows = (line.split() for line in lines[header.line :] if line.strip() and line[0] != "#")
+    if header.separator == " " and not header.names[0] and len(next(rows, ())) < len(header.names):
+        return replace(header, names=header.names[1:])  # The # of `numpy.savetxt` is no column.
+    return header
+
+
+def columns_of(header: Header, selection: Selection) -> dict[str, list[int]]:
+    """The positions of each field's columns, for the fields that the file has."""
+    columns = {
+        "observations": header.several(selection.obs_columns, flat.NAMES["observations"]),
+        "actions": header.several(selection.action_columns, ("action", "actions", "act")),
+        "rewards": header.one(selection.reward_column, flat.NAMES["rewards"]),
+    } | {field: header.one(None, names) for field, names in flat.FLAGS.items()}
+    if not columns["observations"]:
+        raise InputError(
+            f"No column is named obs_*, only {listed(header.names, 60)}. "
+            "Name the observations with --obs_columns."
+        )
+    if both := sorted({*columns["observations"]} & {*columns["actions"]}):
+        raise InputError(
+            f"The column {header.names[both[0]]!r} is taken for both an observation and an action. "
+            "Set them apart with --obs_columns and --action_columns."
+        )
+    return {field: positions for field, positions in columns.items() if positions}
+
+
+def _plain(name: str) -> str:
+    return name.strip().lstrip("#").strip().casefold()
+
+
+def _by_number(names: list[str]) -> list[str]:
+    """`obs_2` before `obs_10`, if all are numbered alike. Otherwise the file's order stands."""
+    parts = [re.fullmatch(r"(\D+)(\d+)\]?", name) for name in names]
+    numbers = {part[0]: int(part[2]) for part in parts if part}
+    if not all(parts) or len({part[1] for part in parts if part}) > 1:
+        return names
+    present = set(numbers.values())
+    for number in range(min(*present, 1), max(present)):
+        if number not in present:
+            raise InputError(
+                f"The columns {listed(names)} skip number {number}. If that is meant, "
+                "name them with --obs_columns or --action_columns."
+            )
+    return sorted(names, key=numbers.__getitem__)
