@@ -2,9 +2,10 @@
 
 import difflib
 import importlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
 from types import ModuleType
+from typing import Any
 
 
 class InputError(ValueError):
@@ -38,6 +39,27 @@ def require_among(name: str, value: object, choices: Iterable[str | None]) -> No
     if value not in (choices := tuple(choices)):
         names = ", ".join(filter(None, choices))
         raise InputError(f"{name} is {value!r}, but must be one of {names}.")
+
+
+def unpacked(returned: Any, method: str, *names: str) -> Any:
+    """What a part's `method` returned, if that is one value for each of `names`."""
+    several = isinstance(returned, tuple | list)
+    if not several or len(returned) != len(names):
+        found = "None" if returned is None else f"one {type(returned).__name__}"
+        found = f"{len(returned)} value{'s' * (len(returned) != 1)}" if several else found
+        raise RunError(f"{method} returned {found}, but must return ({', '.join(names)}).")
+    return returned
+
+
+def with_metrics(returned: Any, method: str, *names: str) -> Any:
+    """As `unpacked`, with numbers for the log after the values that are named."""
+    *_, metrics = unpacked(returned, method, *names, "metrics")
+    if not isinstance(metrics, Mapping):
+        raise RunError(
+            f"{method} returned {metrics!r:.60} as its metrics, but they must be a dict of "
+            "numbers, which may be empty."
+        )
+    return returned
 
 
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:

@@ -15,7 +15,7 @@ from hgail.core.kernel import part, unseen
 from hgail.core.normalizer import action_units
 from hgail.core.phases import phase
 from hgail.data.tree import Tree
-from hgail.errors import RunError
+from hgail.errors import RunError, with_metrics
 from hgail.hierarchy.collecting import ended_episodes
 from hgail.hierarchy.pretraining import Pretraining
 from hgail.hierarchy.view import capacity, level_view, raw_view
@@ -47,6 +47,10 @@ class Level:
         """What its columns in the log start with."""
         return f"level_{self.depth}/" if self.depth else ""
 
+    @property
+    def algo_name(self) -> str:
+        return f"The algo {type(self.algo).__name__} of level {self.depth}"
+
     def trains_at(self, itr: int) -> bool:
         is_paid = bool(self.reward_handler.terms or self.pretraining_at(itr))
         return is_paid and self.start_itr <= itr and not self.is_done_by(itr)
@@ -62,7 +66,7 @@ class Level:
         policy, recognition = self.algo.policy, self.recognition_model
         units = action_units(policy.spec.action_space) if self.depth else normalizer["action"]
         return {
-            "algo": self.algo.init(policy.init(rng, units), rng),
+            "algo": self._holding_policy(self.algo.init(policy.init(rng, units), rng)),
             "recognition": recognition.init(rng) if recognition else None,
         }
 
@@ -102,10 +106,9 @@ class Level:
                 view, means = self._view(stack, batch, mix, own, early)
         metrics |= self._checked(means)
         learn = partial(early.update, self.algo) if early else self.algo.update
-        algo, learned = learn(
-            state["algo"], view._replace(progress=progress, warming_up=warming_up)
-        )
-        return moved | {"algo": algo}, {**learned, **metrics}
+        returned = learn(state["algo"], view._replace(progress=progress, warming_up=warming_up))
+        algo, learned = with_metrics(returned, self.algo_name, "state")
+        return moved | {"algo": self._holding_policy(algo)}, {**learned, **metrics}
 
     def _view(
         self, stack: Stack, batch: Batch, mix: Mix, iteration: Iteration, early: Pretraining | None
@@ -115,6 +118,14 @@ class Level:
         as_seen = raw_view if getattr(self.algo, "replays", False) and not early else level_view
         rows = capacity(self.depth, batch)
         return as_seen(stack, self.depth, rows, batch, mix, discount, iteration)
+
+    def _holding_policy(self, state: Tree) -> Tree:
+        if not (isinstance(state, dict) and "policy" in state):
+            raise RunError(
+                f"{self.algo_name} must return a state that is a dict, with the policy's weights "
+                'under "policy".'
+            )
+        return state
 
     def _checked(self, means: Mapping[str, Tensor]) -> dict[str, float]:
         """The mean of each reward, for the log."""

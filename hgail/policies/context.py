@@ -8,6 +8,7 @@ from hgail.core.backend import Tensor, tf
 from hgail.core.encoders import Encoder
 from hgail.core.kernel import part
 from hgail.data.tree import Tree
+from hgail.errors import RunError
 
 
 class Context(NamedTuple):
@@ -48,6 +49,11 @@ class ContextEncoder:
     def __call__(self, weights: Tree, context: Context) -> Tensor:
         """[B, size], for a context of B rows."""
         features = [self.observation(weights, context.observations)]
+        if (shape := tuple(features[0].shape[1:])) != (self.observation.size,):
+            raise RunError(
+                f"The encoder {type(self.observation).__name__} returned features of shape {shape} "
+                f"for each observation, but its size is {self.observation.size}."
+            )
         if self.latent is not None:
             features.append(self.latent(None, context.latent))
         if self.previous is not None:

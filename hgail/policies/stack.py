@@ -14,11 +14,13 @@ from hgail.core.normalizer import normalize
 from hgail.core.tensors import as_grid, as_rows, computed_where, where
 from hgail.data.spec import EnvSpec
 from hgail.data.tree import Tree, map_tree
+from hgail.errors import RunError, unpacked
 from hgail.policies.context import Context, Examples
 from hgail.policies.guide import Guide
 from hgail.policies.heads import to_environment
 from hgail.policies.latents import LatentSampler, no_latent
 from hgail.policies.policy import Policy
+from hgail.policies.schedulers import Scheduler
 
 
 class Manner(NamedTuple):
@@ -156,8 +158,8 @@ class Stack:
         latents: list[Latent] = []
         for j, sampler in reversed(list(enumerate(self.samplers))):
             timing_key, choice_key = random.fold(key, 2 * j), random.fold(key, 2 * j + 1)
-            after["schedulers"][j], fires, clock = sampler.scheduler.step(
-                state["schedulers"][j], observations, starts, timing_key
+            after["schedulers"][j], fires, clock = _scheduled(
+                sampler.scheduler, state["schedulers"][j], observations, starts, timing_key
             )
             decided, previous = fires | starts, state["latents"][j]
             if isinstance(sampler, Policy):
@@ -177,6 +179,22 @@ class Stack:
 
     def _normalized(self, normalizer: Tree, observations: Tree) -> Tree:
         return normalize(self.spec.observation_space, normalizer["observation"], observations)
+
+
+def _scheduled(
+    scheduler: Scheduler, state: Tree, observations: Tree, starts: Tensor, key: Tensor
+) -> tuple[Tree, Tensor, Tensor]:
+    """A scheduler's step, checked while it is compiled."""
+    name = f"The scheduler {type(scheduler).__name__}"
+    returned = scheduler.step(state, observations, starts, key)
+    state, fires, clock = unpacked(returned, name, "state", "decides", "time_left")
+    decides = tf.convert_to_tensor(fires)
+    if decides.dtype != tf.bool or decides.shape.as_list() not in ([], [1], starts.shape.as_list()):
+        raise RunError(
+            f"{name} returned {decides.dtype.name} of shape {decides.shape} for whether to decide, "
+            f"but must return booleans of shape {starts.shape}: one for each environment."
+        )
+    return state, fires, clock
 
 
 def _decide(

@@ -9,7 +9,7 @@ from hgail.core.batch import Batch, Iteration
 from hgail.core.kernel import is_kernel, part
 from hgail.core.program import to_numpy
 from hgail.data.tree import Tree
-from hgail.errors import RunError
+from hgail.errors import RunError, with_metrics
 
 REWARD_SOURCES = {
     "environment": "hgail.rewards.source:EnvironmentReward",
@@ -57,13 +57,16 @@ def pay(
     """Update a source, and check what it returns. Its metrics come back under its name."""
     if not is_kernel(source.update):
         batch, iteration = to_numpy((batch, iteration))
-    state, reward, metrics = source.update(state, batch, iteration)
+    returned, method = source.update(state, batch, iteration), f"The reward source {name!r}"
+    state, reward, metrics = with_metrics(returned, method, "state", "rewards")
     steps, after_ending, evidence = reward if isinstance(reward, Reward) else Reward(reward)
     steps = steps if getattr(steps, "dtype", None) == "float32" else np.asarray(steps, np.float32)
     if tuple(steps.shape) != tuple(batch.valid.shape):
         raise RunError(
-            f"The reward source {name!r} returned the shape {tuple(steps.shape)}, but the batch "
-            f"has {tuple(batch.valid.shape)}: one reward for each step of each environment."
+            f"{method} returned the shape {tuple(steps.shape)}, but the batch has "
+            f"{tuple(batch.valid.shape)}: one reward for each step of each environment."
         )
+    if not all(np.shape(x) == () and np.isfinite(float(x)) for x in (after_ending, evidence)):
+        raise RunError(f"{method} must give one finite number each as after_ending and evidence.")
     named = {f"{name}/{metric}": value for metric, value in metrics.items()}
     return state, Reward(steps, float(after_ending), float(evidence)), named

@@ -79,3 +79,78 @@ def test_a_metric_that_is_not_one_number_is_named(tmp_path):
     options = SMALL | {"method": "trpo", "reward_source": Unsummed, "exp_dir": tmp_path}
     with pytest.raises(hgail.RunError, match=r"'Unsummed/each' is of shape \("):
         hgail.train(env="Pendulum-v1", **options)
+
+
+class Terse(Unsummed):
+    def update(self, state, batch, iteration):
+        return state, batch.rewards
+
+
+class Unlogged(Unsummed):
+    def update(self, state, batch, iteration):
+        return state, batch.rewards, None
+
+
+class Endless(Unsummed):
+    def update(self, state, batch, iteration):
+        return state, hgail.Reward(batch.rewards, after_ending=np.inf), {}
+
+
+class Idle:
+    def __init__(self, env, policy):
+        self.env, self.policy = env, policy
+
+    def init(self, policy_weights, rng):
+        return {"policy": policy_weights}
+
+    def update(self, state, view):
+        return state
+
+
+class Bare(Idle):
+    def init(self, policy_weights, rng):
+        return policy_weights
+
+
+class Clockless:
+    k = 1
+
+    def init(self, n):
+        return None
+
+    def step(self, state, observations, starts, key):
+        return state, starts
+
+
+class Wide(Clockless):
+    def step(self, state, observations, starts, key):
+        return state, observations[:, :1] > 0, None
+
+
+class Oversized:
+    size = 5
+
+    def __init__(self, space):
+        self.init = lambda rng: None
+
+    def __call__(self, weights, observations):
+        return observations
+
+
+@pytest.mark.parametrize(
+    ("option", "part", "message"),
+    [
+        ("reward_source", Terse, r"'Terse' returned 2 values, .* \(state, rewards, metrics\)"),
+        ("reward_source", Unlogged, "'Unlogged' returned None as its metrics"),
+        ("reward_source", Endless, "'Endless' must give one finite number"),
+        ("algo", Idle, r"Idle of level 0 returned one dict, .* \(state, metrics\)"),
+        ("algo", Bare, 'Bare of level 0 .* under "policy"'),
+        ("scheduler", Clockless, "Clockless returned 2 values"),
+        ("scheduler", Wide, r"Wide returned bool of shape \(4, 1\)"),
+        ("encoder", Oversized, r"Oversized returned features of shape \(3,\) .* size is 5"),
+    ],
+)
+def test_a_part_that_returns_the_wrong_thing_is_named(tmp_path, option, part, message):
+    options = SMALL | {"method": "hrl" if option == "scheduler" else "trpo", option: part}
+    with pytest.raises(hgail.RunError, match=message):
+        hgail.train(env="Pendulum-v1", exp_dir=tmp_path, **options)
