@@ -137,6 +137,7 @@ class Trainer:
         metrics |= episode_statistics(endings, summarize)
         metrics |= learned | latent_statistics(self.stack, batch)
         metrics = _as_numbers(metrics)
+        _require_finite_weights(loop.levels, state)
 
         agent = Agent(self.stack, weights_of(state), self.options.seed)
         report = Report(before["itr"], metrics, batch, endings, agent, run)
@@ -149,6 +150,16 @@ class Trainer:
         times = {"ItrTime": seconds, "Time": state["seconds"]}
         log.append(_as_numbers(report.metrics) | times, spans)
         return state
+
+
+def _require_finite_weights(levels: Sequence[Level], state: Tree) -> None:
+    """Before they can take the place of a good checkpoint, or the environment is blamed."""
+    for level, weights in zip(levels, to_numpy(weights_of(state)["policies"]), strict=True):
+        if not all(np.isfinite(array).all() for array in leaves(weights)):
+            raise RunError(
+                f"{level.algo_name} left the policy with weights that are not finite, in "
+                f"iteration {state['itr']}."
+            )
 
 
 def _as_numbers(metrics: dict[str, Any]) -> dict[str, float]:

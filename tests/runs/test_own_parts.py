@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 import hgail
+from hgail.data.tree import map_tree
+from hgail.runs.checkpoints import Checkpoints
 from tests.toys import SMALL
 
 PAGE = Path(__file__).parents[2] / "docs" / "your-own-parts.md"
@@ -154,3 +156,15 @@ def test_a_part_that_returns_the_wrong_thing_is_named(tmp_path, option, part, me
     options = SMALL | {"method": "hrl" if option == "scheduler" else "trpo", option: part}
     with pytest.raises(hgail.RunError, match=message):
         hgail.train(env="Pendulum-v1", exp_dir=tmp_path, **options)
+
+
+class Diverging(Idle):
+    def update(self, state, view):
+        return map_tree(lambda weights: weights * np.nan, state), {}
+
+
+def test_weights_that_are_not_finite_stop_the_run_and_reach_no_checkpoint(tmp_path):
+    options = SMALL | {"method": "trpo", "algo": Diverging, "n_itr": 1, "exp_name": "run"}
+    with pytest.raises(hgail.RunError, match=r"Diverging of level 0 .* not finite"):
+        hgail.train(env="Pendulum-v1", exp_dir=tmp_path, **options)
+    assert Checkpoints(tmp_path / "run").iterations == [0]
