@@ -1,5 +1,6 @@
 """The state of training on disk: one .npz of arrays, with their nesting as JSON. No pickle."""
 
+import copy
 import json
 import warnings
 from pathlib import Path
@@ -41,13 +42,13 @@ class Checkpoints:
         return self._path(number)
 
     def read(self, which: str | int = "latest") -> Tree:
-        """The state, with NumPy arrays, and dicts in the place of named tuples."""
+        """The state, with NumPy arrays and numbers, and dicts in the place of named tuples."""
         path = self.path(which)
         try:
             with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
                 nesting = json.loads(arrays["nesting"].tobytes())
                 return from_skeleton(
-                    nesting, fetch=lambda x: arrays[x["array"]] if type(x) is dict else x
+                    nesting, fetch=lambda x: arrays[x["array"]][()] if type(x) is dict else x
                 )
         except (OSError, ValueError, KeyError, EOFError, RuntimeError, BadZipFile) as error:
             raise InputError(f"The checkpoint {path} is damaged: {error}") from error
@@ -71,16 +72,12 @@ class Checkpoints:
         def store(leaf: Any) -> Any:
             if type(leaf) in (bool, int, float, str):
                 return leaf
-            array = np.asarray(leaf)
-            if array.dtype == object:
-                raise RunError(
-                    f"A part's state holds a {type(leaf).__name__}, which can't be stored. Use "
-                    "arrays, numbers and text, in dicts, lists and tuples."
-                )
+            if not hasattr(leaf, "dtype") or (array := np.asarray(leaf)).dtype == object:
+                raise _unstorable(f"a {type(leaf).__name__}")
             arrays[name := str(len(arrays))] = array
             return {"array": name}
 
-        nesting = json.dumps(to_skeleton(state, store), default=lambda key: key.item()).encode()
+        nesting = json.dumps(to_skeleton(state, store), default=_plain_key).encode()
         self.folder.mkdir(exist_ok=True)
         with replacing(self._path(state["itr"])) as file:
             np.savez(file, nesting=np.frombuffer(nesting, np.uint8), **arrays)
@@ -104,12 +101,28 @@ class Checkpoints:
 
 
 def like(template: Tree, stored: Tree) -> Tree:
-    """`stored`, with its dicts made named tuples again wherever `template` has those."""
+    """`stored`, with its dicts of the kinds that `template` has there, such as named tuples."""
     if hasattr(template, "_fields") and isinstance(stored, dict):
         return type(template)(**like(template._asdict(), stored))
     if isinstance(template, dict) and isinstance(stored, dict):
-        return {key: like(template.get(key), value) for key, value in stored.items()}
+        restored = copy.copy(template)  # A defaultdict keeps its factory.
+        restored.clear()
+        restored.update({key: like(template.get(key), value) for key, value in stored.items()})
+        return restored
     sequences = isinstance(template, list | tuple) and isinstance(stored, list | tuple)
     if sequences and len(template) == len(stored):
         return type(stored)(map(like, template, stored))
     return stored
+
+
+def _plain_key(key: Any) -> Any:
+    if not isinstance(key, np.generic):
+        raise _unstorable(f"a dict with a key of type {type(key).__name__}")
+    return key.item()
+
+
+def _unstorable(found: str) -> RunError:
+    return RunError(
+        f"A part's state holds {found}, which can't be stored. Use arrays, numbers and text, in "
+        "dicts, lists and tuples."
+    )
