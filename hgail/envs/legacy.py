@@ -26,6 +26,12 @@ class LegacyEnv(gymnasium.Env):
         self.env = env
         self.observation_space = _converted(env.observation_space)
         self.action_space = _converted(env.action_space)
+        told = getattr(env, "metadata", None) or {}
+        self.metadata = {
+            "render_modes": told.get("render.modes", []),
+            "render_fps": told.get("video.frames_per_second"),
+            **told,
+        }
         self._reset_takes_seed = (
             "seed" in inspect.signature(getattr(env, "unwrapped", env).reset).parameters
         )
@@ -39,8 +45,11 @@ class LegacyEnv(gymnasium.Env):
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
-        if seed is not None and not self._reset_takes_seed and hasattr(self.env, "seed"):
-            self.env.seed(seed)
+        if seed is not None and not self._reset_takes_seed:
+            if hasattr(self.env, "seed"):
+                self.env.seed(seed)
+            elif isinstance(getattr(self.env, "np_random", None), np.random.Generator):
+                self.env.np_random = self.np_random
         first = self.env.reset(seed=seed) if self._reset_takes_seed else self.env.reset()
         return first if self._has_info(first) else (first, {})
 
@@ -55,6 +64,7 @@ class LegacyEnv(gymnasium.Env):
     def render(self) -> Any:
         if accepts(self.env.render, "mode"):
             return self.env.render(mode=self.render_mode)
+        getattr(self.env, "unwrapped", self.env).render_mode = self.render_mode
         return self.env.render()
 
     def close(self) -> None:

@@ -12,7 +12,7 @@ from hgail.data.masks import choices_of
 from hgail.data.spaces import array_dtype, map_space
 from hgail.data.spec import EnvSpec
 from hgail.envs.masking import mask_space_in_info
-from hgail.envs.recipe import Recipe, Wrapper, bare, compiled_task, own_horizon
+from hgail.envs.recipe import Recipe, Wrapper, bare, compiled_task, member, own_horizon
 from hgail.envs.sources import Registered, find_source
 from hgail.envs.vector import VectorEnv, pool
 from hgail.envs.vector.local import LocalVector
@@ -116,7 +116,7 @@ class Environment(gymnasium.Wrapper):
 
     def hook(self, name: str, default: Any = None) -> Any:
         """An optional member of the environment. `hgail.envs.protocol` lists them."""
-        return getattr(self.task or self.unwrapped, name, default)
+        return member(self.env, name, default)
 
     def for_evaluation(self, given: Mapping[str, Any] | None = None) -> "Environment":
         """With its own `evaluation_kwargs`, such as an unseen split, under those `given`."""

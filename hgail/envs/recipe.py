@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any
 
 import gymnasium
@@ -106,6 +107,15 @@ def compiled_task(env: gymnasium.Env) -> Any:
     """The `CompiledEnv` that `env` serves, if it is an adapter. Imports nothing."""
     adapter = sys.modules.get("hgail.envs.adapter")
     return vars(env)["task"] if adapter and type(env) is adapter.GymnasiumAdapter else None
+
+
+def member(env: gymnasium.Env, name: str, default: Any = None) -> Any:
+    """An optional member of the environment, or in its place that of a wrapper around it."""
+    owners = [*_layers(env)]
+    if not isinstance(env.unwrapped, LegacyEnv):  # What else it holds as `env` is its own affair.
+        owners = [*takewhile(lambda x: x is not env.unwrapped, owners), env.unwrapped]
+    owners.append(compiled_task(env.unwrapped))
+    return next((getattr(owner, name) for owner in owners if hasattr(owner, name)), default)
 
 
 def _layers(env: Any) -> Iterator[Any]:

@@ -1,6 +1,8 @@
 from types import SimpleNamespace
 
+import gymnasium
 import numpy as np
+import pytest
 from gymnasium import spaces
 
 from hgail.envs.making import make_env
@@ -60,3 +62,47 @@ def test_old_gyms_time_limit_is_not_an_ending():
     assert vector.reset([4, 7]).tolist() == [[4], [7]]
     moved = vector.step(np.array([0, 1]))
     assert (moved.truncated.tolist(), moved.terminated.tolist()) == ([True, False], [False, True])
+
+
+class Measured(OldGym):
+    info_metrics = ("distance",)
+    evaluation_episodes = 7
+    metadata = {"render.modes": ["ansi"]}  # noqa: RUF012
+
+    def step(self, action):
+        return [0], 0.0, True, {"distance": 2.0}
+
+    def render(self, mode="human"):
+        return f"drawn as {mode}"
+
+
+class Lapped(gymnasium.Wrapper):
+    info_metrics = ("distance", "laps")
+
+
+@pytest.mark.parametrize(("wrappers", "metrics"), [([], 2), ([Lapped], 3)])
+def test_the_optional_members_of_an_old_class_and_of_a_wrapper_count(wrappers, metrics):
+    env = make_env(Measured, wrappers=wrappers, max_path_length=5)
+    vector = env.vector(1, 1)
+    vector.reset([0])
+    info = vector.step(np.array([0])).info
+    assert (info["distance"], len(info), env.hook("evaluation_episodes")) == (2, metrics, 7)
+
+
+def test_an_old_class_renders():
+    env = make_env(Measured)
+    assert env.metadata["render_modes"] == ["ansi"]
+    assert env.make("ansi").render() == "drawn as ansi"
+
+
+def test_a_gymnasium_class_with_the_old_reset_is_seeded():
+    class HalfPorted(gymnasium.Env):
+        observation_space, action_space = spaces.Box(0, 1, (1,)), spaces.Discrete(2)
+
+        def reset(self):
+            return self.np_random.random(1)
+
+    used = HalfPorted()
+    used.reset()
+    first = make_env(used).vector(3, 1).reset([5, 6, 5])
+    assert first[0] == first[2] != first[1]

@@ -13,7 +13,7 @@ from numpy.random import get_bit_generator, set_bit_generator  # type: ignore[at
 from hgail.data.spaces import in_own_type, map_space, varies_in_size
 from hgail.data.spec import EnvSpec
 from hgail.data.tree import Tree
-from hgail.envs.recipe import Recipe
+from hgail.envs.recipe import Recipe, member
 from hgail.envs.vector import Transition
 from hgail.envs.vector.sheets import sheets_for
 from hgail.errors import InputError, RunError
@@ -52,7 +52,7 @@ class LocalVector:
                 first = self._envs[slot].reset(seed=seed)
                 _check_reset(self._recipe.name, self._spec.observation_space, first)
                 self._sheets.write(observations, slot, first[0])
-        self._metrics = tuple(getattr(self._envs[0].unwrapped, "info_metrics", ()))
+        self._metrics = tuple(member(self._envs[0], "info_metrics", ()))
         return self._sheets.finished(observations)
 
     def step(self, actions: Tree) -> Transition:
