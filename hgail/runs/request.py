@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -13,6 +14,12 @@ from hgail.options.options import DECLARATIONS, Options
 from hgail.options.references import Reference
 from hgail.options.resolving import chosen_in, resolve
 from hgail.runs.transfer import with_inherited
+
+_GROUPS_IN_LEVELS = ("hierarchy", "policy", "trpo", "dqn", "rewards", "critic", "recognition")
+_BUILT_INTO_LEVELS = [
+    *("method", "discount", "bc_weight", "demo_noise"),
+    *(name for name, declared in DECLARATIONS.items() if declared.group in _GROUPS_IN_LEVELS),
+]
 
 
 class Request(NamedTuple):
@@ -65,6 +72,30 @@ def request_of(
     if options.resume_if_exists and not options.exp_name:
         raise InputError("--resume_if_exists needs --exp_name, to know which run is meant.")
     return Request(options, env, demonstrations, levels)
+
+
+def warn_of_unheeded(request: Request) -> None:
+    """Levels that are given are not built again, and options that name an environment prevail."""
+    options, levels = request.options, request.levels
+    if not levels or not (built := levels[0].built_from):
+        return
+    if late := [x for x in _BUILT_INTO_LEVELS if getattr(built, x) != getattr(options, x)]:
+        kept = ", ".join(f"{x} {getattr(built, x)} (not {getattr(options, x)})" for x in late)
+        warnings.warn(
+            f"The levels were built with {kept}, and stay so. Set the options before "
+            "build_hierarchy.",
+            stacklevel=3,
+        )
+    if request.env is None and isinstance(own := levels[0].algo.env, Environment):
+        named = _options_of(own)
+        typed = {x: getattr(options, x) for x in ("env", "env_kwargs", "env_wrapper")}
+        typed |= {"max_path_length": options.max_path_length} if named["max_path_length"] else {}
+        if any(DECLARATIONS[x].check(x, named[x]) != value for x, value in typed.items()):
+            warnings.warn(
+                f"Training takes {options.env} as the options describe it, which is not the "
+                "environment that the levels were built with. To train in that, pass it as env=.",
+                stacklevel=3,
+            )
 
 
 def _additions(overrides: Mapping[str, Any]) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from hgail.runs.files import file_hash
 from hgail.runs.folder import Run, already_exists, is_taken
 from hgail.runs.large_graphs import shrink_default_batch
 from hgail.runs.launching import make_trainer, train_to_the_end
-from hgail.runs.request import request_of
+from hgail.runs.request import request_of, warn_of_unheeded
 from hgail.runs.resuming import OWN_DEMONSTRATIONS, resume_if_same
 from hgail.runs.task import prepare_task
 from hgail.runs.variant import variant_of
@@ -43,6 +43,7 @@ def train(
         if request.options.method != settings.method:  # The default is now one that imitates.
             settings = request.options
             task = prepare_task(settings, request.env)
+    warn_of_unheeded(request)
     if target and is_taken(target):
         return resume_if_same(Run.open(target), request, task)
 

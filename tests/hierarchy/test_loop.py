@@ -163,3 +163,17 @@ def test_levels_that_do_not_meet_are_refused(tmp_path):
     with pytest.raises(hgail.InputError, match="has no level"):
         train(tmp_path, levels=by_hand()[:1])
     assert not list(tmp_path.iterdir())
+
+
+def test_options_that_cannot_reach_given_levels_are_not_dropped_in_silence(tmp_path, recwarn):
+    args = hgail.parse_args([*FLAGS, "--method", "trpo", "--quiet"])
+    options = {"exp_dir": tmp_path, "n_itr": 0}
+    levels = hgail.build_hierarchy(args, hgail.make_env(args))
+    recwarn.clear()
+    hgail.train(levels=levels, seed=3, **options)
+    assert not [warning for warning in recwarn if "levels" in str(warning.message)]
+    with pytest.warns(match=r"built with discount 0.99 \(not 0.5\)"):
+        hgail.train(levels=levels, discount=0.5, **options)
+    levels = hgail.build_hierarchy(args, hgail.make_env(args, {"g": 2.0}))
+    with pytest.warns(match="not the environment that the levels were built with"):
+        hgail.train(levels=levels, **options)
