@@ -1,16 +1,21 @@
 """What the log says of a batch, whatever was learned from it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 from gymnasium import spaces
 
 from hgail.core.batch import Batch
 from hgail.core.program import to_numpy
+from hgail.errors import RunError
 from hgail.policies.stack import Stack
 from hgail.sampling.episodes import Endings
 
 _MOST_USAGE_COLUMNS = 16
+_OWN_COLUMNS = {
+    *("Iteration", "EnvSteps", "ItrTime", "Time", "NumTrajs", "AverageLength"),
+    *("AverageReturn", "StdReturn", "MaxReturn", "MinReturn"),
+}
 
 
 def episode_statistics(endings: Endings, summarize: Callable | None = None) -> dict[str, float]:
@@ -23,7 +28,16 @@ def episode_statistics(endings: Endings, summarize: Callable | None = None) -> d
         "MinReturn": returns.min(),
         "NumTrajs": len(endings.returns),
         "AverageLength": endings.lengths.mean() if len(endings.lengths) else np.nan,
-    } | info_statistics(endings, summarize)
+    } | beside_own_columns(info_statistics(endings, summarize), "The environment")
+
+
+def beside_own_columns(metrics: Mapping[str, float], who: str) -> dict[str, float]:
+    """`metrics`, unless one would take the place of a column that every run has."""
+    if taken := sorted(_OWN_COLUMNS & metrics.keys()):
+        raise RunError(
+            f"{who} reports {taken[0]!r}, a column of hgail's own. Give it another name."
+        )
+    return dict(metrics)
 
 
 def info_statistics(endings: Endings, summarize: Callable | None = None) -> dict[str, float]:

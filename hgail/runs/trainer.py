@@ -19,7 +19,7 @@ from hgail.hierarchy.build import build_hierarchy
 from hgail.hierarchy.level import Level
 from hgail.hierarchy.loop import Loop
 from hgail.hierarchy.state import stack_of, weights_of
-from hgail.hierarchy.statistics import episode_statistics, latent_statistics
+from hgail.hierarchy.statistics import beside_own_columns, episode_statistics, latent_statistics
 from hgail.options.options import Options
 from hgail.runs import starting
 from hgail.runs.agent import Agent
@@ -135,7 +135,7 @@ class Trainer:
         metrics = {"Iteration": before["itr"], "EnvSteps": state["env_steps"]}
         summarize = self.task.env.hook("summarize") if self.task.env else None
         metrics |= episode_statistics(endings, summarize)
-        metrics |= learned | latent_statistics(self.stack, batch)
+        metrics |= beside_own_columns(learned, "The algo") | latent_statistics(self.stack, batch)
         metrics = _as_numbers(metrics)
         _require_finite_weights(loop.levels, state)
 

@@ -9,7 +9,7 @@ import pytest
 import hgail
 from hgail.data.tree import map_tree
 from hgail.runs.checkpoints import Checkpoints
-from tests.toys import SMALL
+from tests.toys import SMALL, Counter
 
 PAGE = Path(__file__).parents[2] / "docs" / "your-own-parts.md"
 
@@ -168,3 +168,26 @@ def test_weights_that_are_not_finite_stop_the_run_and_reach_no_checkpoint(tmp_pa
     with pytest.raises(hgail.RunError, match=r"Diverging of level 0 .* not finite"):
         hgail.train(env="Pendulum-v1", exp_dir=tmp_path, **options)
     assert Checkpoints(tmp_path / "run").iterations == [0]
+
+
+class Boastful(Idle):
+    def update(self, state, view):
+        return state, {"AverageReturn": 1e6}
+
+
+class Numbered(Counter):
+    def summarize(self, info):
+        return {"Iteration": 0}
+
+
+@pytest.mark.parametrize(
+    ("env", "message"),
+    [
+        ("Pendulum-v1", "algo reports 'AverageReturn'"),
+        (Numbered, "environment reports 'Iteration'"),
+    ],
+)
+def test_no_metric_takes_the_place_of_the_logs_own_columns(tmp_path, env, message):
+    options = SMALL | {"method": "trpo", "algo": Boastful, "n_itr": 1, "exp_dir": tmp_path}
+    with pytest.raises(hgail.RunError, match=message):
+        hgail.train(env=env, max_path_length=5, **options)
