@@ -1,6 +1,9 @@
 """Whole rollouts as one XLA program, for environments that are tensor functions."""
 
+import math
+
 import numpy as np
+from gymnasium import Space
 
 from hgail.core import random
 from hgail.core.backend import Tensor, tf
@@ -9,9 +12,11 @@ from hgail.core.kernel import kernel, part
 from hgail.core.program import to_numpy
 from hgail.core.tensors import scan, where
 from hgail.data.masks import choices_of
+from hgail.data.spaces import map_space, varies_in_size
 from hgail.data.tree import Tree, map_tree, take
 from hgail.envs.compiled.horizon import with_spec
-from hgail.envs.protocol import CompiledEnv
+from hgail.envs.protocol import CompiledEnv, Outcome
+from hgail.errors import InputError
 from hgail.policies.stack import Act, Manner, Stack
 from hgail.sampling.priming import primed
 from hgail.sampling.sampler import Result, as_batch, require_finite, require_legal_action
@@ -64,12 +69,14 @@ class CompiledSampler:
     def _step(self, weights: Tree, state: Tree, keys: Tensor) -> tuple[Tree, tuple[Act, Result]]:
         act_key, step_key, reset_key = tf.unstack(keys)
         steps, observations = state["steps"], self.env.observe(state["env"])
+        self._check_observations(observations)
         starts = tf.equal(steps, 0)
         known = primed(self.env, self.stack, self.manner, weights, state["env"], starts, act_key)
         act = self.stack.act(
             weights, self.manner, state["stack"], observations, starts, act_key, known
         )
         outcome = self.env.step(state["env"], act.applied_actions, step_key)
+        self._check_outcome(outcome)
 
         never, horizon = tf.zeros([self.n], tf.bool), self.env.spec.horizon
         terminated = never | outcome.terminated
@@ -92,3 +99,34 @@ class CompiledSampler:
             "stack": act.state,
         }
         return state, (act, result)
+
+    def _check_observations(self, observations: Tree) -> None:
+        """This and the next run only while the rollout is compiled."""
+
+        def check(space: Space, value: Tensor) -> None:
+            declared = (self.n, *(space.shape or ()))
+            if math.prod(value.shape) != math.prod(declared):
+                raise InputError(
+                    f"The observe of {self.env_name} gave the shape {tuple(value.shape)}, but "
+                    f"{self.n} observations of {space} have {declared}."
+                )
+
+        if not varies_in_size(space := self.env.spec.observation_space):
+            map_space(check, space, observations)
+
+    def _check_outcome(self, outcome: Outcome) -> None:
+        if not isinstance(outcome, Outcome):
+            raise InputError(
+                f"The step of {self.env_name} returned a {type(outcome).__name__}, but must "
+                "return hgail.Outcome(state, reward, terminated)."
+            )
+        flags = {"terminated": outcome.terminated, "truncated": outcome.truncated}
+        each = {"reward": outcome.reward, "valid": outcome.valid, **flags}
+        each |= {f"info[{name!r}]": value for name, value in (outcome.info or {}).items()}
+        for name, value in each.items():
+            shape = (self.n,) if value is None else tuple(tf.convert_to_tensor(value).shape)
+            if shape != (self.n,) and (shape or name not in flags):  # One flag may serve all.
+                raise InputError(
+                    f"The step of {self.env_name} returned {name} of shape {shape}, but must "
+                    f"return {(self.n,)}: one for each environment."
+                )

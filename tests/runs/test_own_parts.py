@@ -9,7 +9,7 @@ import pytest
 import hgail
 from hgail.data.tree import map_tree
 from hgail.runs.checkpoints import Checkpoints
-from tests.toys import SMALL, Counter
+from tests.toys import SMALL, SPEC, Counter
 
 PAGE = Path(__file__).parents[2] / "docs" / "your-own-parts.md"
 
@@ -191,3 +191,39 @@ def test_no_metric_takes_the_place_of_the_logs_own_columns(tmp_path, env, messag
     options = SMALL | {"method": "trpo", "algo": Boastful, "n_itr": 1, "exp_dir": tmp_path}
     with pytest.raises(hgail.RunError, match=message):
         hgail.train(env=env, max_path_length=5, **options)
+
+
+class Misshapen:
+    spec = SPEC
+
+    def __init__(self, width=1, **wrong):
+        self.width, self.wrong = width, wrong
+
+    def reset(self, key, n):
+        return np.zeros((n, self.width), np.float32)
+
+    def observe(self, state):
+        return state
+
+    def step(self, state, action, key):
+        outcome = hgail.Outcome(state, action[:, 0], terminated=False)
+        return outcome._replace(**dict.fromkeys(self.wrong, action))
+
+
+class Plain(Misshapen):
+    def step(self, state, action, key):
+        return state, action[:, 0], False
+
+
+@pytest.mark.parametrize(
+    ("env", "message"),
+    [
+        (Misshapen(width=2), r"observe of Misshapen gave the shape \(4, 2\)"),
+        (Misshapen(reward=True), r"reward of shape \(4, 1\), but must return \(4,\)"),
+        (Misshapen(terminated=True), r"terminated of shape \(4, 1\)"),
+        (Plain(), "must return hgail.Outcome"),
+    ],
+)
+def test_a_compiled_environment_that_returns_the_wrong_thing_is_named(tmp_path, env, message):
+    with pytest.raises(hgail.InputError, match=message):
+        hgail.train(env=env, method="trpo", exp_dir=tmp_path, **SMALL)
