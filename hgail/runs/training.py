@@ -38,7 +38,7 @@ def train(
     if target and is_taken(target) and not settings.resume_if_exists:
         raise already_exists(target)
     task = prepare_task(settings, request.env, request.demonstrations)
-    if task.demonstrations is None and task.env and task.env.hook("demonstrations"):
+    if task.demonstrations is None and task.env and callable(task.env.hook("demonstrations")):
         request = request_of(args, env, demonstrations, levels, options, env_demonstrates=True)
         if request.options.method != settings.method:  # The default is now one that imitates.
             settings = request.options

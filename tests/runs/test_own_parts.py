@@ -227,3 +227,9 @@ class Plain(Misshapen):
 def test_a_compiled_environment_that_returns_the_wrong_thing_is_named(tmp_path, env, message):
     with pytest.raises(hgail.InputError, match=message):
         hgail.train(env=env, method="trpo", exp_dir=tmp_path, **SMALL)
+
+
+def test_an_attribute_that_is_merely_named_demonstrations_leaves_the_method_alone(tmp_path):
+    env = Counter()
+    env.demonstrations = np.zeros(3)
+    assert hgail.train(env=env, n_itr=0, exp_dir=tmp_path, **SMALL).options.method == "hrl"
