@@ -49,7 +49,8 @@ class ContextEncoder:
     def __call__(self, weights: Tree, context: Context) -> Tensor:
         """[B, size], for a context of B rows."""
         features = [self.observation(weights, context.observations)]
-        if (shape := tuple(features[0].shape[1:])) != (self.observation.size,):
+        shape = tf.TensorShape(features[0].shape)[1:]
+        if not shape.is_compatible_with([self.observation.size]):
             raise RunError(
                 f"The encoder {type(self.observation).__name__} returned features of shape {shape} "
                 f"for each observation, but its size is {self.observation.size}."

@@ -189,7 +189,8 @@ def _scheduled(
     returned = scheduler.step(state, observations, starts, key)
     state, fires, clock = unpacked(returned, name, "state", "decides", "time_left")
     decides = tf.convert_to_tensor(fires)
-    if decides.dtype != tf.bool or decides.shape.as_list() not in ([], [1], starts.shape.as_list()):
+    fits = any(map(decides.shape.is_compatible_with, (starts.shape, [], [1])))
+    if decides.dtype != tf.bool or not fits:
         raise RunError(
             f"{name} returned {decides.dtype.name} of shape {decides.shape} for whether to decide, "
             f"but must return booleans of shape {starts.shape}: one for each environment."

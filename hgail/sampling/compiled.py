@@ -105,7 +105,7 @@ class CompiledSampler:
 
         def check(space: Space, value: Tensor) -> None:
             declared = (self.n, *(space.shape or ()))
-            if math.prod(value.shape) != math.prod(declared):
+            if tf.TensorShape(value.shape).num_elements() not in (None, math.prod(declared)):
                 raise InputError(
                     f"The observe of {self.env_name} gave the shape {tuple(value.shape)}, but "
                     f"{self.n} observations of {space} have {declared}."
@@ -124,8 +124,9 @@ class CompiledSampler:
         each = {"reward": outcome.reward, "valid": outcome.valid, **flags}
         each |= {f"info[{name!r}]": value for name, value in (outcome.info or {}).items()}
         for name, value in each.items():
-            shape = (self.n,) if value is None else tuple(tf.convert_to_tensor(value).shape)
-            if shape != (self.n,) and (shape or name not in flags):  # One flag may serve all.
+            shape = tf.TensorShape(None) if value is None else tf.convert_to_tensor(value).shape
+            serves_all = name in flags and shape.num_elements() == 1
+            if not (serves_all or shape.is_compatible_with([self.n])):
                 raise InputError(
                     f"The step of {self.env_name} returned {name} of shape {shape}, but must "
                     f"return {(self.n,)}: one for each environment."
