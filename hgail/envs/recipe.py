@@ -1,7 +1,7 @@
 """How to build one environment, in this process or in another."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Any
@@ -18,6 +18,7 @@ from hgail.options.references import Reference
 
 Wrapper = Reference | Callable[[gymnasium.Env], gymnasium.Env]
 
+HORIZON_IF_NONE = 10_000  # Where an episode that has to end is cut off, if nothing else ends it.
 _BOOKKEEPING = (wrappers.TimeLimit, wrappers.OrderEnforcing, wrappers.PassiveEnvChecker)
 _KEEP_STATISTICS = {"NormalizeObservation", "NormalizeReward"}
 _INTERFACE = ("reset", "step", "observation_space", "action_space")
@@ -57,10 +58,13 @@ class Recipe:
         return env
 
     def limited(self, env: gymnasium.Env) -> gymnasium.Env:
-        horizon = self.max_path_length or own_horizon(env)
+        horizon = self.max_path_length or _horizon(env, _own_layers(env))
+        if not horizon and (inner := own_horizon(env)):
+            # The limit is on something that it holds, of which it may play several episodes.
+            horizon = max(inner, HORIZON_IF_NONE)
         env = bare(env)
         if self.max_path_length:
-            for limit in _time_limits(env):
+            for limit in _time_limits(_layers(env)):
                 limit._max_episode_steps = sys.maxsize
         env = wrappers.TimeLimit(env, horizon) if horizon else env
         return env if self.mask_in_info is None else MaskFromInfo(env, self.mask_in_info)
@@ -94,7 +98,11 @@ def bare(env: gymnasium.Env) -> gymnasium.Env:
 
 def own_horizon(env: gymnasium.Env) -> int | None:
     """The tightest of an environment's time limits, or else the one that it declares."""
-    if limits := [limit._max_episode_steps for limit in _time_limits(env)]:
+    return _horizon(env, _layers(env))
+
+
+def _horizon(env: gymnasium.Env, layers: Iterable[Any]) -> int | None:
+    if limits := [limit._max_episode_steps for limit in _time_limits(layers)]:
         return int(min(limits))
     core: Any = env.unwrapped
     if isinstance(core, LegacyEnv):
@@ -111,10 +119,7 @@ def compiled_task(env: gymnasium.Env) -> Any:
 
 def member(env: gymnasium.Env, name: str, default: Any = None) -> Any:
     """An optional member of the environment, or in its place that of a wrapper around it."""
-    owners = [*_layers(env)]
-    if not isinstance(env.unwrapped, LegacyEnv):  # What else it holds as `env` is its own affair.
-        owners = [*takewhile(lambda x: x is not env.unwrapped, owners), env.unwrapped]
-    owners.append(compiled_task(env.unwrapped))
+    owners = [*_own_layers(env), compiled_task(env.unwrapped)]
     return next((getattr(owner, name) for owner in owners if hasattr(owner, name)), default)
 
 
@@ -124,13 +129,20 @@ def _layers(env: Any) -> Iterator[Any]:
         env = getattr(env, "__dict__", {}).get("env")
 
 
+def _own_layers(env: gymnasium.Env) -> list[Any]:
+    """The wrappers and the environment itself. What else that holds as `env` is its own affair."""
+    if isinstance(env.unwrapped, LegacyEnv):
+        return [*_layers(env)]
+    return [*takewhile(lambda layer: layer is not env.unwrapped, _layers(env)), env.unwrapped]
+
+
 def _is_a(layer: Any, names: set[str]) -> bool:
     """By name, so that the old Gym's classes count as well."""
     return any(cls.__name__ in names for cls in type(layer).__mro__)
 
 
-def _time_limits(env: gymnasium.Env) -> list[Any]:
-    limits = (layer for layer in _layers(env) if _is_a(layer, {"TimeLimit"}))
+def _time_limits(layers: Iterable[Any]) -> list[Any]:
+    limits = (layer for layer in layers if _is_a(layer, {"TimeLimit"}))
     return [limit for limit in limits if getattr(limit, "_max_episode_steps", None)]
 
 

@@ -150,7 +150,7 @@ class Critic:
         """The batch, and behind it as much of the replay as fits. Returns the new replay too."""
         horizon = self.spec.horizon
         left = tf.cast(horizon - 1 - batch.steps if horizon else HORIZON_IF_NONE, tf.float32)
-        padding = tf.where(batch.terminated & batch.valid, left, 0.0)
+        padding = tf.where(batch.terminated & batch.valid, tf.maximum(left, 0.0), 0.0)
         pool = tuple(steps), as_rows(batch.valid), as_rows(padding)
         if replay is not None:
             size = max(self.replay_size, pool[1].shape[0])

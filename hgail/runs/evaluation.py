@@ -14,6 +14,7 @@ from hgail.core.program import to_tensors
 from hgail.data.demonstrations import Demonstrations
 from hgail.data.tree import concatenate, take
 from hgail.envs.making import Environment, make_env
+from hgail.envs.recipe import HORIZON_IF_NONE
 from hgail.errors import InputError, require_whole
 from hgail.hierarchy.statistics import info_statistics
 from hgail.options.options import DECLARATIONS
@@ -26,7 +27,6 @@ from hgail.sampling.choosing import make_sampler
 from hgail.sampling.episodes import endless_batches, first_endings, quotas, whole_episodes
 
 MOST_EPISODES = 10_000_000
-HORIZON_IF_NONE = 10_000  # Where an episode with no time limit is cut off.
 
 
 class Player:

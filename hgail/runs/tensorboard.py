@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -53,4 +54,4 @@ def write_to_own_writers(levels: Sequence[Level], itr: int, metrics: Mapping[str
 
 
 def _belongs_to(level: Level, metric: str) -> bool:
-    return metric.startswith(level.prefix) if level.depth else not metric.startswith("level_")
+    return metric.startswith(level.prefix) if level.depth else not re.match(r"level_\d+/", metric)

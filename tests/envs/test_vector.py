@@ -178,3 +178,37 @@ def test_workers_serve_an_unguarded_script_ignore_ctrl_c_and_die_with_it(tmp_pat
         parent.send_signal(signal.SIGKILL)
         parent.communicate(timeout=20)  # The pipe stays open while the worker lives.
     assert line == "hanging\n"
+
+
+class TwoRounds(gymnasium.Env):
+    """Plays two episodes of another environment, and forgets to pass its seed on."""
+
+    observation_space, action_space = spaces.Box(0, 1, (1,)), spaces.Discrete(3)
+    info_metrics = "rounds"
+
+    def __init__(self):
+        self.env = gymnasium.make("MountainCar-v0", max_episode_steps=2)
+
+    def reset(self, *, seed=None, options=None):
+        self.rounds = 0
+        self.env.reset()
+        return self.np_random.random(1), {}
+
+    def step(self, action):
+        if self.env.step(action)[3]:
+            self.rounds += 1
+            self.env.reset()
+        return np.zeros(1), 0.0, self.rounds == 2, False, {"rounds": self.rounds}
+
+
+def test_a_limit_inside_an_environment_does_not_cut_its_own_episodes():
+    vector = make_env(TwoRounds).vector(1)
+    vector.reset([0])
+    steps = [vector.step(np.array([0])) for _ in range(4)]
+    assert [(x.terminated | x.truncated).item() for x in steps] == [False, False, False, True]
+    assert steps[-1].info["rounds"] == 2
+
+
+def test_an_environment_that_drops_its_seed_is_seeded():
+    first = make_env(TwoRounds).vector(3).reset([5, 6, 5])
+    assert first[0] == first[2] != first[1]

@@ -49,10 +49,11 @@ class LocalVector:
                 if slot == len(self._envs):
                     with warnings.catch_warnings(action="ignore"):  # The first copy showed them.
                         self._envs.append(self._recipe.build())
-                first = self._envs[slot].reset(seed=seed)
+                first = _seeded_reset(self._envs[slot], seed)
                 _check_reset(self._recipe.name, self._spec.observation_space, first)
                 self._sheets.write(observations, slot, first[0])
-        self._metrics = tuple(member(self._envs[0], "info_metrics", ()))
+        names = member(self._envs[0], "info_metrics", ())
+        self._metrics = (names,) if isinstance(names, str) else tuple(names)
         return self._sheets.finished(observations)
 
     def step(self, actions: Tree) -> Transition:
@@ -123,6 +124,13 @@ def _split(space: Space, actions: Tree) -> list[Any]:
     if isinstance(space, spaces.Box) and space.dtype.kind != "f":
         actions = np.rint(actions)
     return list(in_own_type(space, actions))
+
+
+def _seeded_reset(env: gymnasium.Env, seed: int) -> Any:
+    """Many a `reset` takes the seed, and forgets to hand it to `super().reset`."""
+    if isinstance(env.unwrapped.np_random, np.random.Generator):
+        gymnasium.Env.reset(env.unwrapped, seed=seed)
+    return env.reset(seed=seed)
 
 
 def _check_reset(name: str, space: Space, returned: Any) -> None:

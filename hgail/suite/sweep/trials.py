@@ -173,7 +173,7 @@ class Planner:
         key = repr((options.env, options.env_kwargs, options.env_wrapper))
         if options.env and key not in self._demonstrating:
             with closing(make_env(options)) as env:
-                self._demonstrating[key] = bool(env.hook("demonstrations"))
+                self._demonstrating[key] = callable(env.hook("demonstrations"))
         return self._demonstrating.get(key, False)
 
     def _read_demonstrations(self, options: Options) -> tuple[str | None, float | None]:
