@@ -118,16 +118,15 @@ def jobs(demos: str, scratch: str) -> list[Job]:
             for env, score in [("CartPole-v1", 475), ("Pendulum-v1", -200)]
         ),
         Job("gail", 3, to_score(gail, "--expert_filepath", demos), {"imitation": imitation}),
-        Job("iteration-compiled", 10, iteration("--env Pendulum-v1"), on_pendulum, 3),
-        Job("iteration-python", 4, iteration("--env Pendulum-v1 --vectorize sync"), on_pendulum, 3),
+        Job("iteration-compiled", 10, iteration("--env Pendulum-v1"), on_pendulum),
+        Job("iteration-python", 4, iteration("--env Pendulum-v1 --vectorize sync"), on_pendulum),
         Job(
             "iteration-mujoco",
             4,
             iteration("--env HalfCheetah-v4"),
             {"sb3-contrib": sb3("iteration", "HalfCheetah-v4")},
-            3,
         ),
-        Job("predict", 2, predict, {"sb3-contrib": sb3("predict", "Pendulum-v1")}, 3),
+        Job("predict", 2, predict, {"sb3-contrib": sb3("predict", "Pendulum-v1")}),
         Job("sweep", 8, sweep, {"sb3-contrib": sb3("sweep", "Pendulum-v1")}, 1),
     ]
 
