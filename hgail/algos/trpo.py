@@ -21,7 +21,7 @@ from hgail.data.tree import Tree, map_tree
 from hgail.policies.context import Context, Examples
 from hgail.policies.policy import Policy
 
-_LEAST_FISHER_ROWS = 256
+_LEAST_FISHER_ROWS, _MOST_FISHER_ROWS = 256, 50_000
 _FORGETTING = 0.1
 
 
@@ -154,9 +154,10 @@ class TRPO:
         }
 
     def _subsample(self, examples: Examples) -> Examples:
-        """One column in `fisher_stride`, unless that would leave too few rows."""
-        length, n = examples.valid.shape
-        stride = max(1, min(self.fisher_stride, length * n // _LEAST_FISHER_ROWS))
+        """One column in `fisher_stride`, unless that would leave too few rows or too many."""
+        rows = math.prod(examples.valid.shape)
+        stride = min(self.fisher_stride, rows // _LEAST_FISHER_ROWS)
+        stride = max(stride, math.ceil(rows / _MOST_FISHER_ROWS))
         return map_tree(lambda x: x[:, ::stride], examples)
 
 

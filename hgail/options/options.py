@@ -201,7 +201,8 @@ class Options:
     cg_iterations: int = option(int, 10, "trpo", "conjugate-gradient steps", low=1, high=1000)
     cg_damping: float = option(float, 0.1, "trpo", "added to the Fisher matrix's diagonal", low=0)
     fisher_stride: int = option(
-        int, 5, "trpo", "the Fisher product takes one row in so many, and at least 256", **_ROWS)
+        int, 5, "trpo", "the Fisher product takes one row in so many, but from 256 to 50,000",
+        **_ROWS)
     baseline: str = option(
         str, "mlp", "trpo", "the kind of value function", choices=("mlp", "linear"))
     baseline_hidden: list[int] = option(int, [64, 64], "trpo", "its hidden layers", **_SIZES)

@@ -58,6 +58,12 @@ def test_a_batch_repeated_until_it_takes_several_blocks_gives_the_same_step(memo
         np.testing.assert_allclose(ours, theirs, atol=1e-4)
 
 
+@pytest.mark.parametrize(("rows", "taken"), [(100, 100), (600, 300), (5000, 1000), (10**6, 50_000)])
+def test_the_fisher_product_takes_a_fifth_of_the_rows_within_bounds(rows, taken):
+    examples = Examples(None, None, np.ones((1, rows), bool))
+    assert ALGO._subsample(examples).valid.size == taken
+
+
 @pytest.mark.parametrize(
     ("variance", "usual", "wanted"),
     [
