@@ -52,13 +52,17 @@ def matrix_product_gflops(size: int = 3000) -> float:
 
 def reference(demos: str) -> Iterator[Row]:
     args = hgail.parse_args([f"@{ROOT}/experiments/configs/reference.args"])
-    log = log_of(args, env="Pendulum-v1", demonstrations=demos, n_itr=5, profile=True)
-    log = log[1:].median()
-    rate = matrix_product_gflops()
-    yield "float32 matrix product", rate, "GFLOP/s"
-    yield "iteration", log.ItrTime, "s"
-    yield "of which the critic", log["time/critic"], "s"
-    yield "share of the matrix-product rate", REFERENCE_GFLOP / log.ItrTime / rate, ""
+    task = {"env": "Pendulum-v1", "demonstrations": demos, "n_itr": 4, "profile": True}
+    turns = pd.DataFrame(
+        {**log_of(args, **task)[1:].median(), "rate": matrix_product_gflops()} for _ in range(7)
+    )
+    shares = REFERENCE_GFLOP / turns.ItrTime / turns.rate
+    yield "float32 matrix product", turns.rate.median(), "GFLOP/s"
+    yield "iteration", turns.ItrTime.median(), "s"
+    yield "of which the critic", turns["time/critic"].median(), "s"
+    yield "share of the matrix-product rate", shares.median(), ""
+    yield "its least", shares.min(), ""
+    yield "its greatest", shares.max(), ""
 
 
 def in_turns(settings: dict[str, dict[str, Any]], stint: int, turns: int) -> pd.DataFrame:
@@ -100,7 +104,7 @@ def sizes(demos: str) -> Iterator[Row]:
     }
     settings["images of 64 by 64: 2048 steps from 16"] = {"env": f"{__file__}:Pixels"}
     flat = {name: own | {"method": "trpo", "n_itr": 1} for name, own in settings.items()}
-    yield from ((name, ms, "ms") for name, ms in in_turns(flat, 2, 3).median().items())
+    yield from ((name, ms, "ms") for name, ms in in_turns(flat, 2, 7).median().items())
 
 
 def stepping(demos: str) -> Iterator[Row]:

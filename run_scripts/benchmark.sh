@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Times hgail beside its peers, each in an environment of its own, and writes results/speed*.csv.
 #   ./run_scripts/benchmark.sh DEMOS.npz [JOB ...]
-# DEMOS.npz is imitation's Pendulum rollouts. It takes about half an hour, on an idle machine.
+# DEMOS.npz is imitation's Pendulum rollouts. It takes about 40 minutes, on an idle machine.
 set -euo pipefail
 if [ ! -f "${1:-}" ]; then
   sed -n '2,4s/^# //p' "$0" >&2

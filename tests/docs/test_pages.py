@@ -142,6 +142,7 @@ def workplace(tmp_path_factory):
         ("docs/your-own-parts.md", "run", hgail.Run),
     ],
 )
+@pytest.mark.filterwarnings("ignore:The levels were built with")  # `train_briefly` changes them.
 def test_python_runs(page, made, kind, workplace, monkeypatch):
     monkeypatch.chdir(workplace)
     monkeypatch.setattr(hgail, "train", train_briefly, raising=False)

@@ -39,7 +39,7 @@ def same(a, b):
 
 
 def by_hand(writer=None):
-    args = hgail.parse_args(FLAGS)
+    args = hgail.parse_args([*FLAGS, "--bc_epochs", "0"])
     return hgail.build_hierarchy(args, hgail.make_env(args), writer)
 
 
