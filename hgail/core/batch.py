@@ -49,11 +49,9 @@ class Expert(NamedTuple):
     has_next: Tensor  # [S, 1], whether `next_observations` is known.
     absorbing_share: float  # Of all steps, once the episodes that ended are padded to the horizon.
     endings_are_certain: bool  # The user said so. Otherwise the environment must be seen to end.
-    cloned: bool = False  # The policies began as its clones, and are kept near it.
-    holds: tuple[
-        float, ...
-    ] = ()  # Then how firmly each level is, as a factor on its algo's weight.
-    decisions: tuple[Positions, ...] = ()  # And the rows at which each level decided.
+    # For each level, if the policies began as its clones and are kept near it:
+    holds: tuple[float, ...] = ()  # How firmly, as a multiple of the algo's own weight.
+    decisions: tuple[Positions, ...] = ()  # The rows at which the level decided.
 
 
 class Iteration(NamedTuple):

@@ -18,7 +18,7 @@ from hgail.options.references import Reference
 
 Wrapper = Reference | Callable[[gymnasium.Env], gymnasium.Env]
 
-HORIZON_IF_NONE = 10_000  # Where an episode that has to end is cut off, if nothing else ends it.
+LAST_RESORT_LIMIT = 10_000  # Steps, for an episode that has to end and that nothing else ends.
 _BOOKKEEPING = (wrappers.TimeLimit, wrappers.OrderEnforcing, wrappers.PassiveEnvChecker)
 _KEEP_STATISTICS = {"NormalizeObservation", "NormalizeReward"}
 _INTERFACE = ("reset", "step", "observation_space", "action_space")
@@ -61,7 +61,7 @@ class Recipe:
         horizon = self.max_path_length or _horizon(env, _own_layers(env))
         if not horizon and (inner := own_horizon(env)):
             # The limit is on something that it holds, of which it may play several episodes.
-            horizon = max(inner, HORIZON_IF_NONE)
+            horizon = max(inner, LAST_RESORT_LIMIT)
         env = bare(env)
         if self.max_path_length:
             for limit in _time_limits(_layers(env)):

@@ -54,7 +54,6 @@ def with_labels(expert: Expert, latents: tuple[Latent, ...], hold: float = 1.0) 
     holds = (hold, *(hold * bool(np.any(z.value != z.value[0])) for z in labels))
     return expert._replace(
         batch=expert.batch._replace(latents=to_tensors(latents)),
-        cloned=True,
         holds=holds,
         decisions=tuple(map(_positions, (valid, *(z.decided for z in labels)))),
     )

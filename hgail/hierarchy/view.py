@@ -68,7 +68,7 @@ def level_view(
         outcomes = gather(as_rows(outcomes), spans.last)
         rewards, discount = spans.rewards, discount ** tf.cast(spans.durations, tf.float32)
     next_context, terminated, goes_on = outcomes
-    expert = iteration.expert if iteration.expert and iteration.expert.cloned else None
+    expert = iteration.expert if iteration.expert and iteration.expert.holds else None
     view = View(
         *examples,
         rewards=tf.where(examples.valid, rewards, 0.0),

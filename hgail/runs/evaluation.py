@@ -14,7 +14,7 @@ from hgail.core.program import to_tensors
 from hgail.data.demonstrations import Demonstrations
 from hgail.data.tree import concatenate, take
 from hgail.envs.making import Environment, make_env
-from hgail.envs.recipe import HORIZON_IF_NONE
+from hgail.envs.recipe import LAST_RESORT_LIMIT
 from hgail.errors import InputError, require_whole
 from hgail.hierarchy.statistics import info_statistics
 from hgail.options.options import DECLARATIONS
@@ -137,7 +137,7 @@ def _batches(
     agent: Agent, env: Environment, episodes: int, seed: int, manner: Manner | None
 ) -> Iterator[tuple[Iterator[Batch], np.ndarray]]:
     require_whole("--n_traj", episodes, 1, MOST_EPISODES)
-    horizon = env.env_spec.horizon or HORIZON_IF_NONE
+    horizon = env.env_spec.horizon or LAST_RESORT_LIMIT
     env = env if env.env_spec.horizon else make_env(env, max_path_length=horizon)
     most_slots, longest = (512, 100) if env.compiled else (20, 25)
     rounds = math.ceil(episodes / most_slots)

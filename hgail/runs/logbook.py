@@ -23,8 +23,7 @@ class Logbook:
         self.display = Display(done, options.n_itr, options.quiet)
 
     def append(self, metrics: Mapping[str, float], spans: Sequence[Span]) -> None:
-        row = {name: float(value) for name, value in metrics.items()}
-        row |= self.profile.add(spans) if self.profile else {}
+        row = {**metrics, **(self.profile.add(spans) if self.profile else {})}
         itr = int(row["Iteration"])
         self.progress.append(row)
         self.events.append(itr, row)
