@@ -16,7 +16,7 @@ from plotting import measure
 LOAD = """
 import sys
 from hgail.core.backend import use_threads
-from hgail.domains.driving.making import driving
+from hgail.domains.driving.environment import driving
 use_threads(1)
 driving(sys.argv[1], "all").demonstrations()
 """

@@ -24,7 +24,7 @@ OBSERVATION_SIZE, ACTION_SIZE = 17, 6  # As in HalfCheetah.
 # The kernel's high-water mark for this program alone: `ru_maxrss` would include the parent's.
 MEASURE = """
 import json, pathlib, sys, time
-from hgail.data.loading import load_demonstrations
+from hgail.data.loader import load_demonstrations
 start = time.perf_counter()
 steps = load_demonstrations(sys.argv[1]).n_steps
 seconds = time.perf_counter() - start

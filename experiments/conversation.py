@@ -6,7 +6,7 @@ from domains_scoring import flags_of, floor, scored, write_table
 import hgail
 from hgail.data.tree import concatenate
 from hgail.domains.conversation.grid import DIRECTIONS
-from hgail.runs.evaluation import environment_for, play
+from hgail.runs.evaluate import environment_for, play
 
 EPISODES = 1000
 

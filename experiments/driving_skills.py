@@ -8,9 +8,9 @@ import numpy as np
 import hgail
 from hgail.data.tree import concatenate
 from hgail.domains.driving.features import SIGHT
-from hgail.hierarchy.skills import nearest_skill, skill_values
 from hgail.policies.policy import Policy
-from hgail.runs.evaluation import environment_for, play
+from hgail.runs.evaluate import environment_for, play
+from hgail.skills.codes import nearest_skill, skill_values
 from hgail.suite.figures import add_footnote, canvas
 from hgail.suite.timelines import skill_colors
 

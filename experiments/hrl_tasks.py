@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 import hgail
-from hgail.runs.evaluation import environment_for, play
+from hgail.runs.evaluate import environment_for, play
 from hgail.runs.folder import Run
 from hgail.suite.plot import plot_runs
 

@@ -15,8 +15,8 @@ from domains_scoring import write_table
 import hgail
 from hgail.core.backend import use_threads
 from hgail.domains.milp.environment import MILP
+from hgail.domains.milp.model_files import model_files
 from hgail.domains.milp.program import primal_gap
-from hgail.domains.milp.reading import model_files
 from hgail.domains.milp.solver import load, relax
 from hgail.policies.stack import Stack
 

@@ -16,7 +16,7 @@ from hgail.core.backend import use_threads
 from hgail.data.readers.archive import in_natural_order
 from hgail.data.tree import stack
 from hgail.policies.stack import Manner
-from hgail.runs.evaluation import environment_for, play
+from hgail.runs.evaluate import environment_for, play
 
 EPISODES = 200  # For each measure of a policy.
 

@@ -5,7 +5,7 @@ from recording import public
 from skills_scoring import best_naming, four_rooms, parse_args, train, write_case
 
 import hgail
-from hgail.hierarchy.skills import median_length
+from hgail.skills.codes import median_length
 from hgail.suite.timelines import draw_timelines
 
 

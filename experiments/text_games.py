@@ -9,7 +9,7 @@ from domains_scoring import flags_of, scored, write_table
 
 import hgail
 from hgail.domains.textworld.coins import coin_game
-from hgail.runs.evaluation import environment_for
+from hgail.runs.evaluate import environment_for
 
 CONFIGS = {"dqn": "textworld.args", "trpo": "textworld_trpo.args"}
 ONE_GAME = {"n_games": 1, "parts": ["description"], "history": 1, "vocabulary_size": 1024}

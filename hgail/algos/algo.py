@@ -12,7 +12,7 @@ from hgail.policies.policy import Policy
 ALGOS = {
     "trpo": "hgail.algos.trpo:TRPO",
     "dqn": "hgail.algos.dqn:DQN",
-    "replay": "hgail.algos.replay_learning:ReplayLearning",
+    "replay": "hgail.algos.self_imitation:ReplayLearning",
 }
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import Space, spaces
 
 from hgail.algos.algo import View
-from hgail.algos.replay import bytes_in_a_row, draw, recall, remember, size_of
+from hgail.algos.replay_buffer import bytes_in_a_row, draw, recall, remember, size_of
 from hgail.core.adam import init_adam, minimize
 from hgail.core.backend import Tensor, tf
 from hgail.core.distributions import Distribution

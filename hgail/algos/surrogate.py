@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from hgail.algos.cloning import log_likelihood
+from hgail.algos.bc import log_likelihood
 from hgail.core.backend import Tensor, tf
 from hgail.core.blocks import over_blocks
 from hgail.core.distributions import Distribution

@@ -2,7 +2,7 @@
 
 import argparse
 
-from hgail.cli.playing import add_playing_arguments, playing_options
+from hgail.cli.player_flags import add_playing_arguments, playing_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,7 +17,7 @@ def run(args: argparse.Namespace) -> None:
     from hgail.data.saving import check_destination, save_demonstrations
 
     check_destination(args.out, args.format, overwrite=args.overwrite)
-    from hgail.runs.evaluation import collect
+    from hgail.runs.evaluate import collect
 
     demos = collect(**options)
     save_demonstrations(demos, args.out, options["run"].spec, args.format, overwrite=args.overwrite)

@@ -3,8 +3,8 @@
 import argparse
 import json
 
-from hgail.cli.playing import add_playing_arguments, playing_options
-from hgail.cli.printing import prints_to_stderr
+from hgail.cli.player_flags import add_playing_arguments, playing_options
+from hgail.cli.stdout import prints_to_stderr
 from hgail.options.methods import METHODS
 
 
@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     options = playing_options(args)
-    from hgail.runs.evaluation import evaluate
+    from hgail.runs.evaluate import evaluate
 
     with prints_to_stderr():
         scores = evaluate(**options)

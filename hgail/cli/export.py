@@ -26,6 +26,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from hgail.runs.exporting import export
+    from hgail.runs.export import export
 
     print(export(**vars(args)))

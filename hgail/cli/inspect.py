@@ -3,7 +3,7 @@
 import argparse
 import json
 
-from hgail.cli.printing import prints_to_stderr
+from hgail.cli.stdout import prints_to_stderr
 from hgail.errors import InputError
 from hgail.options.options import add_option, add_options, given_options, reading_options
 
@@ -18,14 +18,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from hgail.data.describing import as_text, describe, describe_fit
-    from hgail.data.loading import load_demonstrations
+    from hgail.data.description import as_text, describe, describe_fit
+    from hgail.data.loader import load_demonstrations
 
     given = given_options(args)
     demos = load_demonstrations(args.files, **reading_options(args))
     report = describe(demos)
     if "env" in given:
-        from hgail.envs.making import make_env
+        from hgail.envs.environment import make_env
 
         # What the environment prints must not mix with the JSON.
         with prints_to_stderr():

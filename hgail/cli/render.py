@@ -2,7 +2,7 @@
 
 import argparse
 
-from hgail.cli.playing import add_playing_arguments, playing_options
+from hgail.cli.player_flags import add_playing_arguments, playing_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -19,6 +19,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     changes = given_options(args)
-    from hgail.runs.resuming import resume
+    from hgail.runs.resume import resume
 
     print(resume(args.run, **changes))

@@ -25,6 +25,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     sweep = sweep_of(args.file, vars(args), given_options(args))
-    from hgail.suite.sweep.running import run_sweep
+    from hgail.suite.sweep.sweep import run_sweep
 
     run_sweep(sweep)

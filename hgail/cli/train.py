@@ -12,6 +12,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     options = given_options(args)
-    from hgail.runs.training import train
+    from hgail.runs.train import train
 
     print(train(**options))

@@ -13,11 +13,11 @@ from gymnasium import Space, spaces
 
 from hgail.data.demonstrations import Demonstrations
 from hgail.data.files import require_writable
-from hgail.data.fitting import fit_to_spec, infer_spec, leaf_spaces, nested_space
 from hgail.data.readers import minari
 from hgail.data.readers.archive import TUPLE_PREFIX
 from hgail.data.readers.flat import FORMAT_VERSION
 from hgail.data.rows import layout
+from hgail.data.space_fit import fit_to_spec, infer_spec, leaf_spaces, nested_space
 from hgail.data.spaces import space_to_json, varies_in_size
 from hgail.data.spec import EnvSpec
 from hgail.data.tree import Tree, concatenate, map_tree, take

@@ -17,7 +17,7 @@ from hgail.data.tree import map_tree, stack
 from hgail.envs.adapter import advance, begin
 from hgail.envs.compiled import circles, four_rooms, goals, point_maze
 from hgail.envs.compiled.plane import MOVES, steps_to
-from hgail.envs.making import make_env
+from hgail.envs.environment import make_env
 from hgail.errors import InputError
 
 Array = np.ndarray

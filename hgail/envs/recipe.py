@@ -10,8 +10,8 @@ import gymnasium
 from gymnasium import wrappers
 
 from hgail.data.spec import EnvSpec
+from hgail.envs.info_mask import MaskFromInfo
 from hgail.envs.legacy import LegacyEnv, is_legacy
-from hgail.envs.masking import MaskFromInfo
 from hgail.envs.sources import Source
 from hgail.errors import InputError
 from hgail.options.references import Reference

@@ -12,7 +12,7 @@ from gymnasium.envs.registration import load_env_creator
 # Named by strings, so that registering imports no TensorFlow. The numbers are the horizons.
 _TASKS = {
     "hgail/Circles-v0": ("hgail.envs.compiled.circles:Circles", 128),
-    "hgail/Driving-v0": ("hgail.domains.driving.making:driving", None),
+    "hgail/Driving-v0": ("hgail.domains.driving.environment:driving", None),
     "hgail/FourRooms-v0": ("hgail.envs.compiled.four_rooms:FourRooms", 50),
     "hgail/Goals-v0": ("hgail.envs.compiled.goals:Goals", 200),
     "hgail/PointMaze-v0": ("hgail.envs.compiled.point_maze:PointMaze", 300),
@@ -24,7 +24,7 @@ _ENVIRONMENTS = {
     "hgail/MiniWoB-v0": ("hgail.domains.miniwob.environment:MiniWoB", 10),
     "hgail/Programs-v0": ("hgail.domains.programs.environment:Programs", 16),
     "hgail/MILP-v0": ("hgail.domains.milp.environment:MILP", None),
-    "hgail/TextWorld-v0": ("hgail.domains.textworld.playing:TextWorld", 50),
+    "hgail/TextWorld-v0": ("hgail.domains.textworld.environment:TextWorld", 50),
     "hgail/WebNav-v0": ("hgail.domains.webnav.navigation:WebNav", None),
 }
 

@@ -5,12 +5,12 @@ from typing import Any
 
 from hgail.data.demonstrations import Demonstrations
 from hgail.data.spec import EnvSpec
-from hgail.envs.making import make_env
+from hgail.envs.environment import make_env
 from hgail.envs.spec_wrapper import SpecWrapperEnv
 from hgail.hierarchy import parts
 from hgail.hierarchy.level import Level
 from hgail.options.options import Options
-from hgail.options.resolving import refreshed
+from hgail.options.resolution import refreshed
 from hgail.policies.latents import latent_space
 
 

@@ -11,7 +11,7 @@ from hgail.data.spaces import map_space
 from hgail.data.spec import EnvSpec
 from hgail.data.tree import map_tree
 from hgail.policies.heads import from_recording
-from hgail.rewards.critic import HORIZON_IF_NONE
+from hgail.rewards.discriminator import HORIZON_IF_NONE
 
 
 def as_expert(

@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 
 from hgail.algos.algo import View
-from hgail.algos.cloning import minibatches
+from hgail.algos.bc import minibatches
 from hgail.core import random
 from hgail.core.backend import Tensor, tf
 from hgail.core.batch import Batch, Expert, Iteration

@@ -13,6 +13,14 @@ from typing import Any
 
 from hgail.errors import InputError
 
+# A stored run names a built-in class by the module that held it when the run was made.
+_MOVED_MODULES = {
+    "hgail.algos.replay_learning": "hgail.algos.self_imitation",
+    "hgail.domains.driving.making": "hgail.domains.driving.environment",
+    "hgail.domains.textworld.playing": "hgail.domains.textworld.environment",
+    "hgail.rewards.critic": "hgail.rewards.discriminator",
+}
+
 
 @dataclass(frozen=True)
 class Reference:
@@ -65,6 +73,7 @@ class Reference:
             raise InputError(
                 f"Unknown name {self.name!r}. Give {choices}file.py:name or module:name."
             )
+        source = _MOVED_MODULES.get(source, source)
         try:
             module = _import_file(self.file) if self.file else importlib.import_module(source)
         except InputError:

@@ -13,7 +13,7 @@ from hgail.errors import RunError, with_metrics
 
 REWARD_SOURCES = {
     "environment": "hgail.rewards.source:EnvironmentReward",
-    "critic": "hgail.rewards.critic:Critic",
+    "critic": "hgail.rewards.discriminator:Critic",
     "episodic": "hgail.rewards.counts:EpisodicBonus",
     "cumulative": "hgail.rewards.counts:CumulativeBonus",
 }

@@ -17,12 +17,12 @@ from hgail.errors import InputError, require_whole
 from hgail.hierarchy.build import build_hierarchy
 from hgail.hierarchy.level import Level
 from hgail.hierarchy.state import stack_of, weights_of
-from hgail.options.resolving import restored
+from hgail.options.resolution import restored
 from hgail.policies.latents import UniformlyRandomLatentSampler
 from hgail.policies.stack import Manner, Stack
 from hgail.runs.checkpoints import Checkpoints
 from hgail.runs.folder import Run
-from hgail.runs.observing import Observer
+from hgail.runs.observer import Observer
 
 
 class AgentState(NamedTuple):

@@ -8,11 +8,11 @@ import numpy as np
 
 from hgail.core.batch import Batch
 from hgail.data.tree import Tree
-from hgail.envs.making import Environment
+from hgail.envs.environment import Environment
 from hgail.hierarchy.parts import build_part
 from hgail.options.options import Options
 from hgail.runs.agent import Agent
-from hgail.runs.evaluation import measure
+from hgail.runs.evaluate import measure
 from hgail.runs.folder import Run
 from hgail.sampling.episodes import Endings
 

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 from hgail.data.spec import EnvSpec
 from hgail.errors import InputError
 from hgail.options.options import Options
-from hgail.options.resolving import restored
+from hgail.options.resolution import restored
 from hgail.runs.files import locked, read_json, write_json
 
 if TYPE_CHECKING:

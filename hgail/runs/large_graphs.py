@@ -4,7 +4,7 @@ from contextlib import closing
 
 from hgail.data.spaces import zeros
 from hgail.data.tree import Tree, named_leaves
-from hgail.envs.making import Environment
+from hgail.envs.environment import Environment
 from hgail.options.options import Options
 from hgail.runs.display import say
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from hgail.options.options import Options
 from hgail.runs.display import say
 from hgail.runs.folder import Run, resume_command
-from hgail.runs.stopping import Terminated, stopping_on_sigterm
+from hgail.runs.signals import Terminated, stopping_on_sigterm
 from hgail.runs.task import Task
 
 if TYPE_CHECKING:

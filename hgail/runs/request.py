@@ -8,11 +8,11 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from hgail.data.demonstrations import Demonstrations
-from hgail.envs.making import Environment, make_env
+from hgail.envs.environment import Environment, make_env
 from hgail.errors import InputError
 from hgail.options.options import DECLARATIONS, Options
 from hgail.options.references import Reference
-from hgail.options.resolving import chosen_in, resolve
+from hgail.options.resolution import chosen_in, resolve
 from hgail.runs.transfer import with_inherited
 
 _GROUPS_IN_LEVELS = ("hierarchy", "policy", "trpo", "dqn", "rewards", "critic", "recognition")

@@ -2,17 +2,14 @@
 
 from collections.abc import Sequence
 
-from hgail.algos.discovery import Discovery
 from hgail.core import random
 from hgail.core.batch import Expert, Latent
 from hgail.core.normalizer import init_normalizer
 from hgail.core.program import to_tensors
 from hgail.data.tree import Tree
 from hgail.hierarchy.expert import as_expert, with_labels
-from hgail.hierarchy.labelling import Demonstrated, describe, find_skills
 from hgail.hierarchy.level import Level
 from hgail.hierarchy.state import initial_state, weights_of, with_policies
-from hgail.hierarchy.warm_start import expert_weight, labels_under, warm_start
 from hgail.options.options import Options
 from hgail.policies.stack import Stack
 from hgail.runs.checkpoints import like
@@ -21,6 +18,9 @@ from hgail.runs.folder import Run
 from hgail.runs.task import Task, learns_from_demonstrations
 from hgail.runs.transfer import inherited_weights
 from hgail.sampling.sampler import Sampler
+from hgail.skills.discovery import Discovery
+from hgail.skills.labels import Demonstrated, describe, find_skills
+from hgail.skills.warm_start import expert_weight, labels_under, warm_start
 
 
 def fresh_state(options: Options, task: Task, levels: Sequence[Level]) -> Tree:

@@ -8,12 +8,12 @@ from gymnasium import Space, spaces
 
 from hgail.data.choices import Pointer, Subset
 from hgail.data.demonstrations import Demonstrations
-from hgail.data.fitting import fit_to_spec, infer_spec
-from hgail.data.loading import load_demonstrations
+from hgail.data.loader import load_demonstrations
+from hgail.data.space_fit import fit_to_spec, infer_spec
 from hgail.data.spaces import map_space, zeros
 from hgail.data.spec import EnvSpec
 from hgail.data.tree import leaves
-from hgail.envs.making import Environment, make_env
+from hgail.envs.environment import Environment, make_env
 from hgail.errors import InputError
 from hgail.options.methods import METHODS
 from hgail.options.options import Options, reading_options

@@ -28,7 +28,7 @@ from hgail.runs.checkpoints import Checkpoints, like
 from hgail.runs.display import say
 from hgail.runs.folder import Run
 from hgail.runs.logbook import Logbook
-from hgail.runs.stopping import deferred_signals
+from hgail.runs.signals import deferred_signals
 from hgail.runs.task import Task, learns_from_demonstrations
 from hgail.sampling.choosing import make_sampler
 from hgail.sampling.episodes import tally

@@ -2,7 +2,7 @@
 
 from hgail.core.backend import threads_in_force
 from hgail.core.kernel import resident
-from hgail.envs.making import Environment
+from hgail.envs.environment import Environment
 from hgail.policies.stack import Manner, Stack
 from hgail.sampling.compiled import CompiledSampler
 from hgail.sampling.sampler import Sampler

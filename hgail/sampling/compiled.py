@@ -18,7 +18,7 @@ from hgail.envs.compiled.horizon import with_spec
 from hgail.envs.protocol import CompiledEnv, Outcome
 from hgail.errors import InputError
 from hgail.policies.stack import Act, Manner, Stack
-from hgail.sampling.priming import primed
+from hgail.sampling.burn_in import primed
 from hgail.sampling.sampler import Result, as_batch, require_finite, require_legal_action
 
 

@@ -8,7 +8,7 @@ from pathlib import PurePath
 from typing import Any
 
 from hgail.errors import InputError
-from hgail.options.resolving import left_open
+from hgail.options.resolution import left_open
 from hgail.suite.folders import UNKNOWN, RunRecord, choices
 from hgail.suite.settings import Settings, exact_text, flatten, natural_order, short_text
 

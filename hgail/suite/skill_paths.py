@@ -10,18 +10,18 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from hgail.algos.columns import as_features
 from hgail.core.batch import Batch
 from hgail.data.tree import Tree, concatenate
 from hgail.envs.compiled.plane import PlaneTask
-from hgail.envs.making import Environment
+from hgail.envs.environment import Environment
 from hgail.errors import InputError
-from hgail.hierarchy.skills import nearest_skill, skill_values
 from hgail.policies.stack import Manner
 from hgail.runs.agent import Agent
-from hgail.runs.evaluation import environment_for, play
+from hgail.runs.evaluate import environment_for, play
 from hgail.runs.folder import Run
-from hgail.runs.segmenting import segment, with_skills
+from hgail.runs.segment import segment, with_skills
+from hgail.skills.codes import nearest_skill, skill_values
+from hgail.skills.features import as_features
 from hgail.suite.figures import add_footnote, canvas, figure_format
 from hgail.suite.timelines import skill_colors
 

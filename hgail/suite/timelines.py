@@ -15,7 +15,7 @@ from hgail.data.files import require_writable
 from hgail.errors import InputError
 from hgail.runs.files import replacing
 from hgail.runs.folder import Run, refuse_a_runs_log
-from hgail.runs.segmenting import Segmentation, segment
+from hgail.runs.segment import Segmentation, segment
 from hgail.suite.figures import PALETTE, add_footnote, canvas, figure_format
 
 _MOST_EPISODES, _MOST_COLUMNS, _MOST_IN_LEGEND = 300, 2000, 16

@@ -5,7 +5,7 @@ from contextlib import closing
 from typing import Any
 
 from hgail.errors import InputError
-from hgail.suite.showing import Moment, Show
+from hgail.suite.playback import Moment, Show
 
 
 def transcript(run: str | os.PathLike[str], n_traj: int = 1, seed: int = 0, **showing: Any) -> str:

@@ -14,7 +14,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from hgail.data.files import require_writable
 from hgail.errors import InputError, import_extra
-from hgail.suite.showing import MAX_FRAMES, Moment, Show
+from hgail.suite.playback import MAX_FRAMES, Moment, Show
 
 MOST_GIF_FRAMES = 5000  # A GIF is put together in memory.
 _NARROWEST, _LARGEST, _BAND = 320, 480, 28  # In pixels.

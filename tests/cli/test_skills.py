@@ -9,13 +9,13 @@ import pytest
 from PIL import Image
 
 import hgail
-from hgail.algos.search import explained_share
 from hgail.cli.main import main
 from hgail.envs.compiled.goals import GOALS, REACH
 from hgail.envs.experts import record
 from hgail.policies.stack import Manner
 from hgail.runs.checkpoints import Checkpoints
-from hgail.runs.evaluation import environment_for, play
+from hgail.runs.evaluate import environment_for, play
+from hgail.skills.search import explained_share
 from hgail.suite.timelines import skill_colors
 from tests.suite.sweep.test_trials import Demonstrating
 

@@ -3,8 +3,8 @@ import pytest
 from gymnasium import spaces
 
 import hgail
-from hgail.data.fitting import fit_to_spec
 from hgail.data.masks import choices_of, dead_end, made_legal
+from hgail.data.space_fit import fit_to_spec
 
 NUMBER = spaces.Box(-1, 1, (1,))
 NUMBERS = spaces.Sequence(NUMBER)

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 import hgail
 from hgail.data import padding
-from hgail.data.fitting import fit_to_spec, infer_spec
 from hgail.data.padding import padded, unpadded
+from hgail.data.space_fit import fit_to_spec, infer_spec
 from hgail.data.spaces import space_from_json, space_to_json
 from hgail.data.tree import concatenate, take
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hgail.data.demonstrations import Demonstrations
-from hgail.data.loading import load_demonstrations
+from hgail.data.loader import load_demonstrations
 from hgail.data.saving import save_demonstrations
 from hgail.data.spec import EnvSpec
 from hgail.data.tree import map_tree, stack

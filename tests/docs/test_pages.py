@@ -17,7 +17,7 @@ from hgail.cli.main import COMMANDS, main, parse
 from hgail.envs.registry import register
 from hgail.options.options import given_options
 from hgail.options.references import Reference
-from hgail.options.resolving import resolve
+from hgail.options.resolution import resolve
 from hgail.suite.sweep.request import sweep_of
 from hgail.suite.sweep.values import with_point
 from tests.docs.pages import PAGES, ROOT, blocks_of

@@ -23,7 +23,7 @@ def test_the_tutorial_runs_from_top_to_bottom(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     for name in ("train", "sweep"):
         monkeypatch.setattr(hgail, name, partial(briefly, getattr(hgail, name)), raising=False)
-    monkeypatch.setattr("hgail.suite.sweep.running.available_cores", lambda: 1)
+    monkeypatch.setattr("hgail.suite.sweep.sweep.available_cores", lambda: 1)
     interruptions = iter([True])
     monkeypatch.setattr(
         Display, "show", lambda *_: next(interruptions, 0) and os.kill(os.getpid(), signal.SIGINT)

@@ -7,7 +7,7 @@ from hgail.core.program import to_numpy
 from hgail.core.random import make_key
 from hgail.data.spaces import as_arrays
 from hgail.envs.adapter import advance, begin
-from hgail.envs.making import make_env
+from hgail.envs.environment import make_env
 
 N = 2000
 # Wide enough to meet every wall, speed limit and ending.

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-from hgail.envs.making import make_env
+from hgail.envs.environment import make_env
 
 
 class Rllab:

@@ -4,7 +4,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from hgail.envs.making import make_env
+from hgail.envs.environment import make_env
 from hgail.envs.vector.local import LocalVector
 from hgail.envs.vector.pool import SAME_AS_GYMNASIUM, PoolVector
 

@@ -10,8 +10,8 @@ from hgail.core.random import make_key
 from hgail.data.spec import EnvSpec
 from hgail.envs.adapter import advance, begin
 from hgail.envs.compiled import four_rooms, goals, point_maze
+from hgail.envs.environment import make_env
 from hgail.envs.experts import record
-from hgail.envs.making import make_env
 from hgail.envs.protocol import Outcome
 from hgail.errors import InputError
 

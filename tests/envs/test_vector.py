@@ -12,7 +12,7 @@ import pytest
 from gymnasium import spaces
 
 from hgail.data.tree import leaves
-from hgail.envs.making import make_env
+from hgail.envs.environment import make_env
 from hgail.envs.vector.local import LocalVector
 from hgail.envs.vector.subprocesses import SubprocessVector
 from hgail.errors import InputError, RunError
@@ -147,7 +147,7 @@ def test_failures_name_the_environment_and_the_cause():
 UNGUARDED_SCRIPT = """
 import os, signal, sys, time
 import gymnasium, numpy as np
-from hgail.envs.making import make_env
+from hgail.envs.environment import make_env
 
 class Mine(gymnasium.Env):
     observation_space = action_space = gymnasium.spaces.Discrete(2)

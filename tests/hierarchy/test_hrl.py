@@ -7,7 +7,7 @@ import pytest
 import hgail
 from hgail.errors import InputError
 from hgail.hierarchy.pretraining import worth_rehearsing
-from hgail.options.resolving import resolve
+from hgail.options.resolution import resolve
 from hgail.runs.checkpoints import Checkpoints
 from tests.toys import batch_of, column, latent_of
 

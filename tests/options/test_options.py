@@ -7,7 +7,7 @@ import pytest
 import hgail
 from hgail.options.options import DECLARATIONS
 from hgail.options.reference_page import reference_page
-from hgail.options.resolving import resolve, restored
+from hgail.options.resolution import resolve, restored
 
 ROOT = Path(__file__).parents[2]
 

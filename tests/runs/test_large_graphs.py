@@ -1,8 +1,8 @@
 import pytest
 
 import hgail
-from hgail.options.resolving import resolve
-from hgail.runs import training
+from hgail.options.resolution import resolve
+from hgail.runs import train as training
 from hgail.runs.large_graphs import shrink_default_batch
 from tests.structured_toys import Neighbours
 

@@ -1,1 +1,1 @@
-"""One reader for each layout of demonstrations. `hgail.data.loading` chooses among them."""
+"""One reader for each layout of demonstrations. `hgail.data.loader` chooses among them."""

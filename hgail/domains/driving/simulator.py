@@ -15,9 +15,10 @@ from hgail.core.tensors import gather
 from hgail.data.demonstrations import Demonstrations
 from hgail.data.spec import EnvSpec
 from hgail.data.tree import take
-from hgail.domains.driving import drawing, metrics
+from hgail.domains.driving import metrics
 from hgail.domains.driving.features import features, recorded_around, recorded_features, without
 from hgail.domains.driving.motion import Estimate, Pose, filtered, move, pose_of
+from hgail.domains.driving.picture import DRIVEN, picture
 from hgail.domains.driving.scenes import DT
 from hgail.domains.driving.traffic import LEAST_PAST, Traffic, Vehicles
 from hgail.envs.protocol import Outcome
@@ -39,7 +40,7 @@ class State(NamedTuple):
 
 @part
 class Driving:
-    """Make one with `hgail.domains.driving.making.driving`.
+    """Make one with `hgail.domains.driving.environment.driving`.
 
     All episodes begin together. A vehicle whose recording ends sooner leaves its slot empty until
     the next ones do. The reward is RAIL's penalty (Bhattacharyya et al., 2019).
@@ -140,7 +141,7 @@ class Driving:
 
     def draw_state(self, state: State, color: tuple[int, int, int] | None) -> np.ndarray:
         pose, row = take((state.pose, state.start + state.steps), 0)
-        return drawing.picture(self.traffic, row, pose, color or drawing.DRIVEN)
+        return picture(self.traffic, row, pose, color or DRIVEN)
 
     def _teams(self, captains: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Fill the slots with teams: each a captain's row, and the next ones in its frame."""

@@ -14,9 +14,9 @@ from hgail.data.padding import MOST_ITEMS, padded
 from hgail.domains.milp import graph
 from hgail.domains.milp.heuristics import HEURISTICS, chosen_by
 from hgail.domains.milp.instances import SPLITS, Files, SetCovers
+from hgail.domains.milp.model_files import model_files
 from hgail.domains.milp.neighbourhoods import KINDS, neighbourhoods
 from hgail.domains.milp.program import primal_gap
-from hgail.domains.milp.reading import model_files
 from hgail.domains.milp.search import Search
 from hgail.errors import InputError, import_extra, require_among, require_number, require_whole
 

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hgail.data.files import times_of_change
+from hgail.domains.milp.model_files import read_program
 from hgail.domains.milp.program import Program
-from hgail.domains.milp.reading import read_program
 from hgail.domains.milp.search import improved
 from hgail.domains.milp.set_cover import first_cover, set_cover
 from hgail.domains.milp.solver import QUICK, Relaxation, relax, solve

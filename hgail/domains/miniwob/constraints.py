@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hgail.data.tree import Tree, take
-from hgail.domains.miniwob.observing import RELATIONS, WORDS, relations
+from hgail.domains.miniwob.observations import RELATIONS, WORDS, relations
 
 MOST = 50  # For one demonstrated step.
 SOME = -1  # In the place of a word: any but none.

@@ -12,9 +12,9 @@ import gymnasium
 from hgail.data.choices import Pointer
 from hgail.data.demonstrations import Demonstrations
 from hgail.domains.miniwob.browser import PageError, find_browser
-from hgail.domains.miniwob.observing import observation_space, observe
+from hgail.domains.miniwob.observations import observation_space, observe
 from hgail.domains.miniwob.pages import actions_on, goal_of
-from hgail.domains.miniwob.playing import Player
+from hgail.domains.miniwob.player import Player
 from hgail.domains.miniwob.recordings import read_demonstrations
 from hgail.errors import InputError, import_extra, require_among, require_number, require_whole
 

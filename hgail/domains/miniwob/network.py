@@ -12,7 +12,7 @@ from hgail.core.tensors import as_grid, as_rows
 from hgail.data.masks import choices_of
 from hgail.data.spec import EnvSpec
 from hgail.data.tree import Tree
-from hgail.domains.miniwob.observing import FLAGS, RELATIONS, SIDES, VOCABULARY, WORDS, relations
+from hgail.domains.miniwob.observations import FLAGS, RELATIONS, SIDES, VOCABULARY, WORDS, relations
 from hgail.policies.context import ContextEncoder
 from hgail.policies.heads import Head
 from hgail.policies.pointer import distribution_of

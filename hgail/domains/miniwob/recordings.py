@@ -11,7 +11,7 @@ from hgail.data.demonstrations import Demonstrations
 from hgail.data.files import existing, opened
 from hgail.data.padding import padded
 from hgail.domains.miniwob.gestures import gestures_in
-from hgail.domains.miniwob.observing import observation_space, observe
+from hgail.domains.miniwob.observations import observation_space, observe
 from hgail.domains.miniwob.pages import Action, Goal, Node, actions_on, goal_of
 from hgail.errors import InputError
 

@@ -12,9 +12,9 @@ from hgail.core.adam import init_adam
 from hgail.core.kernel import part, unseen
 from hgail.core.program import to_numpy
 from hgail.data.tree import Tree
+from hgail.domains.programs.episodes import as_sketches, as_tokens, replayed
 from hgail.domains.programs.networks import Sketches, prior
 from hgail.domains.programs.observations import NUMBER, max_statements_of, require_programs
-from hgail.domains.programs.replaying import as_sketches, as_tokens, replayed
 from hgail.domains.programs.search import search, sketches
 from hgail.errors import InputError, require_number, require_whole
 from hgail.policies.policy import Policy

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hgail.data.files import existing, times_of_change
-from hgail.domains.webnav.reading import generated_links, read_games, read_links
+from hgail.domains.webnav.readers import generated_links, read_games, read_links
 from hgail.domains.webnav.web import Web
 from hgail.errors import InputError
 

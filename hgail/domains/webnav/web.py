@@ -6,7 +6,7 @@ import zlib
 import numpy as np
 from scipy import sparse
 
-from hgail.domains.webnav.reading import Pairs
+from hgail.domains.webnav.readers import Pairs
 from hgail.errors import InputError
 
 MOST_ARTICLES = 500_000

@@ -40,7 +40,7 @@ def perform(job: Job) -> Outcome:
     from hgail.runs.launching import make_trainer
     from hgail.runs.request import request_of
     from hgail.runs.task import prepare_task
-    from hgail.runs.training import train
+    from hgail.runs.train import train
 
     sys.path[:0] = [folder for folder in job.import_from if folder not in sys.path]
     job.arguments["quiet"] = True  # The sweep has a display of its own.

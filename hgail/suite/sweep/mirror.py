@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from hgail import __version__
-from hgail.data.loading import located
-from hgail.options.resolving import restored
+from hgail.data.loader import located
+from hgail.options.resolution import restored
 from hgail.runs.checkpoints import Checkpoints
 from hgail.runs.files import replacing
 from hgail.runs.folder import already_exists, filled_and_placed, is_taken

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hgail.data.loading import load_demonstrations
-from hgail.envs.making import make_env
+from hgail.data.loader import load_demonstrations
+from hgail.envs.environment import make_env
 from hgail.errors import InputError
 from hgail.options.options import DECLARATIONS, Options, reading_options
-from hgail.options.resolving import left_open
+from hgail.options.resolution import left_open
 from hgail.runs.files import locked, read_json, write_json
 from hgail.runs.folder import Run, as_folder_name, is_taken
 from hgail.runs.request import request_of

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hgail.data.loading import load_demonstrations
+from hgail.data.loader import load_demonstrations
 from hgail.errors import InputError
 
 

@@ -3,7 +3,7 @@ import pytest
 from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete, Tuple
 
 from hgail.data.demonstrations import Demonstrations
-from hgail.data.loading import load_demonstrations
+from hgail.data.loader import load_demonstrations
 from hgail.data.saving import save_demonstrations
 from hgail.data.tree import concatenate, stack, take
 from hgail.errors import InputError

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from hgail.data.loading import load_demonstrations
+from hgail.data.loader import load_demonstrations
 from hgail.errors import InputError
-from hgail.runs.segmenting import Segmentation
+from hgail.runs.segment import Segmentation
 
 CLEAN = "episode,obs_0,obs_1,action,reward\n1,0.5,-2,0,1\n1,1.5,3,1,1\n2,2.5,4,1,0.25\n"
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import hgail
-from hgail.data.fitting import fit_to_spec
+from hgail.data.space_fit import fit_to_spec
 from hgail.domains.bandit.strategies import gittins, gittins_indices, greedy, play, thompson
 
 ENV = "hgail:hgail/Bandit-v0"

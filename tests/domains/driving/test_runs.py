@@ -6,7 +6,7 @@ from PIL import Image
 
 import hgail
 from hgail.core.program import to_numpy
-from hgail.runs.evaluation import environment_for, play
+from hgail.runs.evaluate import environment_for, play
 from hgail.suite.timelines import skill_colors
 from hgail.suite.video import render
 

@@ -6,9 +6,9 @@ import pytest
 from hgail.core import random
 from hgail.core.program import to_numpy
 from hgail.domains.driving.baselines import fit_idm
+from hgail.domains.driving.environment import driving
 from hgail.domains.driving.features import FEATURES
 from hgail.domains.driving.idm import IDM
-from hgail.domains.driving.making import driving
 from hgail.domains.driving.metrics import summarize
 from hgail.envs.adapter import advance, begin
 from hgail.errors import InputError

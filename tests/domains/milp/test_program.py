@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hgail.domains.milp import search
+from hgail.domains.milp.model_files import read_program
 from hgail.domains.milp.program import primal_gap
-from hgail.domains.milp.reading import read_program
 from hgail.domains.milp.search import improved
 from hgail.domains.milp.set_cover import first_cover, set_cover
 from hgail.domains.milp.solver import Answer

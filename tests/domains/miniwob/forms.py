@@ -3,7 +3,7 @@
 import json
 
 from hgail.data.padding import padded
-from hgail.domains.miniwob.observing import observation_space, observe
+from hgail.domains.miniwob.observations import observation_space, observe
 from hgail.domains.miniwob.pages import Goal, actions_on
 
 UTTERANCE = 'Enter the username "ada" and the password "x1" into the text fields and press login.'

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from hgail.domains.miniwob.observing import word
+from hgail.domains.miniwob.observations import word
 from hgail.domains.miniwob.recordings import read_demonstrations, steps_of
 from hgail.errors import InputError
 from tests.domains.miniwob import forms

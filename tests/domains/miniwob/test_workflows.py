@@ -4,7 +4,7 @@ import pytest
 from hgail import EnvSpec, Episodes, EpisodeView, InputError, Pointer, Policy
 from hgail.data.tree import take
 from hgail.domains.miniwob.constraints import MOST, SOME, Constraint, allowed, constraints_met
-from hgail.domains.miniwob.observing import RELATIONS, WORDS, observation_space, relations, word
+from hgail.domains.miniwob.observations import RELATIONS, WORDS, observation_space, relations, word
 from hgail.domains.miniwob.recordings import read_demonstrations
 from hgail.domains.miniwob.workflows import (
     EDGES,

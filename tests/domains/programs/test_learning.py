@@ -8,10 +8,10 @@ from hgail.core.backend import tf
 from hgail.data.tree import take
 from hgail.domains.programs import learning
 from hgail.domains.programs.environment import Programs
+from hgail.domains.programs.episodes import as_tokens, replayed
 from hgail.domains.programs.interpreter import interpret
 from hgail.domains.programs.learning import MAPO, Reinforce, memory_weights
 from hgail.domains.programs.networks import Sketches
-from hgail.domains.programs.replaying import as_tokens, replayed
 from hgail.domains.programs.search import sketches
 
 PARTS = "hgail.domains.programs"

@@ -8,7 +8,7 @@ import pytest
 import hgail
 from hgail.domains.textworld import coins
 from hgail.domains.textworld.commands import Commands
-from hgail.domains.textworld.playing import TextWorld
+from hgail.domains.textworld.environment import TextWorld
 from hgail.domains.textworld.words import PARTS
 
 textworld = pytest.importorskip("textworld", reason='it needs: pip install ".[textworld]"')
@@ -95,7 +95,7 @@ def test_the_history_is_newest_first_and_repeats_no_state(solution):
 def test_many_games_are_evaluated_on_unseen_ones(story, monkeypatch):
     asked, game = [], coins.coin_game(LEVEL, 0)
     monkeypatch.setattr(
-        "hgail.domains.textworld.playing.coin_game", lambda _, seed: asked.append(seed) or game
+        "hgail.domains.textworld.environment.coin_game", lambda _, seed: asked.append(seed) or game
     )
 
     def seeds_of(env):

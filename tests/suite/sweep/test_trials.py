@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 import hgail
-from hgail.options.resolving import resolve
-from hgail.runs import training
+from hgail.options.resolution import resolve
+from hgail.runs import train as training
 from hgail.runs.variant import settings_of
+from hgail.suite.sweep.dispatch import _verified
 from hgail.suite.sweep.jobs import Outcome
 from hgail.suite.sweep.request import sweep_of, sweep_of_arguments
-from hgail.suite.sweep.running import share_of_cores
-from hgail.suite.sweep.training import _verified
+from hgail.suite.sweep.sweep import share_of_cores
 from hgail.suite.sweep.trials import Planner, identity
 from tests.runs.tiny_runs import TINY, pendulum_demonstrations
 from tests.structured_toys import Neighbours

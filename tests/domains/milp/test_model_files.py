@@ -6,7 +6,7 @@ import pytest
 
 from hgail.domains.milp.environment import MILP
 from hgail.domains.milp.instances import optimum_of
-from hgail.domains.milp.reading import model_files, read_program
+from hgail.domains.milp.model_files import model_files, read_program
 from hgail.errors import InputError
 
 MPS = """NAME small

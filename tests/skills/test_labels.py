@@ -8,9 +8,9 @@ from hgail import (
     EnvSpec,
     UniformlyRandomLatentSampler,
 )
-from hgail.algos.discovery import Discovery
-from hgail.hierarchy.labelling import as_latent, has_patterns
-from hgail.hierarchy.skills import median_length, nearest_skill, skill_values
+from hgail.skills.codes import median_length, nearest_skill, skill_values
+from hgail.skills.discovery import Discovery
+from hgail.skills.labels import as_latent, has_patterns
 from tests.toys import LINE
 
 

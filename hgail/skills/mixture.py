@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hgail.algos.chain import episode_means, forward_backward
 from hgail.core import random
 from hgail.core.adam import init_adam, minimize
 from hgail.core.backend import Tensor, tf
@@ -20,6 +19,7 @@ from hgail.core.networks import dense, hidden_layers, init_dense, init_layers
 from hgail.core.program import to_numpy
 from hgail.core.tensors import as_grid, as_rows, count, gather, repeat, where
 from hgail.data.tree import Tree, concatenate, take
+from hgail.skills.hmm import episode_means, forward_backward
 
 BLOCK = 16_384  # Rows that go through the network at once.
 _WINDOW, _WINDOWS = 40, 32  # A round reads this many runs of consecutive rows.

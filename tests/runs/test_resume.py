@@ -11,7 +11,7 @@ import hgail
 from hgail.cli.main import main
 from hgail.core.backend import threads_in_force
 from hgail.runs.checkpoints import Checkpoints
-from hgail.runs.evaluation import environment_for
+from hgail.runs.evaluate import environment_for
 from hgail.runs.folder import Run
 from tests.runs.tiny_runs import (
     LAYERED,

@@ -8,8 +8,8 @@ from gymnasium.spaces import Box, Discrete
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hgail.data.fitting import fit_to_spec, infer_spec
-from hgail.data.loading import load_demonstrations
+from hgail.data.loader import load_demonstrations
+from hgail.data.space_fit import fit_to_spec, infer_spec
 from hgail.data.spec import EnvSpec
 from hgail.errors import InputError
 

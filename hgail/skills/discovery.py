@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hgail.algos.columns import Targets, by_frequency
-from hgail.algos.mixture import Rows, foresight, likeliest_skills
-from hgail.algos.search import SLIGHT, Outcome, Search
+from hgail.skills.features import Targets, by_frequency
+from hgail.skills.mixture import Rows, foresight, likeliest_skills
+from hgail.skills.search import SLIGHT, Outcome, Search
 
 _BLIND_STARTS = 8
 _FIRST_ROOM, _CROWDED = 16, 0.75  # Skills, and the share of them in use that calls for more.

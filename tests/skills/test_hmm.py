@@ -3,8 +3,8 @@ import itertools
 import numpy as np
 import pytest
 
-from hgail.algos.chain import episode_means, forward_backward
 from hgail.core.backend import tf
+from hgail.skills.hmm import episode_means, forward_backward
 from tests.toys import in_graph
 
 

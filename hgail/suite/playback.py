@@ -11,10 +11,10 @@ import numpy as np
 
 from hgail.envs.adapter import GymnasiumAdapter
 from hgail.errors import InputError
-from hgail.hierarchy.skills import nearest_skill, skill_values
 from hgail.policies.policy import Policy
 from hgail.runs.agent import AgentState
-from hgail.runs.evaluation import Player
+from hgail.runs.evaluate import Player
+from hgail.skills.codes import nearest_skill, skill_values
 from hgail.suite.timelines import skill_colors
 
 MAX_FRAMES = 1000  # Unless the user asks for more.

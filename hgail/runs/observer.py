@@ -21,7 +21,7 @@ from hgail.data.padding import padded
 from hgail.data.spaces import as_arrays, map_entries, map_space, varies_in_size
 from hgail.data.spec import EnvSpec
 from hgail.data.tree import Tree, leaves
-from hgail.envs.masking import as_mask
+from hgail.envs.info_mask import as_mask
 from hgail.errors import InputError
 
 

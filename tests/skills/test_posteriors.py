@@ -6,9 +6,9 @@ from scipy.special import softmax
 
 import hgail
 from hgail.core.normalizer import init_normalizer
-from hgail.hierarchy import segmentation
-from hgail.hierarchy.labelling import Demonstrated
 from hgail.policies.stack import Stack
+from hgail.skills import posteriors
+from hgail.skills.labels import Demonstrated
 
 SPEC = hgail.EnvSpec(spaces.Box(-1, 1, (1,)), spaces.Discrete(2))
 SKILLS, STYLES, K = 3, 2, 4
@@ -46,13 +46,13 @@ def by_enumeration(weights, observations, actions):
 
 
 def test_the_posterior_equals_a_sum_over_every_path_in_each_episode(monkeypatch):
-    monkeypatch.setattr(segmentation, "_FLOATS_IN_A_BLOCK", 7 * 128)  # Two blocks, one padded.
+    monkeypatch.setattr(posteriors, "_FLOATS_IN_A_BLOCK", 7 * 128)  # Two blocks, one padded.
     rng = np.random.default_rng(0)
     stack, weights = linear_stack(rng)
     shown = Demonstrated(
         rng.uniform(-1, 1, (11, 1)).astype("f"), rng.integers(2, size=11), np.r_[:4, :3, :4]
     )
-    found = segmentation.latent_posteriors(stack, weights, shown)
+    found = posteriors.latent_posteriors(stack, weights, shown)
     for rows in np.split(np.arange(11), [4, 7]):
         expected = by_enumeration(weights, shown.observations[rows], shown.actions[rows])
         for posterior, exact in zip(found, expected, strict=True):

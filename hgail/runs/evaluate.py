@@ -13,12 +13,12 @@ from hgail.core.batch import Batch
 from hgail.core.program import to_tensors
 from hgail.data.demonstrations import Demonstrations
 from hgail.data.tree import concatenate, take
-from hgail.envs.making import Environment, make_env
+from hgail.envs.environment import Environment, make_env
 from hgail.envs.recipe import LAST_RESORT_LIMIT
 from hgail.errors import InputError, require_whole
 from hgail.hierarchy.statistics import info_statistics
 from hgail.options.options import DECLARATIONS
-from hgail.options.resolving import restored
+from hgail.options.resolution import restored
 from hgail.policies.stack import Manner, Stack
 from hgail.runs.agent import Agent, load
 from hgail.runs.folder import Run

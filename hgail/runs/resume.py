@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from hgail.data.demonstrations import Demonstrations
-from hgail.data.loading import load_demonstrations, located
+from hgail.data.loader import load_demonstrations, located
 from hgail.errors import InputError
 from hgail.options.options import DECLARATIONS, Options
-from hgail.options.resolving import restored
+from hgail.options.resolution import restored
 from hgail.runs.checkpoints import Checkpoints
 from hgail.runs.display import say
 from hgail.runs.files import file_hash

@@ -8,7 +8,7 @@ import pytest
 from gymnasium import spaces, wrappers
 
 from hgail.data.spec import EnvSpec
-from hgail.envs.making import make_env
+from hgail.envs.environment import make_env
 from hgail.envs.spec_wrapper import SpecWrapperEnv
 from hgail.errors import InputError
 
@@ -176,7 +176,7 @@ def test_a_missing_extra_gives_the_install_command(monkeypatch):
 def test_ordinary_environments_are_quiet_and_need_no_tensorflow():
     script = """
 import contextlib, sys
-from hgail.envs.making import make_env
+from hgail.envs.environment import make_env
 make_env("CartPole-v0").vector(3, 1).reset([1, 2, 3])
 with contextlib.suppress(ValueError):
     make_env("Unknown-v0")

@@ -6,17 +6,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from hgail.algos.cloning import MINIBATCH, clone
-from hgail.algos.discovery import Discovery
+from hgail.algos.bc import MINIBATCH, clone
 from hgail.core import random
 from hgail.core.batch import Expert, Latent
 from hgail.core.kernel import kernel
 from hgail.data.tree import Tree
-from hgail.hierarchy.blurring import Blur, Variation
-from hgail.hierarchy.labelling import Demonstrated, as_latent, summarize
-from hgail.hierarchy.segmentation import latent_posteriors
 from hgail.options.options import Options
 from hgail.policies.stack import Stack
+from hgail.skills.discovery import Discovery
+from hgail.skills.label_noise import Blur, Variation
+from hgail.skills.labels import Demonstrated, as_latent, summarize
+from hgail.skills.posteriors import latent_posteriors
 
 _DEFAULT_STEPS, _DEFAULT_EPOCHS = 5000, 10
 _WITH_SKILLS = 10.0

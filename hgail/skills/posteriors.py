@@ -13,8 +13,6 @@ import numpy as np
 import optree
 from gymnasium import spaces
 
-from hgail.algos.chain import episode_means, forward_backward
-from hgail.algos.columns import noise_floors
 from hgail.core.backend import Tensor, tf
 from hgail.core.distributions import Gaussian, Product
 from hgail.core.kernel import kernel
@@ -24,12 +22,14 @@ from hgail.core.tensors import as_vectors, scan
 from hgail.data.spaces import map_space
 from hgail.data.tree import Tree, concatenate, leaves, map_tree, take
 from hgail.errors import InputError
-from hgail.hierarchy.labelling import Demonstrated
-from hgail.hierarchy.skills import skill_values
 from hgail.policies.context import Context
 from hgail.policies.latents import no_latent
 from hgail.policies.policy import Policy
 from hgail.policies.stack import Stack
+from hgail.skills.codes import skill_values
+from hgail.skills.features import noise_floors
+from hgail.skills.hmm import episode_means, forward_backward
+from hgail.skills.labels import Demonstrated
 
 _FLOATS_IN_A_BLOCK, _MOST_FLOATS = 2**23, 2**29
 _NOISE_PASSES = 2

@@ -5,15 +5,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from hgail.algos.columns import as_features, as_targets, by_frequency
-from hgail.algos.discovery import Discovery, discover
 from hgail.core import random
 from hgail.core.batch import Expert, Latent
 from hgail.core.program import to_numpy
 from hgail.data.tree import Tree, take
-from hgail.hierarchy.skills import median_length, segment_starts, skill_values
 from hgail.policies.latents import LatentSampler, UniformlyRandomLatentSampler, no_latent
 from hgail.policies.stack import Stack
+from hgail.skills.codes import median_length, segment_starts, skill_values
+from hgail.skills.discovery import Discovery, discover
+from hgail.skills.features import as_features, as_targets, by_frequency
 
 # A higher latent is judged on few rows, one for each segment below, so it must clear more.
 _LEAST_AGREEMENT = 0.9

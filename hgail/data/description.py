@@ -6,8 +6,8 @@ import numpy as np
 from gymnasium import Space
 
 from hgail.data.demonstrations import Demonstrations
-from hgail.data.fitting import bounds, fit_to_spec, leaf_spaces
 from hgail.data.rows import labelled
+from hgail.data.space_fit import bounds, fit_to_spec, leaf_spaces
 from hgail.data.spec import EnvSpec
 from hgail.errors import InputError
 

@@ -47,7 +47,7 @@ def train_grid(pool: Pool, planner: Planner, trials: Sequence[Trial]) -> Failure
 
 def train_search(pool: Pool, planner: Planner, search: Search) -> tuple[list[Trial], Failures]:
     """A new setting is proposed whenever a slot would otherwise be idle."""
-    from hgail.suite.sweep.ranking import score
+    from hgail.suite.sweep.summary import score
 
     sweep, failures = planner.sweep, Failures()
     settings: list[list[Trial]] = []

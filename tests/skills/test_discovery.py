@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-from hgail.algos import discovery
-from hgail.algos.columns import as_features, as_targets
-from hgail.algos.discovery import discover
-from hgail.algos.search import explained_share
+from hgail.skills import discovery
+from hgail.skills.discovery import discover
+from hgail.skills.features import as_features, as_targets
+from hgail.skills.search import explained_share
 
 EPISODES, STEPS = 30, 80
 PLANE = spaces.Box(-np.inf, np.inf, (2,))

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hgail.algos.columns import Targets
-from hgail.algos.mixture import BLOCK, Course, Mixture, Rows, fit, init_mixture, likeliest_skills
 from hgail.core.program import to_numpy, to_tensors
 from hgail.data.tree import take
+from hgail.skills.features import Targets
+from hgail.skills.mixture import BLOCK, Course, Mixture, Rows, fit, init_mixture, likeliest_skills
 
 SLIGHT = 0.1  # Nats a step. Skills that gain less over one skill only restate the state.
 _NEGLIGIBLE = 0.01

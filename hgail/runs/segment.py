@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hgail.data.demonstrations import Demonstrations
-from hgail.data.fitting import fit_to_spec
-from hgail.data.loading import load_with_defaults
+from hgail.data.loader import load_with_defaults
+from hgail.data.space_fit import fit_to_spec
 from hgail.errors import InputError
 from hgail.hierarchy.expert import as_expert
-from hgail.hierarchy.labelling import Demonstrated, describe_starts
-from hgail.hierarchy.segmentation import latent_posteriors
-from hgail.hierarchy.skills import median_length
 from hgail.options.options import reading_options
 from hgail.runs.agent import Agent, load
 from hgail.runs.folder import Run
-from hgail.runs.resuming import OWN_DEMONSTRATIONS
+from hgail.runs.resume import OWN_DEMONSTRATIONS
 from hgail.runs.task import environment_of, supplied_by
+from hgail.skills.codes import median_length
+from hgail.skills.labels import Demonstrated, describe_starts
+from hgail.skills.posteriors import latent_posteriors
 
 if TYPE_CHECKING:
     import pandas as pd

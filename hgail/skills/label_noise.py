@@ -3,15 +3,15 @@
 import numpy as np
 from gymnasium import Space, spaces
 
-from hgail.algos.discovery import Discovery
 from hgail.core import random
 from hgail.core.backend import Tensor, tf
 from hgail.core.kernel import part
 from hgail.core.tensors import as_grid, as_rows, where
-from hgail.hierarchy.labelling import follows_state
-from hgail.hierarchy.skills import skill_values
 from hgail.policies.context import Examples
 from hgail.policies.latents import LatentSampler
+from hgail.skills.codes import skill_values
+from hgail.skills.discovery import Discovery
+from hgail.skills.labels import follows_state
 
 _SELDOM, _OFTEN = 0.002, 0.2  # The share of rows that are cloned under a wrong skill.
 _JITTER = 0.3  # Around a Gaussian latent's code.

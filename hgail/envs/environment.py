@@ -11,7 +11,7 @@ import gymnasium
 from hgail.data.masks import choices_of
 from hgail.data.spaces import array_dtype, map_space
 from hgail.data.spec import EnvSpec
-from hgail.envs.masking import mask_space_in_info
+from hgail.envs.info_mask import mask_space_in_info
 from hgail.envs.recipe import Recipe, Wrapper, bare, compiled_task, member, own_horizon
 from hgail.envs.sources import Registered, find_source
 from hgail.envs.vector import VectorEnv, pool

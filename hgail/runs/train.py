@@ -11,7 +11,7 @@ from hgail.runs.folder import Run, already_exists, is_taken
 from hgail.runs.large_graphs import shrink_default_batch
 from hgail.runs.launching import make_trainer, train_to_the_end
 from hgail.runs.request import request_of, warn_of_unheeded
-from hgail.runs.resuming import OWN_DEMONSTRATIONS, resume_if_same
+from hgail.runs.resume import OWN_DEMONSTRATIONS, resume_if_same
 from hgail.runs.task import prepare_task
 from hgail.runs.variant import variant_of
 

@@ -1,7 +1,7 @@
 import numpy as np
 from gymnasium import spaces
 
-from hgail.algos.columns import as_features, as_targets, by_frequency, noise_floors
+from hgail.skills.features import as_features, as_targets, by_frequency, noise_floors
 
 BOX = spaces.Box(-np.inf, np.inf, (3,))
 

@@ -11,15 +11,15 @@ from hgail.options.machine import available_cores
 from hgail.runs.display import say
 from hgail.runs.files import locked
 from hgail.runs.folder import Run
-from hgail.runs.stopping import Terminated, stopping_on_sigterm
-from hgail.runs.training import train
+from hgail.runs.signals import Terminated, stopping_on_sigterm
+from hgail.runs.train import train
 from hgail.runs.user_data import changed_data
 from hgail.suite.sweep.cluster import RaySlot, joined
+from hgail.suite.sweep.dispatch import Failures, check_all, train_grid, train_search
 from hgail.suite.sweep.pool import LocalSlot, Pool, Slot
 from hgail.suite.sweep.ranges import extremes
 from hgail.suite.sweep.request import Sweep, sweep_of_arguments
 from hgail.suite.sweep.search import Search
-from hgail.suite.sweep.training import Failures, check_all, train_grid, train_search
 from hgail.suite.sweep.trials import Planner, Trial
 
 if TYPE_CHECKING:
@@ -149,7 +149,7 @@ def _listing(trials: Sequence[Trial]) -> str:
 
 
 def _report(planner: Planner, trials: Sequence[Trial], failures: Failures) -> None:
-    from hgail.suite.sweep.ranking import summarize
+    from hgail.suite.sweep.summary import summarize
 
     sweep = planner.sweep
     if others := planner.others(trials):

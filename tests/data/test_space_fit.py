@@ -3,7 +3,7 @@ import pytest
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
 
 from hgail.data.demonstrations import Demonstrations
-from hgail.data.fitting import fit_to_spec, infer_spec
+from hgail.data.space_fit import fit_to_spec, infer_spec
 from hgail.data.spaces import as_arrays
 from hgail.data.spec import EnvSpec
 from hgail.errors import InputError

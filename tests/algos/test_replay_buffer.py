@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hgail.algos.replay import draw, recall, remember, size_of
+from hgail.algos.replay_buffer import draw, recall, remember, size_of
 
 
 def rows(rewards):

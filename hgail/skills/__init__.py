@@ -1,0 +1,1 @@
+"""Finding skills in demonstrations, and cloning every level on them."""
