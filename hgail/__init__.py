@@ -56,7 +56,7 @@ _EXPORTS = {
     "suite.plot": "plot",
     "suite.results": "load_results",
     "suite.sweep.sweep": "sweep",
-    "suite.transcript": "transcript",
+    "suite.playback": "transcript",
     "suite.video": "render",
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}

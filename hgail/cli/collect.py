@@ -8,8 +8,8 @@ from hgail.cli.player_flags import add_playing_arguments, playing_options
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_playing_arguments(parser)
     parser.add_argument("--out", required=True, metavar="F", help="F.npz, or a folder for Minari")
-    parser.add_argument("--format", choices=("npz", "minari"), help="by default, as --out suggests")
-    parser.add_argument("--overwrite", action="store_true", help="replace what is at --out")
+    parser.add_argument("--format", choices=("npz", "minari"), help="by default, told from --out")
+    parser.add_argument("--overwrite", action="store_true", help="replace an existing --out")
 
 
 def run(args: argparse.Namespace) -> None:

@@ -10,17 +10,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", metavar="RUN", help="the run's folder")
     parser.add_argument("--out", required=True, metavar="DIR", help="the SavedModel's folder")
     add_option(parser, "checkpoint", "latest (the default), warm_start or an iteration")
-    for name, words in (
-        ("latent", "hold level 0 to this skill"),
-        ("style", "fix the random latent"),
-    ):
-        parser.add_argument(f"--{name}", type=json.loads, metavar="Z", help=words)
+    parser.add_argument("--latent", type=json.loads, metavar="Z", help="fix level 0's skill")
+    parser.add_argument("--style", type=json.loads, metavar="Z", help="fix the random latent")
     parser.add_argument(
         "--capacity",
         type=int,
         default=argparse.SUPPRESS,
         metavar="N",
-        help="the most items in an observation's sequence, text or graph (default 128)",
+        help="the maximum items in an observed sequence, text or graph (default 128)",
     )
     parser.add_argument("--overwrite", action="store_true", help="replace a SavedModel at --out")
 

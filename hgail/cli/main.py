@@ -13,11 +13,11 @@ from hgail.options.parser import Parser
 # Each command is the module of that name, with `add_arguments(parser)` and `run(args)`.
 COMMANDS = {
     "train": "train a policy, from rewards or from demonstrations",
-    "resume": "go on from a run's last checkpoint, or extend a finished run",
+    "resume": "continue a run from its last checkpoint, or extend a finished run",
     "evaluate": "measure a run's return",
     "collect": "record a run's episodes as demonstrations",
-    "segment": "cut demonstrations into a run's skills",
-    "render": "film a run, with the active skill shown",
+    "segment": "segment demonstrations into a run's skills",
+    "render": "record a video of a run, showing the active skill",
     "export": "write a SavedModel that runs without hgail",
     "inspect": "describe a file of demonstrations",
     "sweep": "train over a grid of flags and seeds",
@@ -40,13 +40,13 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def parse(argv: list[str]) -> argparse.Namespace:
-    """The flags, and as `command` the module that runs them."""
+    """Parse the flags. The result's `command` is the module that runs the chosen command."""
     parser = Parser(prog="hgail", description="Hierarchical reinforcement and imitation learning.")
     parser.add_argument("--version", action="version", version=f"hgail {__version__}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
         subparser = commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
-        if argv[:1] == [name]:  # Only the chosen command pays for its imports.
+        if argv[:1] == [name]:  # Import only the chosen command, to start quickly.
             command = importlib.import_module(f"hgail.cli.{name}")
             command.add_arguments(subparser)
             subparser.set_defaults(command=command)

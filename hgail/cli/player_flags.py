@@ -1,4 +1,4 @@
-"""The flags of the commands that play a trained run."""
+"""The flags shared by the commands that roll out a trained policy."""
 
 import argparse
 from typing import Any
@@ -13,19 +13,19 @@ def add_playing_arguments(parser: argparse.ArgumentParser, n_traj: int | None = 
         "--n_traj", type=int, default=n_traj, metavar="N", help=f"episodes (default {usual})"
     )
     parser.add_argument(
-        "--stochastic", action="store_true", help="sample actions, not the likeliest"
+        "--stochastic", action="store_true", help="sample actions instead of taking the mode"
     )
     parser.add_argument(
         "--deterministic", action="store_false", dest="stochastic", help="the default"
     )
-    add_option(parser, "seed", "the seed of the episodes, which training never used (default 0)")
+    add_option(parser, "seed", "the seed of the episodes, which differ from training's (default 0)")
     add_option(parser, "checkpoint", "latest (the default), warm_start or an iteration")
     add_option(parser, "env", "another environment with the same spaces")
     add_option(parser, "env_kwargs", "JSON arguments, merged over the run's own")
 
 
 def playing_options(args: argparse.Namespace) -> dict[str, Any]:
-    """Keyword arguments for `evaluate`, `collect` and their like."""
+    """The keyword arguments for `evaluate`, `collect` and `render`."""
     options = {"n_traj": args.n_traj, "stochastic": args.stochastic, **given_options(args)}
     from hgail.runs.folder import Run
 

@@ -13,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--skills",
         action="store_true",
         default=None,
-        help="play one run, and draw each skill's paths and how much each is used",
+        help="roll out one run, and draw each skill's trajectories and how often it is used",
     )
     add(
         "--table",
@@ -80,7 +80,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--expert_return",
         type=float,
         metavar="R",
-        help="the expert's line (default: the mean return of each run's demonstrations)",
+        help="the expert's return to draw (default: the mean return of each run's demonstrations)",
     )
 
 

@@ -10,16 +10,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--out", metavar="F", help="the video, F.gif or F.mp4; without it, text is printed"
     )
-    parser.add_argument("--latent", type=int, metavar="N", help="hold level 0 to this skill")
+    parser.add_argument("--latent", type=int, metavar="N", help="fix level 0's skill")
     parser.add_argument(
-        "--max_frames", type=int, default=1000, metavar="N", help="stop after N (default 1000)"
+        "--max_frames", type=int, default=1000, metavar="N", help="the frame limit (default 1000)"
     )
 
 
 def run(args: argparse.Namespace) -> None:
     options = playing_options(args)
     if args.out is None:
-        from hgail.suite.transcript import transcript
+        from hgail.suite.playback import transcript
 
         print(transcript(latent=args.latent, max_frames=args.max_frames, **options))
         return

@@ -10,9 +10,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", metavar="RUN", help="the run's folder")
     add_option(parser, "n_itr", "the new total of iterations, to extend the run")
     add_option(parser, "expert_filepath", "where the demonstrations are now, if they have moved")
-    add_option(parser, "init_from", "the same for the run that it starts from")
+    add_option(parser, "init_from", "where the initial run is now, if it has moved")
     for name in (name for name, declared in DECLARATIONS.items() if declared.kind is Reference):
-        add_option(parser, name, "the same for its file.py")
+        add_option(parser, name, "where its file.py is now, if it has moved")
     for name in ("checkpoint_every", "device", "profile", "quiet"):
         add_option(parser, name)
 

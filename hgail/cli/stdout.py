@@ -1,4 +1,4 @@
-"""Keeping standard output for a command's own answer."""
+"""Reserving standard output for a command's result."""
 
 import ctypes
 import os
@@ -9,7 +9,7 @@ from contextlib import contextmanager, redirect_stdout
 
 @contextmanager
 def prints_to_stderr() -> Iterator[None]:
-    """For an environment's prints, be they from Python, a native library or a child process."""
+    """Redirect standard output, including that of native libraries and child processes."""
     kept = os.dup(1)
     os.dup2(2, 1)
     try:
@@ -17,6 +17,6 @@ def prints_to_stderr() -> Iterator[None]:
             yield
     finally:
         if os.name == "posix":
-            ctypes.CDLL(None).fflush(None)  # C would hold back what it printed until the exit.
+            ctypes.CDLL(None).fflush(None)  # Otherwise C buffers its output until exit.
         os.dup2(kept, 1)
         os.close(kept)

@@ -1,4 +1,4 @@
-"""Action spaces that choose among things in the observation: one of them, or k of them."""
+"""Action spaces that select one candidate, or k candidates, from the observation."""
 
 from typing import Any
 
@@ -11,8 +11,8 @@ from hgail.errors import InputError
 class Pointer(spaces.Discrete):
     """The index of one of at most `n` candidates: the items of a `Sequence` or a `Graph`'s nodes.
 
-    `over` names them in the observation, as "links" or "page/links". It may be left out if the
-    observation has only one such entry.
+    `over` is the path of the candidates in the observation, such as "links" or "page/links". It is
+    optional if the observation has only one such entry.
     """
 
     def __init__(self, n: int, over: str | None = None, seed: Any = None) -> None:
@@ -24,10 +24,10 @@ class Pointer(spaces.Discrete):
 
 
 class Subset(spaces.MultiDiscrete):
-    """The indices of `k` different candidates among at most `n`, in the order of their drawing.
+    """The indices of `k` distinct candidates among at most `n`, in the order they were sampled.
 
-    `over` is as for a `Pointer`. If the observation has no candidates, there are simply `n` values.
-    Where fewer than `k` are legal, all are taken, and the first fills the places that are left.
+    `over` is as for `Pointer`. If the observation has no candidates, the values are 0 to `n` - 1.
+    If fewer than `k` are legal, all are selected and the first is repeated in the remaining places.
     """
 
     def __init__(self, n: int, k: int, over: str | None = None, seed: Any = None) -> None:
@@ -37,7 +37,7 @@ class Subset(spaces.MultiDiscrete):
         self.n, self.k, self.over = int(n), int(k), over
 
     def sample(self, mask: Any = None, probability: Any = None) -> np.ndarray:
-        """A uniform subset. `mask` has an entry for each candidate."""
+        """Sample a subset uniformly. `mask` has one entry per candidate."""
         if probability is not None:
             raise InputError("Subset.sample takes a mask, but no probabilities.")
         legal = np.arange(self.n) if mask is None else np.flatnonzero(mask)

@@ -1,4 +1,4 @@
-"""Recorded episodes, held end to end as arrays with one row per step."""
+"""Recorded episodes, concatenated into arrays with one row per step."""
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
@@ -8,29 +8,39 @@ from typing import Any
 
 import numpy as np
 
-from hgail.data.rows import as_column, as_flags, as_rows, count_rows, labelled, layout, require_rows
+from hgail.data.rows import (
+    as_column,
+    as_flags,
+    as_rows,
+    count_rows,
+    layout,
+    require_rows,
+    with_paths,
+)
 from hgail.data.tree import Tree, concatenate, map_tree, take, to_one_capacity
 from hgail.errors import InputError
 
 PER_STEP = ("observations", "actions", "episode_starts", "rewards", "terminals")
 PER_EPISODE = ("final_observations", "unflagged")
+_CONVERTERS = dict.fromkeys(PER_STEP + PER_EPISODE, as_rows) | {"rewards": as_column}
+_CONVERTERS |= dict.fromkeys(("episode_starts", "terminals", "unflagged"), as_flags)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Demonstrations:
-    """N steps of E episodes. Lists become arrays, and all is checked, on construction.
+    """N steps from E episodes. The constructor converts lists to arrays and validates them.
 
     observations: `[N, ...]`, or nested dicts and tuples of such arrays. Each precedes its action.
-    actions: likewise, or None for observations alone.
-    episode_starts: `[N]`, true at each episode's first step.
+    actions: the same form, or None for observation-only demonstrations.
+    episode_starts: `[N]`, true at the first step of each episode.
     rewards: `[N]` or None.
-    terminals: `[N]`, true at the last step of an episode that is said to have ended rather than
-        been cut off. None if the source does not say.
+    terminals: `[N]`, true at the last step of an episode that the source marks as terminated rather
+        than truncated. None if the source has no such flags.
     final_observations: `[E, ...]`, the observation after each episode's last action, or None.
-    unflagged: `[E]`, the episodes about which `terminals` says nothing, when it covers only some.
-    file_order: `[N]`, the rows in the order that their file has them, if reading changed it.
-    obs_keys: the order of named observations, if the user gave one.
-    format, source: the layout that was read, and what to call these data in a message.
+    unflagged: `[E]`, true for episodes with no termination flag, if only some episodes have one.
+    file_order: `[N]`, the row indices in the file's order, if the reader reordered the rows.
+    obs_keys: the order in which to concatenate named observations, if the user gave one.
+    format, source: the file format, and the name by which error messages refer to the data.
     """
 
     observations: Tree
@@ -47,13 +57,11 @@ class Demonstrations:
     source: str = "The demonstration set"
 
     def __post_init__(self) -> None:
-        self._convert("observations", as_rows, required=True)
-        self._convert("episode_starts", as_flags, required=True)
-        self._convert("actions", as_rows)
-        self._convert("rewards", as_column)
-        self._convert("terminals", as_flags)
-        self._convert("final_observations", as_rows)
-        self._convert("unflagged", as_flags)
+        for name, convert in _CONVERTERS.items():
+            if (value := getattr(self, name)) is not None:
+                object.__setattr__(self, name, convert(name, value))
+            elif name in ("observations", "episode_starts"):
+                raise InputError(f"{name} is missing.")
         for name, tree in self.arrays(PER_STEP).items():
             require_rows(name, tree, self.n_steps, "observations")
         self._check_episodes()
@@ -62,10 +70,11 @@ class Demonstrations:
     def from_episodes(
         cls, episodes: Iterable[Mapping[str, Any]], **settings: Any
     ) -> "Demonstrations":
-        """Join episodes, each a dict of `observations` and optionally `actions` `[T, ...]`,
-        `rewards` `[T]` and `terminal` (one bool: whether it truly ended).
+        """Concatenate episodes, each given as a dict.
 
-        `observations` has T rows, or T + 1 with the final one.
+        An episode has `observations` with T rows, or T + 1 including the final observation. It may
+        also have `actions: [T, ...]`, `rewards: [T]` and `terminal`, a bool that is true for
+        termination and false for truncation.
         """
         parts = []
         for index, episode in enumerate(episodes):
@@ -73,17 +82,19 @@ class Demonstrations:
                 parts.append(_episode_arrays(**episode))
             except (InputError, TypeError) as error:
                 raise InputError(f"In episode {index}: {error}") from error
-        return cls(**_joined(parts, [f"episode {i}" for i in range(len(parts))]), **settings)
+        return cls(
+            **_concatenate_fields(parts, [f"episode {i}" for i in range(len(parts))]), **settings
+        )
 
     @classmethod
     def join(cls, parts: Sequence["Demonstrations"]) -> "Demonstrations":
-        """One set after another. Rewards and final observations are kept if all have them."""
+        """Concatenate sets. Rewards and final observations are kept only if every set has them."""
         if len(parts) == 1:
             return parts[0]
         sources = [part.source for part in parts]
         return cls(
-            **_joined([part.arrays() for part in parts], sources),
-            file_order=_joined_order(parts),
+            **_concatenate_fields([part.arrays() for part in parts], sources),
+            file_order=_concatenate_file_orders(parts),
             obs_keys=parts[0].obs_keys,
             format="+".join(dict.fromkeys(part.format for part in parts)),
             source=" + ".join(sources) if len(parts) < 4 else f"{sources[0]} (with the others)",
@@ -99,31 +110,31 @@ class Demonstrations:
 
     @cached_property
     def first_steps(self) -> np.ndarray:
-        """`[E]`, the row at which each episode starts."""
+        """The row of each episode's first step, `[E]`."""
         return np.flatnonzero(self.episode_starts)
 
     @property
     def last_steps(self) -> np.ndarray:
-        """`[E]`, the row of each episode's last step."""
+        """The row of each episode's last step, `[E]`."""
         return self.first_steps + self.lengths - 1
 
     @property
     def lengths(self) -> np.ndarray:
-        """`[E]`, in steps."""
+        """The number of steps in each episode, `[E]`."""
         return np.diff(self.first_steps, append=self.n_steps)
 
     @property
     def steps(self) -> np.ndarray:
-        """`[N]`, each row's index in its episode."""
+        """The time step of each row within its episode, `[N]`."""
         return np.arange(self.n_steps) - np.repeat(self.first_steps, self.lengths)
 
     def one_step_in(self, k: int) -> np.ndarray | slice:
-        """An index of every k-th row of each episode, from its first on."""
+        """An index that selects every k-th step of each episode, starting with the first."""
         return slice(None) if k == 1 else self.steps % k == 0
 
     @property
     def returns(self) -> np.ndarray | None:
-        """`[E]`, undiscounted, or None without rewards."""
+        """The undiscounted return of each episode, `[E]`, or None if there are no rewards."""
         if self.rewards is None:
             return None
         return np.add.reduceat(self.rewards, self.first_steps, dtype=np.float64)
@@ -135,20 +146,20 @@ class Demonstrations:
 
     @cached_property
     def digest(self) -> str:
-        """A SHA-256 of the arrays, whatever file or format they came from."""
+        """A SHA-256 hash of the arrays, independent of the file and format they were read from."""
         content = hashlib.sha256()
         for name, tree in self.arrays().items():
-            for label, array in labelled(name, tree).items():
+            for label, array in with_paths(name, tree).items():
                 content.update(f"{label} {array.dtype.str} {array.shape}".encode())
                 content.update(np.ascontiguousarray(array).data)
         return content.hexdigest()
 
     def arrays(self, names: Sequence[str] = PER_STEP + PER_EPISODE) -> dict[str, Tree]:
-        """The fields that hold data, by name, without those that are None."""
+        """The array fields that are not None, by name."""
         return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
 
-    def claimed_endings(self) -> tuple[np.ndarray, np.ndarray]:
-        """Two `[E]` masks: the episodes said to have ended, and those of which nothing is said."""
+    def termination_flags(self) -> tuple[np.ndarray, np.ndarray]:
+        """Two `[E]` masks: the episodes flagged as terminated, and the episodes with no flag."""
         nothing = np.zeros(self.n_episodes, bool)
         if self.terminals is None:
             return nothing, ~nothing
@@ -168,9 +179,9 @@ class Demonstrations:
         return replace(self, **steps, **take(self.arrays(PER_EPISODE), slice(n_episodes)))
 
     def following(self) -> tuple[Tree, np.ndarray]:
-        """The observation after each step `[N, ...]`, and whether it is known `[N]`.
+        """The next observation of each step `[N, ...]`, and a mask `[N]` of those that are known.
 
-        Without final observations, an episode's last step is unknown, and is given its own.
+        If there are no final observations, the last step of an episode repeats its own observation.
         """
         last = self.last_steps
         known = np.ones(self.n_steps, bool)
@@ -179,21 +190,15 @@ class Demonstrations:
             known[last] = False
             finals = take(self.observations, last)
 
-        def shifted(rows: np.ndarray, final_rows: np.ndarray) -> np.ndarray:
+        def shift(rows: np.ndarray, final_rows: np.ndarray) -> np.ndarray:
             result = np.roll(rows, -1, axis=0)
             result[last] = final_rows
             return result
 
-        return map_tree(shifted, *to_one_capacity([self.observations, finals])), known
+        return map_tree(shift, *to_one_capacity([self.observations, finals])), known
 
     def __repr__(self) -> str:
         return f"Demonstrations({self.n_episodes} episodes, {self.n_steps} steps, {self.format})"
-
-    def _convert(self, name: str, convert: Any, required: bool = False) -> None:
-        if (value := getattr(self, name)) is not None:
-            object.__setattr__(self, name, convert(name, value))
-        elif required:
-            raise InputError(f"{name} is missing.")
 
     def _check_episodes(self) -> None:
         if not self.episode_starts[0]:
@@ -221,7 +226,7 @@ class Demonstrations:
 def _episode_arrays(
     observations: Any, actions: Any = None, rewards: Any = None, terminal: Any = None
 ) -> dict[str, Tree]:
-    """One episode as fields of `Demonstrations`."""
+    """Convert one episode to the fields of `Demonstrations`."""
     observations = as_rows("observations", observations)
     steps = {}
     if actions is not None:
@@ -235,14 +240,14 @@ def _episode_arrays(
         observations = take(observations, slice(length))
     for name, tree in steps.items():
         require_rows(name, tree, count_rows(observations), "observations")
-    clock = np.arange(length)
+    time_steps = np.arange(length)
     if terminal is not None:
-        steps["terminals"] = (clock == length - 1) & bool(terminal)
-    return {"observations": observations, "episode_starts": clock == 0, **steps, **finals}
+        steps["terminals"] = (time_steps == length - 1) & bool(terminal)
+    return {"observations": observations, "episode_starts": time_steps == 0, **steps, **finals}
 
 
-def _joined(parts: list[dict[str, Tree]], names: list[str]) -> dict[str, Tree]:
-    """Concatenate the fields that all parts have, and the flags that any has."""
+def _concatenate_fields(parts: list[dict[str, Tree]], names: list[str]) -> dict[str, Tree]:
+    """Concatenate the fields that all parts have. Termination flags are kept if any has them."""
     if not parts:
         raise InputError("There are no episodes.")
     for field in ("observations", "actions"):
@@ -260,7 +265,7 @@ def _joined(parts: list[dict[str, Tree]], names: list[str]) -> dict[str, Tree]:
     return {"actions": None} | {key: concatenate([part[key] for part in parts]) for key in shared}
 
 
-def _joined_order(parts: Sequence[Demonstrations]) -> np.ndarray | None:
+def _concatenate_file_orders(parts: Sequence[Demonstrations]) -> np.ndarray | None:
     if all(part.file_order is None for part in parts):
         return None
     orders, first = [], 0

@@ -6,40 +6,40 @@ import numpy as np
 from gymnasium import Space
 
 from hgail.data.demonstrations import Demonstrations
-from hgail.data.rows import labelled
+from hgail.data.rows import with_paths
 from hgail.data.space_fit import bounds, fit_to_spec, leaf_spaces
 from hgail.data.spec import EnvSpec
 from hgail.errors import InputError
 
-MAX_COLUMNS = 64  # Wider arrays, and images, get one range in place of one per column.
-ROUNDING = 1e-6  # How far past a bound, relative to its size, a value may lie from rounding alone.
+MAX_COLUMNS = 64  # Wider arrays and images report one overall range instead of one per column.
+BOUND_TOLERANCE = 1e-6  # The relative rounding error that is allowed at a space's bounds.
 
 
 def describe(demos: Demonstrations) -> dict[str, Any]:
-    """Counts, returns, endings, and the shape and range of each array."""
-    ended, unflagged = demos.claimed_endings()
+    """Summarise the counts, returns, terminations, and each array's shape and range."""
+    terminated, unflagged = demos.termination_flags()
     returns = demos.returns
-    arrays = labelled("observations", demos.observations) | labelled("actions", demos.actions)
+    arrays = with_paths("observations", demos.observations) | with_paths("actions", demos.actions)
     return {
         "format": demos.format,
         "episodes": demos.n_episodes,
         "steps": demos.n_steps,
         "mean_return": demos.mean_return,
-        "returns": None if returns is None else _spread(returns),
-        "lengths": _spread(demos.lengths),
+        "returns": None if returns is None else _summary(returns),
+        "lengths": _summary(demos.lengths),
         "endings": {
-            "terminal": int(ended.sum()),
-            "truncated": int((~ended & ~unflagged).sum()),
+            "terminal": int(terminated.sum()),
+            "truncated": int((~terminated & ~unflagged).sum()),
             "unflagged": int(unflagged.sum()),
         },
         "final_observations": demos.final_observations is not None,
-        "arrays": {name: _array_facts(array) for name, array in arrays.items()},
+        "arrays": {name: _describe_array(array) for name, array in arrays.items()},
         "digest": demos.digest,
     }
 
 
 def describe_fit(demos: Demonstrations, spec: EnvSpec, env_name: str) -> dict[str, Any]:
-    """Whether training could use the demonstrations, and which values leave the spaces."""
+    """Report whether the demonstrations fit the spaces, and which values are out of bounds."""
     report: dict[str, Any] = {"env": env_name, "horizon": spec.horizon}
     try:
         fitted = fit_to_spec(demos, spec, env_name=env_name)
@@ -50,32 +50,32 @@ def describe_fit(demos: Demonstrations, spec: EnvSpec, env_name: str) -> dict[st
         "fits": True,
         "in_range": not outside,
         "out_of_range": outside,
-        "true_endings": int(fitted.claimed_endings()[0].sum()),
+        "true_endings": int(fitted.termination_flags()[0].sum()),
         "longer_than_horizon": int((fitted.lengths > (spec.horizon or np.inf)).sum()),
     }
 
 
 def out_of_range(fitted: Demonstrations, spec: EnvSpec) -> dict[str, float]:
-    """For each array with values outside its space, the share of them."""
+    """The fraction of out-of-bounds values in each array that has any."""
     shares = {}
     for field, space in ("observations", spec.observation_space), ("actions", spec.action_space):
-        leaves = labelled(field, leaf_spaces(space))
-        for name, array in labelled(field, getattr(fitted, field)).items():
-            shares[name] = _share_outside(array, leaves[name])
+        leaves = with_paths(field, leaf_spaces(space))
+        for name, array in with_paths(field, getattr(fitted, field)).items():
+            shares[name] = _fraction_outside(array, leaves[name])
     return {name: share for name, share in shares.items() if share}
 
 
 def as_text(report: dict[str, Any]) -> str:
-    """The result of `describe`, with that of `describe_fit` under `fit` if there is one."""
+    """Format the result of `describe`, which may hold that of `describe_fit` under `fit`."""
     endings = ", ".join(f"{count:,} {kind}" for kind, count in report["endings"].items() if count)
     finals = "with" if report["final_observations"] else "without"
     rows = {
         "format": report["format"],
         "episodes": f"{report['episodes']:,}",
         "steps": f"{report['steps']:,}",
-        "length": _spread_text(report["lengths"]),
-        "return": _spread_text(report["returns"]) if report["returns"] else "no rewards",
-        "endings": f"{endings}; {finals} final observations",
+        "length": _summary_text(report["lengths"]),
+        "return": _summary_text(report["returns"]) if report["returns"] else "no rewards",
+        "episode ends": f"{endings}; {finals} final observations",
     }
     for name, facts in report["arrays"].items():
         kind = f"{facts['dtype']} {tuple(facts['shape'])}"
@@ -90,15 +90,15 @@ def as_text(report: dict[str, Any]) -> str:
     return "\n".join(f"{name:{width}}  {text}" for name, text in rows.items())
 
 
-def _spread(values: np.ndarray) -> dict[str, float]:
+def _summary(values: np.ndarray) -> dict[str, float]:
     return {name: getattr(values, name)().item() for name in ("mean", "std", "min", "max")}
 
 
-def _spread_text(spread: dict[str, float]) -> str:
+def _summary_text(spread: dict[str, float]) -> str:
     return "{mean:.2f} ± {std:.2f}, from {min:.6g} to {max:.6g}".format(**spread)
 
 
-def _array_facts(array: np.ndarray) -> dict[str, Any]:
+def _describe_array(array: np.ndarray) -> dict[str, Any]:
     low, high = array.min(axis=0), array.max(axis=0)
     facts = {
         "shape": list(array.shape[1:]),
@@ -112,10 +112,10 @@ def _array_facts(array: np.ndarray) -> dict[str, Any]:
     return facts
 
 
-def _share_outside(array: np.ndarray, space: Space) -> float:
+def _fraction_outside(array: np.ndarray, space: Space) -> float:
     low, high = (bound.astype(np.float64) for bound in bounds(space))
-    below = np.count_nonzero(array < low - ROUNDING * np.abs(low))
-    above = np.count_nonzero(array > high + ROUNDING * np.abs(high))
+    below = np.count_nonzero(array < low - BOUND_TOLERANCE * np.abs(low))
+    above = np.count_nonzero(array > high + BOUND_TOLERANCE * np.abs(high))
     return float((below + above) / array.size)
 
 
@@ -129,5 +129,5 @@ def _fit_rows(fit: dict[str, Any]) -> dict[str, str]:
     return {
         "shapes": f"fit {fit['env']}",
         "ranges": "fit" if fit["in_range"] else f"outside its bounds: {', '.join(outside)}",
-        "true endings": f"{fit['true_endings']:,} ({limit})",
+        "terminations": f"{fit['true_endings']:,} ({limit})",
     }

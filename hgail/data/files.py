@@ -1,4 +1,4 @@
-"""The files of an environment's data, which may be gzipped. Every fault names its file."""
+"""Access to data files, which may be gzipped, with errors that name the file."""
 
 import gzip
 import io
@@ -11,11 +11,11 @@ from typing import IO, Any
 
 from hgail.errors import InputError
 
-MOST_CHARACTERS = 2**30
+MAX_CHARACTERS = 2**30
 
 
 def existing(name: object, wanted: str) -> Path:
-    """`name` as an absolute path. A link keeps its own name, whose ending tells the format."""
+    """The absolute path of `name`. Symlinks are not resolved, since the suffix gives the format."""
     path = Path(str(name)).expanduser().absolute()
     if not path.exists():
         raise InputError(f"{name} does not exist. Give {wanted}.")
@@ -23,20 +23,20 @@ def existing(name: object, wanted: str) -> Path:
 
 
 def require_writable(path: Path) -> None:
-    """Call this before long work that ends in writing `path`. Its folders need not exist yet."""
+    """Check that `path` is writable before starting long work. Its folders need not exist yet."""
     parent = next(folder for folder in path.absolute().parents if folder.exists())
     if not parent.is_dir() or not any(os.access(place, os.W_OK) for place in (parent, path)):
         raise InputError(f"Can't write {path}: {parent} is not a folder that you can write to.")
 
 
 def times_of_change(*paths: Path) -> tuple[int, ...]:
-    """For the key of a cache, so that a file is read again once it has been edited."""
+    """Modification times for use in a cache key, so that an edited file is read again."""
     return tuple(path.stat().st_mtime_ns for path in paths if path.exists())
 
 
 @contextmanager
 def opened(path: Path) -> Iterator[IO[bytes]]:
-    """A `ValueError` in the block, or the `SyntaxError` of bad XML, is put down to the file."""
+    """Open a file for reading. Parsing errors in the block become `InputError`s that name it."""
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         with opener(path, "rb") as stream:
@@ -48,7 +48,7 @@ def opened(path: Path) -> Iterator[IO[bytes]]:
         raise InputError(f"Can't read {path}: {reason}") from error
 
 
-def read_text(path: Path, most: int = MOST_CHARACTERS) -> str:
+def read_text(path: Path, most: int = MAX_CHARACTERS) -> str:
     with opened(path) as stream, io.TextIOWrapper(stream, "utf-8-sig") as file:
         text = file.read(most + 1)
     if len(text) > most:

@@ -1,4 +1,4 @@
-"""How much demonstration data may be read. Sizes are checked before the arrays are made."""
+"""Limits on the size of demonstrations, which readers check before allocating arrays."""
 
 import os
 

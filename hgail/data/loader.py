@@ -1,4 +1,4 @@
-"""Read demonstrations from any known format, which is told by the content and not by the name."""
+"""Load demonstrations, detecting each file's format from its content."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -19,16 +19,15 @@ from hgail.data.readers import (
     padded,
     robomimic,
 )
-from hgail.data.readers.archive import Archive
-from hgail.data.readers.npz import PICKLE_ADVICE, NpzArchive
-from hgail.data.readers.selection import Selection, listed
+from hgail.data.readers.archive import PICKLE_ADVICE, Archive, NpzArchive
+from hgail.data.readers.selection import Selection, listing
 from hgail.data.tree import leaves
 from hgail.errors import InputError
 
-# The layouts of an .npz or HDF5 file. The first that matches reads it.
+# The layouts of .npz and HDF5 files, in the order in which they are tried.
 LAYOUTS = (robomimic, directed_info, imitation, padded, flat, ngsim)
 
-# The options that only some formats have.
+# The formats that support each format-specific option.
 FORMATS_WITH = {
     "split": {"robomimic", "ngsim"},
     "obs_columns": {"csv", "ngsim"},
@@ -50,37 +49,29 @@ def load_demonstrations(
     reward_column: str | None = None,
     episode_column: str | None = None,
 ) -> Demonstrations:
-    """Read a file, a folder or the id of a local Minari data set. Several are joined in order.
+    """Load a file, a folder or a local Minari data set by id. Several are concatenated in order.
 
-    obs_keys: the named observations to load, in the order in which a flat vector joins them.
-    split: one of robomimic's masks, or one period of ngsim.h5.
-    The others name the columns of a CSV file, or the features of ngsim.h5.
+    obs_keys: the named observations to load, in the order in which to concatenate them.
+    split: the name of a robomimic mask, or of a period in ngsim.h5.
+    The other arguments name the columns of a CSV file or the features of ngsim.h5.
     """
-    return load_with_defaults(
-        path_or_paths,
-        {},
-        obs_keys=obs_keys,
-        split=split,
-        obs_columns=obs_columns,
-        action_columns=action_columns,
-        reward_column=reward_column,
-        episode_column=episode_column,
-    )
+    given = Selection(obs_keys, split, obs_columns, action_columns, reward_column, episode_column)
+    return load_with_defaults(path_or_paths, {}, **vars(given))
 
 
 def load_with_defaults(
     path_or_paths: PathName | Iterable[PathName], defaults: Mapping[str, Any], **given: Any
 ) -> Demonstrations:
-    """As `load_demonstrations`. `defaults`, such as a run's, need not suit the format."""
+    """Like `load_demonstrations`, but `defaults` that do not apply to the format are ignored."""
     paths = [path_or_paths] if isinstance(path_or_paths, str | os.PathLike) else path_or_paths
     options = {**defaults, **given}
     for key in ("obs_keys", "obs_columns", "action_columns"):
-        options[key] = _names(options.get(key))
+        options[key] = _as_names(options.get(key))
     selection = Selection(**options)
     parts, n_bytes, n_steps = [], 0, 0
     for path in paths:
         parts.append(_load(os.fspath(path), selection))
-        if _names(given.get("obs_keys")) and not isinstance(parts[-1].observations, dict):
+        if _as_names(given.get("obs_keys")) and not isinstance(parts[-1].observations, dict):
             raise InputError(
                 f"{parts[-1].source}: The observations have no names, "
                 "so --obs_keys can't choose any."
@@ -100,7 +91,7 @@ def load_with_defaults(
     return demos
 
 
-def _names(names: Sequence[str] | None) -> tuple[str, ...] | None:
+def _as_names(names: Sequence[str] | None) -> tuple[str, ...] | None:
     return (names,) if isinstance(names, str) else tuple(names) if names else None
 
 
@@ -115,11 +106,11 @@ def _load(name: str, selection: Selection) -> Demonstrations:
     except Exception as error:  # A damaged file can make its library raise nearly anything.
         cause = f"{type(error).__name__}: {str(error).strip()}"
         raise InputError(f"{name} can't be read. Is it cut short or damaged? ({cause})") from error
-    return replace(demos, source=name, obs_keys=selection.obs_keys)
+    return replace(demos, source=name, obs_keys=_as_names(selection.obs_keys))
 
 
 def located(name: str) -> Path:
-    """The file or folder that a path or a Minari id names."""
+    """Resolve a path or a Minari id to an existing file or folder."""
     for path in (Path(name).expanduser(), minari.root() / name):
         if name and (path.is_file() or path.is_dir()):
             return path
@@ -135,7 +126,7 @@ def _read_folder(folder: Path, selection: Selection) -> Demonstrations:
     if (data := minari.find(folder)) is None:
         raise InputError(
             "This folder holds no Minari or imitation data set. To read files in it, name them: "
-            f"it has {listed(sorted(file.name for file in folder.iterdir()))}."
+            f"it has {listing(sorted(file.name for file in folder.iterdir()))}."
         )
     if (data / minari.MAIN_FILE).exists():
         return _read_file(data / minari.MAIN_FILE, selection)
@@ -172,13 +163,13 @@ def _read_archive(archive: Archive, selection: Selection, path: Path) -> Demonst
     if minari.matches(archive):
         return minari.read(archive, selection, path.parent)
     raise InputError(
-        f"This is no known layout. It holds {listed(archive.children())}, "
+        f"The file has no known layout. It holds {listing(archive.children())}, "
         "and the plain layout needs observations, actions and episode_starts."
     )
 
 
 def _refuse_other_binaries(start: bytes, path: Path) -> None:
-    # The oldest pickles are text with no mark of their own, so only their name gives them away.
+    # Protocol 0 pickles have no magic number, so they are recognised by their file name.
     named_pickle = path.suffix in (".pkl", ".pickle") and start[:1] in b"(]}c"
     if start.startswith(b"\x80") or named_pickle:
         raise InputError(f"This is a pickle. {PICKLE_ADVICE}")

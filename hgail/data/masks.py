@@ -1,4 +1,4 @@
-"""Which actions are legal, according to an observation's `action_mask` and its candidates."""
+"""Legal actions, as given by an observation's `action_mask` and its candidates."""
 
 import math
 from dataclasses import dataclass
@@ -16,42 +16,42 @@ from hgail.data.tree import Tree, leaves, map_tree
 from hgail.errors import InputError
 
 MASK = "action_mask"
-BESIDE_MASK = "env_observation"  # The environment's own, where the mask came in `info`.
+BESIDE_MASK = "env_observation"  # The original observation, if the mask came in `info`.
 
 Path: TypeAlias = tuple[str | int, ...]
 
 
 @dataclass(frozen=True)
 class Choice:
-    """A discrete part of the action, and where the observation holds what bears on it."""
+    """A discrete component of the action, with the paths of its mask and its candidates."""
 
     space: Any
-    path: Path  # In the action.
+    path: Path  # The path within the action. The next two are paths within the observation.
     mask: Path | None
     candidates: Path | None
     candidate_space: Space | None  # A `Sequence` or a `Graph`.
 
     @property
     def points(self) -> bool:
-        """Whether its values are the candidates. A plain `Discrete` may or may not mean them."""
+        """Whether the action indexes the candidates. That is not assumed of a plain `Discrete`."""
         return self.candidates is not None and isinstance(self.space, Pointer | Subset)
 
     @property
     def counts(self) -> np.ndarray:
-        """The number of values of each of its independent choices."""
+        """The number of values in each independent categorical dimension."""
         if isinstance(self.space, spaces.MultiBinary):
             return np.full(self.space.shape, 2)
         return np.asarray(self.space.n if hasattr(self.space, "n") else self.space.nvec)
 
     def present(self, observations: Tree) -> Any:
-        """[B, capacity], true for the real candidates."""
-        held = at(observations, self.candidates or ())
-        return held.get("nodes", held)["present"] > 0
+        """A `[B, capacity]` mask that is true for candidates and false for padding."""
+        entry = at(observations, self.candidates or ())
+        return entry.get("nodes", entry)["present"] > 0
 
     def legal(self, observations: Tree, arrays: Any = np) -> Any:
-        """[B, W] or None, with the values of all its choices end to end. `arrays` is np or tf.
+        """The `[B, W]` masks of all dimensions, concatenated, or None if nothing is restricted.
 
-        No value from W on is legal.
+        Values from W onwards are illegal. `arrays` is the array module, NumPy or TensorFlow.
         """
         limits = [self.present(observations)] if self.points else []
         if self.mask is not None:
@@ -79,7 +79,7 @@ def has_mask_from_info(space: Space) -> bool:
 
 
 def choices_of(spec: EnvSpec) -> list[Choice]:
-    """The parts of the action that are more than a free choice. `InputError` if any is ill-made."""
+    """The action components that have a mask or candidates, or are subsets, after validation."""
     if varies_in_size(spec.action_space):
         raise InputError(
             f"The action space {spec.action_space} is not supported. To choose among things, put "
@@ -90,8 +90,8 @@ def choices_of(spec: EnvSpec) -> list[Choice]:
         if not isinstance(space, spaces.Box):
             candidates = _candidates(spec.observation_space, space, path)
             mask = _mask_path(spec.observation_space, path)
-            held = None if candidates is None else at(spec.observation_space, candidates)
-            choice = Choice(space, path, mask, candidates, held)
+            entry = None if candidates is None else at(spec.observation_space, candidates)
+            choice = Choice(space, path, mask, candidates, entry)
             if mask is not None:
                 _check_mask(choice, at(spec.observation_space, mask))
             if mask is not None or candidates is not None or isinstance(space, Subset):
@@ -100,7 +100,7 @@ def choices_of(spec: EnvSpec) -> list[Choice]:
 
 
 def dead_end(choices: list[Choice], observations: Tree) -> str | None:
-    """Why a policy can't act on one of these observations `[B, ...]`, if there is a reason."""
+    """The reason why no action is possible for one of the `[B, ...]` observations, or None."""
     for choice in choices:
         if (legal := choice.legal(observations)) is None:
             continue
@@ -114,7 +114,7 @@ def dead_end(choices: list[Choice], observations: Tree) -> str | None:
 
 
 def illegal_rows(choices: list[Choice], observations: Tree, actions: Tree) -> np.ndarray:
-    """The rows whose action, a member of the action space, is ruled out by their observation."""
+    """The rows whose action is in the action space but is illegal for the row's observation."""
     illegal = np.zeros(len(leaves(actions)[0]), bool)
     for choice in choices:
         if (legal := choice.legal(observations)) is not None:
@@ -125,7 +125,7 @@ def illegal_rows(choices: list[Choice], observations: Tree, actions: Tree) -> np
 
 
 def made_legal(choices: list[Choice], observation: Tree, action: Tree) -> Tree:
-    """For a batch of one: `action`, with each limited choice set to its first legal values."""
+    """Set each restricted component of `action`, a batch of one, to its first legal values."""
     action = map_tree(np.copy, action)
     for choice in choices:
         if (legal := choice.legal(observation)) is not None:
@@ -139,7 +139,7 @@ def made_legal(choices: list[Choice], observation: Tree, action: Tree) -> Tree:
 
 
 def all_legal(spec: EnvSpec, observations: Tree, n: int) -> Tree:
-    """A mask that rules nothing out, for `n` observations that came without theirs."""
+    """A mask that allows every action, for `n` observations that were recorded without one."""
     widths = [c.present(observations).shape[1] for c in choices_of(spec) if c.points]
 
     def ones(space: Any) -> np.ndarray:
@@ -149,7 +149,7 @@ def all_legal(spec: EnvSpec, observations: Tree, n: int) -> Tree:
 
 
 def sets_in(space: Space) -> list[Path]:
-    """Where an observation has things to choose from."""
+    """The paths of the sequences and graphs in an observation that can serve as candidates."""
     kinds = spaces.Sequence | spaces.Graph
     return [p for p, entry in entries_of(space) if isinstance(entry, kinds) and p[:1] != (MASK,)]
 
@@ -183,7 +183,7 @@ def _candidates(observation_space: Space, space: Space, path: Path) -> Path | No
 
 
 def _mask_path(observation_space: Space, path: Path) -> Path | None:
-    """A nested action's mask is nested as the action is, and may leave entries out."""
+    """The path of an action component's mask. Masks nest like actions and may omit entries."""
     if not has_mask(observation_space):
         return None
     space = at(observation_space, (MASK,))

@@ -1,7 +1,7 @@
-"""Observations of varying size, from Gymnasium's values to zero-padded arrays and back.
+"""Conversion of variable-size observations between Gymnasium values and zero-padded arrays.
 
-`hgail.data.spaces` describes the arrays. Their capacity is a power of two, so few shapes occur and
-little is compiled. It is no part of a space or of any weights, and nothing is ever cut off.
+`hgail.data.spaces` describes the arrays. Their capacity is rounded up so that few distinct shapes
+need compiling. Spaces and weights do not depend on the capacity, and no item is ever dropped.
 """
 
 from collections.abc import Sequence
@@ -26,15 +26,15 @@ _NESTED = spaces.Dict | spaces.Tuple
 
 
 def padded(space: Space, observations: Sequence[Any]) -> Tree:
-    """N observations, as an environment gives them, as arrays `[N, ...]`."""
+    """Convert N observations from an environment to zero-padded arrays `[N, ...]`."""
     try:
-        return _packed(space, observations)
+        return _pack(space, observations)
     except (ValueError, TypeError, KeyError, IndexError, AttributeError) as error:
         raise InputError(f"An observation is not one of {space}: {error}.") from error
 
 
 def unpadded(space: Space, row: Tree) -> Any:
-    """The observation that one row of `padded` holds."""
+    """Convert one row of the result of `padded` back to an observation."""
     match space:
         case spaces.Dict():
             return {key: unpadded(inner, row[key]) for key, inner in space.items()}
@@ -56,9 +56,9 @@ def unpadded(space: Space, row: Tree) -> Any:
 
 
 def presence(space: Space, values: Tree, valid: Any) -> Tree:
-    """For each array of `values`, where it holds real items and not padding. NumPy or TensorFlow.
+    """For each array in `values`, a mask that is false for padding. Takes NumPy or TensorFlow.
 
-    `valid` is the same for the leading axes.
+    `valid` is the mask of the leading axes.
     """
 
     def entry(space: Space, value: Tree) -> Tree:
@@ -73,56 +73,56 @@ def presence(space: Space, values: Tree, valid: Any) -> Tree:
     return map_entries(entry, space, values)
 
 
-def _packed(space: Space, values: Sequence[Any]) -> Tree:
+def _pack(space: Space, values: Sequence[Any]) -> Tree:
     def entry(space: Space, *column: Any) -> Tree:
         match space:
             case spaces.Text():
                 texts = [np.frombuffer(text.encode(), np.uint8) for text in column]
-                return _sequences(held_as(space), texts)
+                return _pack_sequences(held_as(space), texts)
             case spaces.Graph():
-                return _packed(held_as(space), [_as_sequences(space, graph) for graph in column])
+                return _pack(held_as(space), [_as_sequences(space, graph) for graph in column])
             case spaces.Sequence():
-                return _sequences(space, column)
-        return _block(space, column)
+                return _pack_sequences(space, column)
+        return _leaf_array(space, column)
 
     return map_entries(entry, space, *values)
 
 
-def _sequences(space: spaces.Sequence, sequences: Sequence[Any]) -> Tree:
-    """The items of all sequences are converted as one list, and then dealt out to their rows."""
+def _pack_sequences(space: spaces.Sequence, sequences: Sequence[Any]) -> Tree:
+    """Convert the items of all sequences in one batch, then scatter them to their rows."""
     inner = space.feature_space
     if space.stack and isinstance(inner, _NESTED):
         counts = [_count_stacked(inner, sequence) for sequence in sequences]
-        items = map_entries(_end_to_end, inner, *sequences)
+        items = map_entries(_concatenate_items, inner, *sequences)
     else:
-        counts, items = list(map(len, sequences)), _end_to_end(inner, *sequences)
+        counts, items = list(map(len, sequences)), _concatenate_items(inner, *sequences)
     most = max(counts, default=0)
     if most > MOST_ITEMS:
         raise ValueError(f"it has {most:,} items, and at most {MOST_ITEMS:,} are supported")
     present = np.arange(_capacity(most)) < np.array(counts, int)[:, None]
 
-    def dealt(flat: np.ndarray) -> np.ndarray:
+    def scatter(flat: np.ndarray) -> np.ndarray:
         rows = np.zeros((*present.shape, *flat.shape[1:]), flat.dtype)
         rows[present] = flat
         return rows
 
-    return {"items": map_tree(dealt, items), "present": present.astype(np.int32)}
+    return {"items": map_tree(scatter, items), "present": present.astype(np.int32)}
 
 
 def _capacity(count: int) -> int:
-    """A power of two. Where padding costs more than compiling does, also three quarters of one."""
+    """The next power of two. Above 256, where padding is costly, 3/4 of it if that is enough."""
     power = max(LEAST_CAPACITY, 1 << (count - 1).bit_length())
     return 3 * power // 4 if 256 < count <= 3 * power // 4 else power
 
 
-def _end_to_end(space: Space, *sequences: Any) -> Tree:
+def _concatenate_items(space: Space, *sequences: Any) -> Tree:
     if isinstance(space, _NESTED) or varies_in_size(space):
-        return _packed(space, [item for sequence in sequences for item in sequence])
-    return np.concatenate([_block(space, sequence) for sequence in sequences or [()]])
+        return _pack(space, [item for sequence in sequences for item in sequence])
+    return np.concatenate([_leaf_array(space, sequence) for sequence in sequences or [()]])
 
 
-def _block(space: Any, values: Any) -> np.ndarray:
-    """`[len(values), *space.shape]`."""
+def _leaf_array(space: Any, values: Any) -> np.ndarray:
+    """Convert values of a leaf space to one array `[len(values), *space.shape]`."""
     array = np.asarray(values, array_dtype(space))
     if len(array) and array.shape[1:] != space.shape:
         raise ValueError(f"it has the shape {array.shape[1:]} in the place of {space.shape}")

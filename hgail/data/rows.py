@@ -1,4 +1,4 @@
-"""Turn what a user or a file gives into checked arrays with one row per step."""
+"""Validation and conversion of user input to arrays with one row per step."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -14,9 +14,9 @@ _PADDING_ADVICE = " Texts, sequences and graphs go through hgail.padded(space, o
 
 
 def as_rows(name: str, values: Any) -> Tree:
-    """Finite numeric arrays `[N, ...]`, nested in dicts and tuples as `values` is."""
+    """Convert to finite numeric arrays `[N, ...]`, keeping the nesting of dicts and tuples."""
     tree = _as_tree(name, values)
-    arrays = labelled(name, tree)
+    arrays = with_paths(name, tree)
     if not arrays:
         raise InputError(f"{name} holds no arrays.")
     first = next(iter(arrays))
@@ -27,7 +27,7 @@ def as_rows(name: str, values: Any) -> Tree:
 
 
 def as_column(name: str, values: Any) -> np.ndarray:
-    """One number per row, `[N]`."""
+    """Convert to an array `[N]` with one number per row."""
     array = as_rows(name, values)
     if not isinstance(array, np.ndarray) or array.size != len(array):
         raise InputError(f"{name} must hold one number per row, but has {layout(array)}.")
@@ -35,7 +35,7 @@ def as_column(name: str, values: Any) -> np.ndarray:
 
 
 def as_flags(name: str, values: Any) -> np.ndarray:
-    """`[N]` bool, from booleans or from zeros and ones."""
+    """Convert booleans, or zeros and ones, to a boolean array `[N]`."""
     array = as_column(name, values)
     flags = array.astype(bool, copy=False)
     if (wrong := array[array != flags]).size:
@@ -55,13 +55,13 @@ def require_rows(name: str, tree: Tree, expected: int, other: str) -> None:
         )
 
 
-def labelled(name: str, tree: Tree) -> dict[str, Any]:
-    """Each array under its full name, such as `observations/position`."""
+def with_paths(name: str, tree: Tree) -> dict[str, Any]:
+    """The arrays by their full paths, such as `observations/position`."""
     return {f"{name}/{path}".rstrip("/"): leaf for path, leaf in named_leaves(tree).items()}
 
 
 def layout(tree: Tree) -> str:
-    """The shape of one row of each array, in words. Trees that can be joined have the same."""
+    """Describe each array's row shape. Trees with equal descriptions can be concatenated."""
     if tree is None:
         return "none"
     arrays = named_leaves(tree)
@@ -70,14 +70,14 @@ def layout(tree: Tree) -> str:
 
 
 def _row_shape(path: str, arrays: dict[str, np.ndarray]) -> tuple[int, ...]:
-    """Without the capacities of padded sequences, which may differ."""
+    """The shape of one row, excluding the capacity axes of padded sequences."""
     steps = path.split("/")
     siblings = ("/".join([*steps[:i], "present"]) for i, s in enumerate(steps) if s in _PADDED)
     return arrays[path].shape[1 + sum(sibling in arrays for sibling in siblings) :]
 
 
 def _as_tree(name: str, values: Any) -> Tree:
-    if isinstance(values, list) and values and isinstance(values[0], Mapping):  # One dict a step.
+    if isinstance(values, list) and values and isinstance(values[0], Mapping):  # A dict per step.
         if any(not isinstance(s, Mapping) or s.keys() != values[0].keys() for s in values):
             raise InputError(f"The steps of {name} do not all have the same keys.")
         values = {key: [step[key] for step in values] for key in values[0]}

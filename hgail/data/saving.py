@@ -1,4 +1,4 @@
-"""Write demonstrations as a plain .npz or a Minari data set, whole or not at all."""
+"""Atomic saving of demonstrations as a plain .npz file or a Minari data set."""
 
 import json
 import os
@@ -23,7 +23,7 @@ from hgail.data.spec import EnvSpec
 from hgail.data.tree import Tree, concatenate, map_tree, take
 from hgail.errors import InputError
 
-MINARI_VERSION = "0.5.3"  # Minari opens a data set only if it knows the version that this names.
+MINARI_VERSION = "0.5.3"  # Minari only opens data sets whose version it recognises.
 
 
 def save_demonstrations(
@@ -50,7 +50,7 @@ def save_demonstrations(
         else:
             _write_minari(demos, draft / "data", spec, _dataset_id(path))
         if path.is_dir() or (path.exists() and draft.is_dir()):
-            path.rename(Path(scratch, "replaced"))  # Only a file can replace a file in one move.
+            path.rename(Path(scratch, "replaced"))  # A rename cannot overwrite a folder.
         draft.replace(path)
     return path
 
@@ -58,7 +58,7 @@ def save_demonstrations(
 def check_destination(
     path: str | os.PathLike[str], format: str | None = None, *, overwrite: bool = False
 ) -> str:
-    """The format to write, or an `InputError`. Call it before long work that ends in saving."""
+    """Check the destination before starting long work, and return the format to write."""
     path = Path(path).expanduser()
     format = format or {".npz": "npz", "": "minari"}.get(path.suffix.lower())
     if format not in ("npz", "minari"):
@@ -75,7 +75,7 @@ def check_destination(
 
 
 def _by_path(tree: Tree, prefix: str = "") -> dict[str, Any]:
-    """Each array under the path from which `Archive.tree` rebuilds the nesting."""
+    """The arrays by path, in the form from which `Archive.tree` rebuilds the nesting."""
     if isinstance(tree, tuple):
         tree = {f"{TUPLE_PREFIX}{i}": part for i, part in enumerate(tree)}
     if not isinstance(tree, dict):
@@ -111,7 +111,7 @@ def _write_minari(
     placeholders = {
         "rewards": demos.rewards is None,
         "final_observations": demos.final_observations is None,
-        "terminals": demos.claimed_endings()[1].any(),
+        "terminals": demos.termination_flags()[1].any(),
     }
     metadata = {
         "dataset_id": dataset_id,
@@ -129,7 +129,7 @@ def _write_minari(
 
 
 def _with_spaces(demos: Demonstrations, spec: EnvSpec | None) -> tuple[Demonstrations, EnvSpec]:
-    """Minari needs spaces of just the arrays' shapes. Without a spec, the spaces give way."""
+    """Minari needs spaces that match the arrays' shapes. With no spec, derive such spaces."""
     if spec is None:
         inferred = infer_spec(demos)
         return demos, EnvSpec(
@@ -156,7 +156,7 @@ def _exact_space(tree: Tree, inferred: Space) -> Space:
 
 
 def _minari_episodes(demos: Demonstrations) -> Iterator[dict[str, Tree]]:
-    ended, unflagged = demos.claimed_endings()
+    terminated, unflagged = demos.termination_flags()
     rewards = np.zeros(demos.n_steps) if demos.rewards is None else demos.rewards
     finals = demos.final_observations
     if finals is None:
@@ -168,8 +168,8 @@ def _minari_episodes(demos: Demonstrations) -> Iterator[dict[str, Tree]]:
             "observations": concatenate([take(demos.observations, steps), take(finals, [i])]),
             "actions": take(demos.actions, steps),
             "rewards": rewards[steps],
-            "terminations": last & ended[i],
-            "truncations": last & ~ended[i] & ~unflagged[i],
+            "terminations": last & terminated[i],
+            "truncations": last & ~terminated[i] & ~unflagged[i],
         }
 
 

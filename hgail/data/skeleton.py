@@ -1,4 +1,4 @@
-"""Nested containers as JSON, so that nothing stored needs pickle."""
+"""JSON serialisation of nested containers, so that no stored file needs pickle."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,7 +7,7 @@ from hgail.data.tree import Tree
 
 
 def to_skeleton(tree: Tree, store: Callable[[Any], Any] = lambda leaf: leaf) -> Any:
-    """JSON data for `tree`, in which `store(leaf)` stands for each leaf."""
+    """Convert `tree` to JSON data, replacing each leaf with `store(leaf)`."""
     if isinstance(tree, dict):
         return {"dict": [[to_skeleton(k), to_skeleton(v, store)] for k, v in tree.items()]}
     if isinstance(tree, tuple) and hasattr(tree, "_asdict"):

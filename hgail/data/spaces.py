@@ -1,11 +1,11 @@
-"""How the values of a Gymnasium space are held as arrays, and how a space is stored.
+"""The array representation of Gymnasium spaces, and their JSON serialisation.
 
-A `Box` is float32, or uint8 if it is declared so. `Discrete`, `MultiDiscrete` and `MultiBinary`
-are int32 and keep their `start`. `Tuple` and `Dict` are a tuple and a dict of those.
+A `Box` is float32, or uint8 if declared so. `Discrete`, `MultiDiscrete` and `MultiBinary` are int32
+and keep their `start`. `Tuple` and `Dict` become a tuple and a dict of these.
 
-A `Sequence` is `{"items": ..., "present": ...}`. Both have one more axis, whose length is the
-capacity, and `present` is 1 for a real item and 0 for the zeros that pad. `Text` and `Graph` are
-made of sequences, as `held_as` says.
+A `Sequence` becomes `{"items": ..., "present": ...}`. Both have an extra axis whose length is the
+capacity, and `present` is 1 for an item and 0 for padding. `Text` and `Graph` are represented by
+sequences: see `held_as`.
 """
 
 from collections.abc import Callable
@@ -25,7 +25,7 @@ _FLAG, _ENDS = spaces.Discrete(2), spaces.MultiDiscrete([2**31 - 1] * 2)
 
 def map_space(function: Callable[..., Any], space: Space, *values: Tree) -> Tree:
     """Apply `function(leaf_space, *leaf_values)` across a nested space."""
-    if space.shape is not None:  # First, since this is on the path of every step.
+    if space.shape is not None:  # Checked first for speed, since this runs at every step.
         return function(space, *values)
     if isinstance(space, spaces.Dict):
         return {k: map_space(function, s, *(v[k] for v in values)) for k, s in space.items()}
@@ -42,7 +42,7 @@ def map_space(function: Callable[..., Any], space: Space, *values: Tree) -> Tree
 
 
 def map_entries(function: Callable[..., Any], space: Space, *values: Tree) -> Tree:
-    """As `map_space`, but a `Text`, a `Sequence` or a `Graph` is handed over whole."""
+    """Like `map_space`, but treat each `Text`, `Sequence` and `Graph` as a leaf."""
     if isinstance(space, spaces.Dict):
         return {k: map_entries(function, s, *(v[k] for v in values)) for k, s in space.items()}
     if isinstance(space, spaces.Tuple):
@@ -51,7 +51,7 @@ def map_entries(function: Callable[..., Any], space: Space, *values: Tree) -> Tr
 
 
 def held_as(space: Space) -> Any:
-    """A text is the sequence of its UTF-8 bytes, and a graph is one of nodes and one of edges."""
+    """Represent a text as a sequence of UTF-8 bytes, and a graph as node and edge sequences."""
     if isinstance(space, spaces.Text):
         return spaces.Sequence(spaces.Discrete(256), stack=True)
     if not isinstance(space, spaces.Graph):
@@ -62,7 +62,7 @@ def held_as(space: Space) -> Any:
 
 
 def varies_in_size(space: Space) -> bool:
-    """Whether it is, or holds, a `Sequence`, a `Text` or a `Graph`."""
+    """Whether the space is or contains a `Sequence`, a `Text` or a `Graph`."""
     if isinstance(space, spaces.Dict | spaces.Tuple):
         parts = space.values() if isinstance(space, spaces.Dict) else space
         return any(map(varies_in_size, parts))
@@ -70,12 +70,12 @@ def varies_in_size(space: Space) -> bool:
 
 
 def is_discrete(space: Space) -> bool:
-    """Whether no part of it is a `Box`."""
+    """Whether the space contains no `Box`."""
     return not any(leaves(map_space(lambda leaf: isinstance(leaf, spaces.Box), space)))
 
 
 def array_dtype(space: Space) -> type[np.generic]:
-    """The type in which a leaf space's values are held."""
+    """The dtype of the arrays that represent a leaf space's values."""
     if isinstance(space, spaces.Box):
         return np.uint8 if space.dtype == np.uint8 else np.float32
     if isinstance(space, spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
@@ -87,26 +87,26 @@ def array_dtype(space: Space) -> type[np.generic]:
 
 
 def is_image(space: Space) -> bool:
-    """A `Box` with two axes of 8 or more: with a third for channels, or else of bytes."""
+    """Whether it is a `Box` with two axes of 8 or more, and a channel axis or the dtype uint8."""
     if not isinstance(space, spaces.Box) or len(space.shape) not in (2, 3):
         return False
     return sorted(space.shape)[-2] >= 8 and (len(space.shape) == 3 or space.dtype == np.uint8)
 
 
 def as_arrays(space: Space, values: Tree) -> Tree:
-    """Values with any leading axes, as arrays of the types above."""
+    """Convert values with any leading axes to the space's array representation."""
     return map_space(lambda leaf, value: np.asarray(value, array_dtype(leaf)), space, values)
 
 
 def in_own_type(space: Any, array: np.ndarray) -> np.ndarray:
-    """A copy of a leaf space's values, in the type that it declares and inside its bounds."""
+    """Copy a leaf space's values to its declared dtype, clipping any float32 rounding error."""
     if is_rounded(space):
         array = np.minimum(np.maximum(array, space.low), space.high)
     return np.array(array, space.dtype)
 
 
 def is_rounded(space: Space) -> bool:
-    """Whether float32 may move its bounds: 0.1 is slightly larger there than in float64."""
+    """Whether float32 can round values out of bounds, as it rounds 0.1 up from float64."""
     return isinstance(space, spaces.Box) and space.dtype.kind == "f" and space.dtype != np.float32
 
 
@@ -125,7 +125,7 @@ def zeros(space: Space, *leading: int) -> Tree:
 
 
 def space_to_json(space: Space) -> dict[str, Any]:
-    """A space as plain data. Infinite bounds become the strings `inf` and `-inf`."""
+    """Convert a space to JSON data. Infinite bounds become the strings `inf` and `-inf`."""
     match space:
         case spaces.Dict():
             return {"type": "Dict", "spaces": {k: space_to_json(s) for k, s in space.items()}}
@@ -193,7 +193,7 @@ def space_from_json(data: dict[str, Any]) -> Space:
 
 
 def _bound(bound: np.ndarray) -> list[Any]:
-    """A flat list, of one value if all are equal, so that an image's bounds stay short."""
+    """Flatten a bound to a list. A constant bound, such as an image's, becomes one value."""
     flat = bound.ravel()
     values = flat[:1] if np.all(flat == flat[:1]) else flat
     return [value if np.isfinite(value) else str(value) for value in values.tolist()]

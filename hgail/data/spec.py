@@ -1,4 +1,4 @@
-"""What a policy must know about an environment."""
+"""The specification of an environment that a policy is built for."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,7 +15,7 @@ class EnvSpec:
     observation_space: Space
     action_space: Space
     horizon: int | None = None
-    inferred: bool = field(default=False, compare=False, repr=False)  # From demonstrations.
+    inferred: bool = field(default=False, compare=False, repr=False)  # From data, with no env.
 
     def to_json(self) -> dict[str, Any]:
         return {

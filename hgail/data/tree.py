@@ -20,26 +20,26 @@ def take(tree: Tree, index: Any) -> Tree:
 
 def stack(trees: Sequence[Tree]) -> Tree:
     """Join trees of one shape along a new first axis."""
-    return _joined(np.stack, trees)
+    return _join_trees(np.stack, trees)
 
 
 def concatenate(trees: Sequence[Tree]) -> Tree:
     """Join trees along their first axis."""
-    return _joined(np.concatenate, trees)
+    return _join_trees(np.concatenate, trees)
 
 
 def to_one_capacity(trees: Sequence[Tree], pad: Any = np.pad) -> list[Tree]:
-    """Trees of arrays `[N, ...]`, with each padded sequence widened to its largest capacity."""
+    """Pad each sequence in trees of arrays `[N, ...]` to its largest capacity in any tree."""
 
     def is_sequence(node: Tree) -> bool:
         return isinstance(node, dict) and node.keys() == {"items", "present"}
 
-    def widened(array: Any, *others: Any) -> Any:
+    def widen(array: Any, *others: Any) -> Any:
         gaps = (np.max([x.shape for x in others], 0) - np.array(array.shape)).tolist()[1:]
         return pad(array, [(0, 0), *((0, gap) for gap in gaps)]) if any(gaps) else array
 
     def entry(*nodes: Tree) -> Tree:
-        return map_tree(widened, *nodes) if is_sequence(nodes[0]) else nodes[0]
+        return map_tree(widen, *nodes) if is_sequence(nodes[0]) else nodes[0]
 
     if not any(map(is_sequence, leaves(trees[0], is_sequence))):
         return list(trees)
@@ -47,15 +47,15 @@ def to_one_capacity(trees: Sequence[Tree], pad: Any = np.pad) -> list[Tree]:
     return [map_tree(entry, tree, widest, is_leaf=is_sequence) for tree in trees]
 
 
-def _joined(join: Any, trees: Sequence[Tree]) -> Tree:
+def _join_trees(join: Any, trees: Sequence[Tree]) -> Tree:
     try:
         return map_tree(lambda *arrays: join(arrays), *trees)
-    except ValueError:  # Looking for sequences first would slow down all that has none.
+    except ValueError:  # Capacities differ. Checking in advance would slow down fixed shapes.
         return map_tree(lambda *arrays: join(arrays), *to_one_capacity(trees))
 
 
 def named_leaves(tree: Tree) -> dict[str, Any]:
-    """Each array under its path, such as `levels/0/policy`."""
+    """The arrays by their paths, such as `levels/0/policy`."""
     accessors, arrays, _ = optree.tree_flatten_with_accessor(tree)
     names = (
         "/".join(str(getattr(step, "field", step.entry)) for step in path) for path in accessors

@@ -1,4 +1,4 @@
-"""A group's learning curve: its seeds put on one axis, and averaged."""
+"""Learning curves: the seeds of a group, interpolated onto one x axis and averaged."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -16,12 +16,12 @@ MAX_POINTS = 1000  # About one for each pixel of a panel.
 class Curve(NamedTuple):
     x: np.ndarray  # [points]
     estimate: Estimate
-    complete: np.ndarray  # [points]: whether every seed launched is in the average
+    complete: np.ndarray  # [points]: whether the average includes every launched seed
     stops: np.ndarray  # The last x of each run that has not finished.
 
 
 def choose_x(runs: Sequence[RunRecord], x: str | None) -> str:
-    """The column for `--x`. By default steps, or iterations if some run did not count steps."""
+    """The column for `--x`. The default is steps, or iterations if any run did not log steps."""
     started = [run for run in runs if len(run.progress)]
     if x is None:
         counted = all(np.isfinite(run.values("EnvSteps")).any() for run in started)
@@ -39,12 +39,12 @@ def choose_x(runs: Sequence[RunRecord], x: str | None) -> str:
 def learning_curve(
     runs: Sequence[RunRecord], x: str, y: str, average: Average, smooth: int = 1
 ) -> Curve:
-    """Each run counts from its first value to its last, joined by straight lines in between."""
+    """Average runs, interpolating each linearly between its first and last logged values."""
     logged = {run: line for run in runs if (line := _series(run, x, y, smooth)).size}
     lines = list(logged.values())
-    reach = {run: _reach(run, x, line[0]) for run, line in logged.items()}
+    reach = {run: _last_valid_x(run, x, line[0]) for run, line in logged.items()}
     if lines and all(line.shape[1] == 1 for line in lines):
-        # Runs of one row, as in cloning, would never overlap on an axis of seconds.
+        # Single-row runs, such as behavioural cloning, would never overlap on a time axis.
         grid = np.mean([xs for xs, _ in lines], axis=0)
         values = np.array([ys for _, ys in lines])
     else:
@@ -61,23 +61,23 @@ def learning_curve(
 
 
 def _series(run: RunRecord, x: str, y: str, smooth: int) -> np.ndarray:
-    """The logged points in order of x, [2, points]. Of rows with the same x, the last holds."""
+    """The logged points sorted by x, `[2, points]`. If an x repeats, its last row is used."""
     points = np.array([run.values(x), run.values(y)])
     newest_first = points[:, ~np.isnan(points).any(axis=0)][:, ::-1]
     xs, rows = np.unique(newest_first[0], return_index=True)
     return np.array([xs, trailing_mean(newest_first[1, rows], smooth)])
 
 
-def _reach(run: RunRecord, x: str, xs: np.ndarray) -> float:
-    """How far a run's last value holds: to its last row, but no longer than its longest gap.
+def _last_valid_x(run: RunRecord, x: str, xs: np.ndarray) -> float:
+    """The x up to which a run's last value is extended: its last row, or at most its longest gap.
 
-    A run whose last iteration ended no episode has not dropped out. One that stopped logging has.
+    This keeps a run whose last iteration completed no episode, but not one that stopped logging.
     """
     return min(np.nanmax(run.values(x)), xs[-1] + np.diff(xs).max(initial=0))
 
 
 def _grid(axes: list[np.ndarray]) -> np.ndarray:
-    """Every logged x, or if they are too many, an even spread and each run's two ends."""
+    """Every logged x or, if there are too many, an even grid plus each run's endpoints."""
     grid = np.unique(np.concatenate([[], *axes]))
     if len(grid) <= MAX_POINTS:
         return grid

@@ -1,4 +1,4 @@
-"""The look that all figures share, and how they are saved. Nothing here uses pyplot."""
+"""The style that all figures share, and saving them without pyplot."""
 
 import io
 import textwrap
@@ -35,7 +35,7 @@ STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",  # Text stays searchable and editable.
     "svg.hashsalt": "hgail",
 }
-# With no date inside, the same runs give the same bytes.
+# Omitting the date makes the output reproducible byte for byte.
 _METADATA: dict[str, dict[str, Any]] = {
     "png": {},
     "pdf": {"CreationDate": None},
@@ -44,7 +44,7 @@ _METADATA: dict[str, dict[str, Any]] = {
 
 
 def figure_format(path: Path) -> str:
-    """png, pdf or svg. Call this before long work, to refuse a bad name early."""
+    """Check that a figure can be written to `path`, and return its format: png, pdf or svg."""
     suffix = path.suffix.lower().removeprefix(".")
     if suffix not in _METADATA or path.is_dir():
         raise InputError(
@@ -66,14 +66,14 @@ def canvas(path: Path, size: tuple[float, float] = (6.0, 4.0)) -> Iterator[Figur
         figure = Figure(figsize=size, layout="constrained")
         FigureCanvasAgg(figure)
         yield figure
-        content = io.BytesIO()  # So that a failure to draw leaves an earlier file whole.
+        content = io.BytesIO()  # Draw in memory first, so a failure keeps the existing file.
         figure.savefig(content, format=suffix, metadata=_METADATA[suffix])
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(content.getvalue())
 
 
 def line_style(index: int) -> dict[str, Any]:
-    """The look of the index-th line: colours first, then the same colours with markers."""
+    """The style of the index-th line. Once the colours run out, they repeat with markers."""
     lap, color = divmod(index, len(PALETTE))
     return {"color": PALETTE[color], "marker": MARKERS[lap % len(MARKERS)], "markersize": 4}
 
@@ -83,7 +83,7 @@ def wrap(text: str, width: int) -> str:
 
 
 def add_footnote(figure: Figure, note: str) -> None:
-    """Say how the figure was made, in small print that fits its width. Call after sizing it."""
+    """Add a footnote, wrapped to the figure's width. Call this after setting the figure's size."""
     note = wrap(note, int(16 * figure.get_figwidth()))
     figure.set_figheight(figure.get_figheight() + 0.14 * (1 + note.count("\n")))
     figure.supxlabel(note, fontsize=7.5, color=GREY)

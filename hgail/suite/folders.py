@@ -1,6 +1,8 @@
 """Find the runs under some folders, and read what each has recorded so far."""
 
+import io
 import os
+import warnings
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +13,6 @@ import pandas as pd
 
 from hgail.errors import InputError, did_you_mean
 from hgail.runs.files import read_json
-from hgail.suite.progress import read_progress
 from hgail.suite.settings import (
     Settings,
     experiment_name,
@@ -20,11 +21,18 @@ from hgail.suite.settings import (
     taken_from_environment,
 )
 
-PENDING = "not started"  # Listed in a sweep, with no folder yet.
+PENDING = "not started"  # The trial is listed in a sweep but has no folder yet.
 UNKNOWN = "unknown"  # rllab and garage don't record how a run ended.
 AXES = ("Iteration", "EnvSteps", "Time")
 
 Folders = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+# The names that garage and some rllab algorithms use for hgail's columns.
+OTHER_NAMES = {
+    "Iteration": ("Evaluation/Iteration", "Average/Iteration", "Epoch"),
+    "EnvSteps": ("TotalEnvSteps",),
+    "AverageReturn": ("Evaluation/AverageReturn", "Average/AverageReturn"),
+    "StdReturn": ("Evaluation/StdReturn", "Average/StdReturn"),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,11 +42,11 @@ class RunRecord:
     folder: Path
     variant: dict[str, Any]
     settings: Settings
-    given: frozenset[str]  # The options that the user set; the others follow from them.
+    given: frozenset[str]  # The options that the user set explicitly.
     state: str  # running, finished, interrupted, failed, PENDING or UNKNOWN
     reason: str
     progress: pd.DataFrame
-    columns: tuple[str, ...]  # All that the file has, even if `progress` keeps only some.
+    columns: tuple[str, ...]  # All columns of the file, even if `progress` keeps only some.
 
     @property
     def seed(self) -> Any:
@@ -58,8 +66,8 @@ class RunRecord:
         return np.where(np.isfinite(values), values, np.nan)
 
 
-def each_folder(given: Iterable[Folders]) -> list[str | os.PathLike[str]]:
-    """The folders among arguments that are each a folder or a collection of them."""
+def flatten_folders(given: Iterable[Folders]) -> list[str | os.PathLike[str]]:
+    """Flatten arguments that are each a folder or a collection of folders."""
     folders = [
         folder
         for item in given
@@ -73,10 +81,9 @@ def each_folder(given: Iterable[Folders]) -> list[str | os.PathLike[str]]:
 def find_runs(
     folders: Iterable[str | os.PathLike[str]], columns: Collection[str] | None = None
 ) -> list[RunRecord]:
-    """Every run at or under `folders`, once each, with the trials that have yet to start.
+    """Find each run at or under `folders` once, including sweep trials that have not started.
 
-    Args:
-        columns: keep only these of progress.csv, and `AXES`, to save memory. By default, all.
+    If `columns` is given, only those and `AXES` are kept from progress.csv, to save memory.
     """
     found: dict[Path, tuple[Path, dict[str, Any]]] = {}
     for root in (Path(folder).expanduser() for folder in folders):
@@ -105,16 +112,16 @@ def check_columns(runs: Sequence[RunRecord], columns: Iterable[str]) -> None:
                 f"No run has logged a value of {column} yet. "
                 f"Wait, train for more iterations, or choose another of: {', '.join(known)}."
             )
-        raise InputError(f"No run has the column {column}. {choices(column, known)}")
+        raise InputError(f"No run has the column {column}. {suggest_name(column, known)}")
 
 
-def choices(wrong: str, known: Sequence[str]) -> str:
-    """Advice for a name that is not among those known."""
+def suggest_name(wrong: str, known: Sequence[str]) -> str:
+    """Suggest a known name in place of an unknown one."""
     return did_you_mean(wrong, known, f"They have: {', '.join(known)}.")
 
 
 def _walk(folder: Path, seen: set[Path]) -> Iterator[tuple[Path, dict[str, Any]]]:
-    """Each run's folder, with the variant that a sweep planned for it, if any."""
+    """Yield each run's folder, with the variant that a sweep planned for it, if any."""
     if folder.resolve() in seen:  # Links are followed, and can form a loop.
         return
     seen.add(folder.resolve())
@@ -131,11 +138,11 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[tuple[Path, dict[str, Any]]
         raise InputError(
             f"Each trial in {folder / 'sweep.json'} needs a name and a variant ({error!r})."
         ) from error
-    yield from _completed(planned).items()
+    yield from _complete_plans(planned).items()
 
 
-def _completed(planned: dict[Path, dict[str, Any]]) -> dict[Path, dict[str, Any]]:
-    """Each plan, with what another seed of it took from the environment on starting."""
+def _complete_plans(planned: dict[Path, dict[str, Any]]) -> dict[Path, dict[str, Any]]:
+    """Add to each planned variant the values that a started seed took from the environment."""
     plans = {folder: frozenset(settings_of(plan).items()) for folder, plan in planned.items()}
     taken: dict[frozenset[tuple[str, Any]], dict[str, Any]] = {}
     for folder, plan in plans.items():
@@ -170,5 +177,50 @@ def _read_run(
 
 
 def _read_json(path: Path) -> dict[str, Any]:
-    """Empty if there is no such file."""
+    """Read a JSON object, or return an empty one if the file does not exist."""
     return read_json(path) if path.is_file() else {}
+
+
+def read_progress(path: Path, cut_short: bool = False) -> pd.DataFrame:
+    """Read a progress.csv of hgail, rllab or garage, with NaN for empty cells.
+
+    A missing file has no rows. `cut_short` says that the writer did not finish, so a last line with
+    no line ending is dropped: it may stop in the middle of a number.
+    """
+    try:
+        text = path.read_text(encoding="utf-8-sig") if path.exists() else ""
+        frame = _parse_progress(_whole_lines(text, cut_short))
+    except (ValueError, pd.errors.ParserWarning) as error:
+        raise InputError(
+            f"Can't read {path}: {str(error).strip().rstrip('.')}. Expected UTF-8 text with "
+            "commas between cells: a line of column names, then one line for each iteration."
+        ) from error
+    for name, others in OTHER_NAMES.items():
+        found = next((other for other in (name, *others) if other in frame), name)
+        if found != name:
+            frame = frame.assign(**{name: frame[found]})
+    return frame if "Iteration" in frame else frame.assign(Iteration=range(len(frame)))
+
+
+def _whole_lines(text: str, cut_short: bool) -> list[str]:
+    """The header and the rows, without a half-written last one."""
+    *lines, unended = text.lstrip().split("\n")
+    if not lines:
+        return []
+    header, *rows = lines
+    if not cut_short and unended.count(",") >= header.count(","):
+        rows.append(unended)
+    # rllab appends to the file when a run is resumed, and starts with the header again.
+    return [header, *(row for row in rows if row != header)]
+
+
+def _parse_progress(lines: list[str]) -> pd.DataFrame:
+    if not lines:
+        return pd.DataFrame()
+    if any(lines[0].count(separator) > lines[0].count(",") for separator in ";\t|"):
+        raise ValueError(f"its first line, {lines[0][:40]!r}, is not separated by commas")
+    # pandas only warns when it drops the cells of a row that is longer than the header.
+    with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
+        source = io.BytesIO("\n".join(lines).encode())
+        frame = pd.read_csv(source, index_col=False, skipinitialspace=True, low_memory=False)
+    return frame.rename(columns=str.strip).dropna(how="all", ignore_index=True)

@@ -1,4 +1,4 @@
-"""Put the seeds of an experiment together, and name each group by what sets it apart."""
+"""Grouping of runs that differ only in their seed, and labels that distinguish the groups."""
 
 import re
 from collections import Counter, defaultdict
@@ -9,13 +9,13 @@ from typing import Any
 
 from hgail.errors import InputError
 from hgail.options.resolution import left_open
-from hgail.suite.folders import UNKNOWN, RunRecord, choices
+from hgail.suite.folders import UNKNOWN, RunRecord, suggest_name
 from hgail.suite.settings import Settings, exact_text, flatten, natural_order, short_text
 
 Flags = dict[str, str]  # A flag's name, and its value as text.
 
 _ABSENT = object()
-_LAST_RESORTS = ("experiment", "demonstrations_hash")
+_FALLBACK_LABELS = ("experiment", "demonstrations_hash")
 _HASH_OF = {"expert_filepath": "demonstrations_hash", "init_from": "init_hash"}
 _FOLDER_OF_A_SOURCE = re.compile(r"(?<!\S)/[^{:]*/(?=[^/{:]*\.py:)")  # In /a/b/file.py:name.
 
@@ -26,7 +26,7 @@ class Group:
 
     runs: tuple[RunRecord, ...]
     settings: Settings
-    flags: Flags  # What tells this group from the others. No two groups have the same.
+    flags: Flags  # The flags that distinguish this group from all others.
 
     @property
     def finished(self) -> int | None:
@@ -36,7 +36,7 @@ class Group:
 
     @property
     def tally(self) -> str:
-        """Seeds finished out of seeds launched, in words."""
+        """Describe how many of the launched seeds finished."""
         launched = len(self.runs)
         if self.finished is not None:
             return f"{self.finished}/{launched} seeds finished"
@@ -52,11 +52,10 @@ class Group:
 def group_runs(
     runs: Sequence[RunRecord], ignore: Collection[str] = (), by: Collection[str] = ()
 ) -> list[Group]:
-    """Groups in the natural order of their labels.
+    """Group runs by their settings, and sort the groups in the natural order of their labels.
 
-    Args:
-        ignore: settings that may differ within a group.
-        by: flags that split groups and stand in every label, even bookkeeping such as `seed`.
+    ignore: settings that may differ within a group.
+    by: flags that always split groups and appear in labels, even bookkeeping such as `seed`.
     """
     members: dict[frozenset[tuple[str, Any]], list[RunRecord]] = defaultdict(list)
     for run, own in zip(runs, _comparable_settings(runs, ignore, by), strict=True):
@@ -70,18 +69,18 @@ def group_runs(
 
 
 def flag_names(groups: Sequence[Group]) -> list[str]:
-    """The flags that stand in any label."""
+    """The flags that appear in any label."""
     return sorted({name for group in groups for name in group.flags}, key=_label_order)
 
 
 def flag_values(groups: Sequence[Group], flag: str) -> list[str]:
-    """The texts of one of `group_runs`' `by` flags, in natural order."""
+    """The values, as text in natural order, of a flag that was passed to `group_runs` in `by`."""
     ordered = sorted(groups, key=lambda group: natural_order(group.settings.get(flag)))
     return list(dict.fromkeys(group.flags[flag] for group in ordered))
 
 
 def caveats(groups: Sequence[Group]) -> list[str]:
-    """What a reader should know before trusting the averages: a line for each group affected."""
+    """Warnings about groups with unfinished runs or repeated seeds."""
     lines = []
     for group in groups:
         name = group.label() or "all runs"
@@ -108,14 +107,14 @@ def _comparable_settings(
     known = sorted({name for settings in everything for name in settings})
     for flag in [*ignore, *by]:
         if flag not in known and not (flag in ignore and flag in map(_option, known)):
-            raise InputError(f"No run has the flag {flag}. {choices(flag, known)}")
+            raise InputError(f"No run has the flag {flag}. {suggest_name(flag, known)}")
     ignore = [*ignore, *(_HASH_OF[flag] for flag in ignore if flag in _HASH_OF)]
     paths: dict[str, Any] = {}
     comparable = []
     for run, full in zip(runs, everything, strict=True):
         settings = {name: full.get(name) for name in [*run.settings, *by]}
         for flag, hash_name in _HASH_OF.items():
-            if content := settings.get(hash_name):  # The same content, wherever it lay.
+            if content := settings.get(hash_name):  # Files with equal content count as one setting.
                 settings[flag] = paths.setdefault(content, settings.get(flag))
         comparable.append(
             {k: v for k, v in settings.items() if k in by or not {k, _option(k)} & {*ignore}}
@@ -124,17 +123,17 @@ def _comparable_settings(
 
 
 def _label(settings: list[Settings], given: list[set[str]], by: Collection[str]) -> list[Flags]:
-    """Label by the given flags that differ, then by others until no two labels are alike."""
+    """Label groups by the explicit flags that differ, adding others until all labels are unique."""
     names = sorted({name for own in settings for name in own}, key=_label_order)
     texts = {name: _texts(name, [own.get(name, _ABSENT) for own in settings]) for name in names}
     methods = [own.get("method") for own in settings]
-    chosen = {"env", "method"}.union(*given) - {*_LAST_RESORTS}
+    chosen = {"env", "method"}.union(*given) - {*_FALLBACK_LABELS}
     shown = {name: texts[name] for name in by}
     for name in names:
         if name not in by and _option(name) in chosen:
             explicit = [name in ("env", "method") or _option(name) in own for own in given]
-            shown[name] = _where_telling(texts[name], methods, explicit)
-    if len({"experiment" in own for own in settings}) > 1:  # hgail's runs beside another tool's
+            shown[name] = _keep_informative(texts[name], methods, explicit)
+    if len({"experiment" in own for own in settings}) > 1:  # hgail's runs are mixed with others.
         shown |= {name: texts[name] for name in ("method", "experiment") if name in texts}
 
     def distinct(columns: dict[str, list[str | None]]) -> int:
@@ -142,8 +141,8 @@ def _label(settings: list[Settings], given: list[set[str]], by: Collection[str])
 
     while (count := distinct(shown)) < len(settings):
         exact = {k: [exact_text(own[k]) if k in own else None for own in settings] for k in names}
-        tiers = [{k: texts[k] for k in names if k not in _LAST_RESORTS}]
-        tiers += [{k: texts[k]} for k in _LAST_RESORTS if k in texts] + [exact]
+        tiers = [{k: texts[k] for k in names if k not in _FALLBACK_LABELS}]
+        tiers += [{k: texts[k]} for k in _FALLBACK_LABELS if k in texts] + [exact]
         for tier in tiers:
             options = [shown | {name: column} for name, column in tier.items()]
             if distinct(best := max(options, key=distinct, default=shown)) > count:
@@ -158,12 +157,12 @@ def _label(settings: list[Settings], given: list[set[str]], by: Collection[str])
     ]
 
 
-def _where_telling(
+def _keep_informative(
     texts: list[str | None], methods: list[Any], explicit: list[bool]
 ) -> list[str | None]:
-    """Keep a flag's text where it differs within a method, or was typed and differs at all.
+    """Keep a flag where it differs within a method, or where it was set explicitly and differs.
 
-    So a default that merely follows from the method is left out.
+    This omits defaults that only follow from the method.
     """
     within = Counter(method for method, _ in set(zip(methods, texts, strict=True)))
     differs = len(set(texts) - {None}) > 1
@@ -174,7 +173,7 @@ def _where_telling(
 
 
 def _texts(name: str, values: list[Any]) -> list[str | None]:
-    """Each value as text, with paths and hashes shortened as far as keeps them apart."""
+    """Format each value, shortening paths and hashes if they stay distinct."""
     full = {value: short_text(value) for value in values if value is not _ABSENT}
     short = {value: _FOLDER_OF_A_SOURCE.sub("", text) for value, text in full.items()}
     if name == "demonstrations_hash":

@@ -25,9 +25,10 @@ def draw_heatmaps(
     ys: Sequence[str],
     scoring: Scoring,
 ) -> None:
-    """Rows follow `flags[0]` and columns `flags[1]`, which were `group_runs`' `by` flags.
+    """Draw scores with `flags[0]` as rows and `flags[1]` as columns, one group per cell.
 
-    A cell is one group. Where other flags differ too, each of their settings has its own panel.
+    The groups must have been made with `by=flags`. If other flags also differ, each combination of
+    their values gets its own panel.
     """
     ticks = {flag: flag_values(groups, flag) for flag in flags}
     if len(ticks) != 2:
@@ -51,7 +52,7 @@ def draw_heatmaps(
     for y in ys:
         scores = {group: scoring.of_group(group, y) for group in groups}
         centers = [score.center for score in scores.values() if score.seeds]
-        scale = Normalize(min(centers), max(centers))  # One for all of a metric's panels.
+        scale = Normalize(min(centers), max(centers))  # Shared by all panels of this metric.
         for index, (title, members) in enumerate(panels.items()):
             axes = figure.add_subplot(rows, columns, ys.index(y) * len(panels) + index + 1)
             axes.set_title(wrap(title, int(10 * width)))

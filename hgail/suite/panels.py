@@ -35,11 +35,11 @@ class CurvePlot:
     average: Average
     smooth: int = 1
     panel_by: str | None = None  # One of the `by` flags of `group_runs`.
-    expert_return: float | None = None  # In place of what the runs recorded.
+    expert_return: float | None = None  # Overrides the expert return that the runs recorded.
 
 
 def draw_curves(figure: Figure, groups: Sequence[Group], plot: CurvePlot) -> None:
-    """Each value of `panel_by` gets a block: its panels, over a legend with its own seed counts."""
+    """Draw a block of panels for each value of `panel_by`, each above its own legend."""
     blocks = _blocks(groups, plot.panel_by)
     check_panels(len(blocks) * len(plot.ys))
     if len(groups) > MAX_GROUPS:
@@ -63,15 +63,16 @@ def draw_curves(figure: Figure, groups: Sequence[Group], plot: CurvePlot) -> Non
             for group, curve in zip(members, drawn, strict=True):
                 _draw_curve(axes, curve, styles[_label(group, plot)], group)
             entries |= _draw_experts(axes, members, y, plot.expert_return)
-            _dress(axes, plot.x, y)
+            _format_axes(axes, plot.x, y)
             curves += drawn
         entries = {
-            _entry(group, plot): Line2D([], [], **styles[_label(group, plot)]) for group in members
+            _legend_entry(group, plot): Line2D([], [], **styles[_label(group, plot)])
+            for group in members
         } | entries
         grids.append(grid)
         legends.append(_legend(figure.add_subplot(grid[-1, :]), entries, columns * PANEL_WIDTH))
 
-    # Legends take the room that they need, so that none covers a curve or is cut off.
+    # Reserve room for the legends, so that none covers a curve or is clipped.
     width, height = np.max([box.get_window_extent().size for box in legends], axis=0) / figure.dpi
     for grid in grids:
         grid.set_height_ratios([PANEL_HEIGHT - 0.7] * rows + [height])
@@ -91,7 +92,7 @@ def check_panels(count: int) -> None:
 
 
 def grid_shape(count: int) -> tuple[int, int]:
-    """Rows and columns: one row for up to three panels, and near a square for more."""
+    """The rows and columns of a grid: one row for up to three panels, else nearly square."""
     columns = count if count <= 3 else math.ceil(math.sqrt(count))
     return math.ceil(count / columns), columns
 
@@ -109,7 +110,7 @@ def _label(group: Group, plot: CurvePlot) -> str:
     return group.label(without=[plot.panel_by or ""])
 
 
-def _entry(group: Group, plot: CurvePlot) -> str:
+def _legend_entry(group: Group, plot: CurvePlot) -> str:
     empty = [y for y in plot.ys if all(np.isnan(run.values(y)).all() for run in group.runs)]
     tally = f"{group.tally}; no {', '.join(empty)}" if empty else group.tally
     label = _label(group, plot)
@@ -117,7 +118,7 @@ def _entry(group: Group, plot: CurvePlot) -> str:
 
 
 def _draw_curve(axes: Axes, curve: Curve, style: dict[str, Any], group: Group) -> None:
-    """Solid where every seed launched is averaged, and dashed where some are missing."""
+    """Draw a solid line where all launched seeds are averaged, and a dashed line elsewhere."""
     x, (center, low, high, _), complete, stops = curve
     color = style["color"]
     if len(x) == 1:
@@ -126,14 +127,14 @@ def _draw_curve(axes: Axes, curve: Curve, style: dict[str, Any], group: Group) -
             x, center, color=color, marker=marker, fillstyle="full" if complete[0] else "none"
         )
         axes.vlines(x, low, high, color=color)
-        if group.finished == len(group.runs):  # A baseline to hold the other curves against.
+        if group.finished == len(group.runs):  # Extend it as a horizontal baseline.
             axes.axhline(center[0], color=color, linewidth=0.8, linestyle="-.")
     elif len(x) > 1:
         style = style | {"markevery": max(1, len(x) // 8), "linewidth": 1.4}
         axes.plot(x, np.where(complete, center, np.nan), **style)
         axes.fill_between(x, low, high, where=complete, color=color, alpha=0.2, linewidth=0)
         if not complete.all():
-            partial = np.convolve(~complete, np.ones(3))[1:-1] > 0  # Reaching the solid part.
+            partial = np.convolve(~complete, np.ones(3))[1:-1] > 0  # Overlap the solid part.
             axes.plot(x, np.where(partial, center, np.nan), **style, linestyle="--")
             axes.fill_between(x, low, high, where=partial, color=color, alpha=0.08, linewidth=0)
     if len(stops):
@@ -153,7 +154,7 @@ def _draw_experts(
     }
 
 
-def _dress(axes: Axes, x: str, y: str) -> None:
+def _format_axes(axes: Axes, x: str, y: str) -> None:
     axes.set_xlabel(_X_LABELS.get(x, x))
     axes.set_ylabel(wrap(y, 40))
     axes.grid()
@@ -165,7 +166,7 @@ def _dress(axes: Axes, x: str, y: str) -> None:
 
 
 def _legend(axes: Axes, entries: dict[str, Line2D], width: float) -> Legend:
-    """A legend in empty axes: as many columns as fit `width` inches, or more if it is long."""
+    """Put a legend in empty axes, with the columns that fit `width` inches, or more if long."""
     axes.set_axis_off()
     labels = [wrap(label, 90) for label in entries]
     entry_width = 0.6 + 0.07 * min(90, max(map(len, labels)))

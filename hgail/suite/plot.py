@@ -1,4 +1,4 @@
-"""From run folders to a figure and a table: what `hgail plot` does."""
+"""`hgail plot`: figures and tables from run folders."""
 
 import math
 import os
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from hgail.errors import InputError, require_among, require_whole
 from hgail.suite.curves import choose_x
 from hgail.suite.figures import canvas, figure_format
-from hgail.suite.folders import Folders, check_columns, each_folder, find_runs
+from hgail.suite.folders import Folders, check_columns, find_runs, flatten_folders
 from hgail.suite.groups import Group, caveats, group_runs
 from hgail.suite.heatmap import draw_heatmaps
 from hgail.suite.panels import CurvePlot, draw_curves
@@ -17,16 +17,16 @@ from hgail.suite.scores import Scoring, score_frame, score_table
 from hgail.suite.statistics import STATISTICS, Average
 from hgail.suite.tables import format_table, table_target
 
-_MOST_VALUES = 10**12
+_MAX_WINDOW = 10**12
 
 
 class Report(NamedTuple):
-    table: str  # Empty unless a table was asked for with no file to hold it.
+    table: str  # Empty unless a table was requested without an output file.
     notes: list[str]
     figure: Path | None = None
 
     def _repr_png_(self) -> bytes | None:
-        """What a notebook shows."""
+        """The image that a Jupyter notebook displays."""
         if self.figure and figure_format(self.figure) == "png":
             return self.figure.read_bytes()
         return None
@@ -39,16 +39,16 @@ def plot(
     env: Any = None,
     **flags: Any,
 ) -> Report:
-    """`hgail plot`, with its flags. `env` is for `skills`, if the run's environment has no name."""
+    """Run `hgail plot`. With `skills`, pass `env` if the run's environment has no name."""
     figure = None if out is None else Path(out).expanduser()
     if not skills:
         flags |= {k: [flags[k]] for k in ("y", "ignore") if isinstance(flags.get(k), str)}
-        if isinstance(flags.get("table"), bool):  # As `--table` with no value, or left out.
+        if isinstance(flags.get("table"), bool):  # True is `--table` with no value.
             flags["table"] = "markdown" if flags["table"] else None
-        return plot_runs(each_folder(folders), out=figure, **flags)
+        return plot_runs(flatten_folders(folders), out=figure, **flags)
     from hgail.suite.skill_paths import plot_skills  # Only this needs TensorFlow.
 
-    plot_skills(each_folder(folders), figure, env)
+    plot_skills(flatten_folders(folders), figure, env)
     return Report("", [f"Wrote {figure}"], figure)
 
 
@@ -114,6 +114,6 @@ def _check_numbers(
         raise InputError(f"--confidence is {confidence:g}, but must lie between 0 and 1, as 0.95.")
     for flag, count in {"smooth": smooth, "last": last}.items():
         if count is not None:
-            require_whole(f"--{flag}", count, 1, _MOST_VALUES)
+            require_whole(f"--{flag}", count, 1, _MAX_WINDOW)
     if expert_return is not None and not math.isfinite(expert_return):
         raise InputError(f"--expert_return is {expert_return}, but must be a finite number.")

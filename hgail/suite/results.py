@@ -1,21 +1,21 @@
-"""All that a set of runs logged, as one pandas frame."""
+"""The logs of a set of runs as one pandas data frame."""
 
 import numpy as np
 import pandas as pd
 
-from hgail.suite.folders import Folders, each_folder, find_runs
+from hgail.suite.folders import Folders, find_runs, flatten_folders
 from hgail.suite.groups import group_runs
 from hgail.suite.settings import collapse
 
 
 def load_results(folder: Folders, *more: Folders) -> pd.DataFrame:
-    """One row for each iteration of each run found under the folders.
+    """Load one row for each iteration of each run found under the folders.
 
     The columns are `run` (its folder), `group` (the label that its seeds share), `seed`, `state`,
-    those of progress.csv, and the settings (`env_kwargs.g` for a nested one). A run that has
-    logged nothing has one row with no metrics, so that counting runs counts all those launched.
+    those of progress.csv, and the settings (`env_kwargs.g` for a nested one). A run that has logged
+    nothing has one row with no metrics, so every launched run is counted.
     """
-    groups = group_runs(find_runs(each_folder([folder, *more])))
+    groups = group_runs(find_runs(flatten_folders([folder, *more])))
     members = [(group.label(), run) for group in groups for run in group.runs]
     logs = [run.progress if len(run.progress) else pd.DataFrame(index=[0]) for _, run in members]
     identities = pd.DataFrame(
@@ -33,6 +33,6 @@ def load_results(folder: Folders, *more: Folders) -> pd.DataFrame:
 
 
 def _repeat(per_run: pd.DataFrame, owner: np.ndarray) -> pd.DataFrame:
-    """Row `owner[i]` for each i. Text is categorical, so a copy of it costs a byte or two."""
+    """Select row `owner[i]` for each i. Text columns become categorical to save memory."""
     text = per_run.select_dtypes(exclude=["number", "bool"]).columns
     return per_run.astype(dict.fromkeys(text, "category")).take(owner).reset_index(drop=True)

@@ -1,4 +1,4 @@
-"""One number for each run, and their average for each group."""
+"""The final score of each run, and its average over the seeds of each group."""
 
 import math
 from collections.abc import Sequence
@@ -21,10 +21,10 @@ class Score(NamedTuple):
 
 
 class Scoring(NamedTuple):
-    """How groups are scored. A run that stopped early counts, with the last values that it has."""
+    """Scores a run by the mean of its last logged values, whether or not it finished."""
 
     average: Average = Average()
-    last: int | None = None  # How many of a run's last values to take. By default, a tenth.
+    last: int | None = None  # How many final values to average. By default, the last tenth.
 
     def __str__(self) -> str:
         tail = f"last {self.last}" if self.last else "last tenth of its"
@@ -59,7 +59,7 @@ def score_frame(groups: Sequence[Group], columns: Sequence[str], scoring: Scorin
 
 
 def score_table(groups: Sequence[Group], columns: Sequence[str], scoring: Scoring) -> pd.DataFrame:
-    """The same for people to read, with cells such as `-152.3 [-170.1, -140.8]` and `4/5`."""
+    """Like `score_frame`, but with readable cells such as `-152.3 [-170.1, -140.8]` and `4/5`."""
     names = flag_names(groups)
     rows = []
     for group in groups:
@@ -74,12 +74,12 @@ def finished_text(group: Group) -> str:
 
 
 def number_text(value: float) -> str:
-    """Four significant digits, with no exponent for the sizes that returns have."""
+    """Format with four significant digits, avoiding exponents for typical returns."""
     return f"{value:.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:.4g}"
 
 
 def _flag_cells(group: Group, names: Sequence[str]) -> dict[str, str]:
-    """A table has room for the defaults that a label leaves out."""
+    """The group's value of each flag, including the defaults that its label omits."""
     defaults = {name: short_text(group.settings.get(name, "")) for name in names}
     return defaults | group.flags
 

@@ -1,4 +1,4 @@
-"""A run's settings: the part of its variant that makes it one experiment and not another."""
+"""A run's settings: the entries of its variant that identify the experiment."""
 
 import json
 import re
@@ -10,7 +10,7 @@ from hgail.options.options import INCIDENTAL
 
 Settings = dict[str, Any]  # Flat, with hashable values.
 
-# Recorded with a run, with no bearing on what it learns. Keys that start with meta_ are too.
+# Entries that do not identify an experiment. Nor do those whose keys start with meta_.
 BOOKKEEPING = {
     *INCIDENTAL,
     *("seed", "threads", "given", "format_version", "expert_return"),
@@ -54,9 +54,9 @@ def settings_of(variant: Mapping[str, Any]) -> Settings:
 def taken_from_environment(
     started: Mapping[str, Any], planned: Mapping[str, Any]
 ) -> dict[str, Any]:
-    """The entries of a trial's variant that its sweep could not know when it `planned` it.
+    """The entries of a started trial's variant that were unknown when the sweep planned it.
 
-    An environment may supply the demonstrations, and its graphs may lower the default batch.
+    An environment may supply demonstrations, and large graphs may lower the default batch size.
     """
     from_files = started.get("expert_filepath") or planned.get("expert_filepath")
     names = [] if from_files else ["demonstrations_hash", "expert_return"]
@@ -67,17 +67,17 @@ def taken_from_environment(
 
 
 def experiment_name(folder: PurePath) -> str:
-    """The path without what marks a repeat: `data/ppo_seed=3_1` is a repeat of `data/ppo`."""
+    """Strip the seed, counter or time stamp from a path: `data/ppo_seed=3_1` gives `data/ppo`."""
     return (folder.parent / _REPEAT.sub("", folder.name)).as_posix()
 
 
 def collapse(value: Any) -> Any:
-    """A per-level value as it was typed: `(0.01, 0.01)` is `0.01`."""
+    """Collapse a per-level value whose entries are all equal: `(0.01, 0.01)` gives `0.01`."""
     return value[0] if isinstance(value, tuple) and len(set(value)) == 1 else value
 
 
 def short_text(value: Any) -> str:
-    """A value as a label shows it. Different values can look alike; `exact_text` never does."""
+    """Format a value for a label. Unlike `exact_text`, this can give two values the same text."""
     value = collapse(value)
     if isinstance(value, tuple):
         return " ".join(map(short_text, value)) or "none"

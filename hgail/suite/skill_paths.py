@@ -1,4 +1,4 @@
-"""`hgail plot RUN --skills`: where each skill goes, and how much each is used."""
+"""`hgail plot RUN --skills`: the trajectories of each skill, and how often each is used."""
 
 import os
 from collections.abc import Sequence
@@ -25,11 +25,11 @@ from hgail.skills.features import as_features
 from hgail.suite.figures import add_footnote, canvas, figure_format
 from hgail.suite.timelines import skill_colors
 
-_HELD_EPISODES, _FREE_EPISODES, _DRAWN_EPISODES, _MOST_HELD = 6, 48, 6, 16
+_FIXED_EPISODES, _SAMPLED_EPISODES, _DRAWN_EPISODES, _MAX_SKILLS = 6, 48, 6, 16
 
 
 class Paths(NamedTuple):
-    """Episodes end to end, in S rows."""
+    """Concatenated episodes, with S rows in total."""
 
     observations: Tree
     skills: np.ndarray
@@ -39,7 +39,7 @@ class Paths(NamedTuple):
 def plot_skills(
     folders: Sequence[str | os.PathLike[str]], out: Path | None, env: Any = None
 ) -> None:
-    """Play the run in its environment. With none, draw its demonstrations' segments instead."""
+    """Plot rollouts of the run or, if it has no environment, its segmented demonstrations."""
     if len(folders) != 1 or out is None:
         raise InputError("--skills draws one run: hgail plot RUN --skills --out F.png")
     figure_format(out)
@@ -48,11 +48,14 @@ def plot_skills(
     if env is not None or run.variant["env"] or not run.variant["demonstrations_hash"]:
         env = environment_for(run, env)
         task = env.task if isinstance(env.task, PlaneTask) else None
-        panels = {"Each skill, held": _held(agent, env), "Free play": _free(agent, env)}
+        panels = {
+            "Each skill, fixed": _fixed_skill_paths(agent, env),
+            "Skills chosen by the policy": _sampled_paths(agent, env),
+        }
         note = (
-            f"Left: {_HELD_EPISODES} episodes for each skill, with the likeliest actions; a dot "
-            f"marks the end. Right: {_FREE_EPISODES} sampled episodes, of which the middle shows "
-            f"{_DRAWN_EPISODES}."
+            f"Left: {_FIXED_EPISODES} episodes for each skill, with deterministic actions; a dot "
+            f"marks the end. Right: {_SAMPLED_EPISODES} sampled episodes, of which the middle "
+            f"shows {_DRAWN_EPISODES}."
         )
     else:
         found = segment(run)
@@ -62,7 +65,7 @@ def plot_skills(
         }
         note = f"The run has no environment. Left: its first {_DRAWN_EPISODES} demonstrations."
     *_, last = panels.values()
-    points, names = _projected(agent, task, list(panels.values()))
+    points, names = _project(agent, task, list(panels.values()))
     colors = skill_colors(len(skill_values(agent.stack.samplers[0].space)))
 
     with canvas(out, (3.6 * len(panels) + 2.6, 3.7)) as figure:
@@ -85,14 +88,14 @@ def _note_on_copies(run: Run, n_values: int) -> str:
     return f" The warm start found {found}, and made the rest copies." if found < n_values else ""
 
 
-def _held(agent: Agent, env: Environment) -> Paths:
-    values = skill_values(agent.stack.samplers[0].space)[:_MOST_HELD]
+def _fixed_skill_paths(agent: Agent, env: Environment) -> Paths:
+    values = skill_values(agent.stack.samplers[0].space)[:_MAX_SKILLS]
     manners = (Manner(True, {0: np.asarray(value)}) for value in values)
-    return _paths(agent, [e for way in manners for e in play(agent, env, _HELD_EPISODES, 0, way)])
+    return _paths(agent, [e for way in manners for e in play(agent, env, _FIXED_EPISODES, 0, way)])
 
 
-def _free(agent: Agent, env: Environment) -> Paths:
-    return _paths(agent, play(agent, env, _FREE_EPISODES, 0, Manner(False)))
+def _sampled_paths(agent: Agent, env: Environment) -> Paths:
+    return _paths(agent, play(agent, env, _SAMPLED_EPISODES, 0, Manner(False)))
 
 
 def _paths(agent: Agent, episodes: Sequence[Batch]) -> Paths:
@@ -101,10 +104,10 @@ def _paths(agent: Agent, episodes: Sequence[Batch]) -> Paths:
     return Paths(observations, nearest_skill(agent.stack.samplers[0].space, latents), starts)
 
 
-def _projected(
+def _project(
     agent: Agent, task: PlaneTask | None, panels: Sequence[Paths]
 ) -> tuple[list[np.ndarray], tuple[str, str]]:
-    """Each panel's points `[S, 2]`, and what the two axes are."""
+    """Project each panel's observations to points `[S, 2]`, and name the two axes."""
     observations, _, starts = concatenate(panels)
     shape = observations.shape[1:] if isinstance(observations, np.ndarray) else None
     if task:
@@ -125,11 +128,11 @@ def _projected(
 def _draw_paths(
     axes: Axes, points: np.ndarray, paths: Paths, colors: np.ndarray, episodes: int | None
 ) -> None:
-    """Each step in the colour of the skill that made it."""
+    """Draw each step in the colour of its active skill."""
     shown = paths.starts.cumsum() <= (episodes or np.inf)
     last = np.roll(paths.starts, -1)
     moves = np.flatnonzero(shown & ~last)
-    # Paths on a grid would hide one another, so each skill is drawn a little to its own side.
+    # Paths on a grid would overlap, so each skill gets a small offset.
     if (points == points.round()).all():
         points = points + 0.5 * ((paths.skills[:, None] + 0.5) / len(colors) - 0.5)
     lines = list(np.stack([points[moves], points[moves + 1]], 1))

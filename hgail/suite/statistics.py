@@ -10,7 +10,7 @@ RESAMPLES = 2000
 
 
 class Estimate(NamedTuple):
-    """Each is [points]. `center` is NaN with no seed, and the interval with fewer than two."""
+    """Arrays `[points]`. `center` is NaN with no seeds, and the interval with fewer than two."""
 
     center: np.ndarray
     low: np.ndarray
@@ -19,7 +19,7 @@ class Estimate(NamedTuple):
 
 
 class Average(NamedTuple):
-    """How seeds are averaged."""
+    """The statistic and confidence level with which seeds are averaged."""
 
     statistic: str = "mean"
     confidence: float = 0.95
@@ -50,13 +50,13 @@ def trailing_mean(values: np.ndarray, window: int) -> np.ndarray:
     """The mean of each value and the `window - 1` before it, or as many as there are."""
     if window == 1 or not len(values):
         return values
-    # Not a difference of running sums: one huge value would spoil every mean after it.
+    # A difference of cumulative sums would lose precision after one huge value.
     sums = np.convolve(values, np.ones(min(window, len(values))))[: len(values)]
     return sums / np.minimum(np.arange(1, len(values) + 1), window)
 
 
 def _rank_weights(statistic: str, n: int) -> np.ndarray:
-    """Both statistics are weighted sums of the sorted values. These are the weights, [n]."""
+    """The weights `[n]` that express the statistic as a weighted sum of the sorted values."""
     trimmed = n // 4 if statistic == "iqm" else 0
     kept = n - 2 * trimmed
     return np.pad(np.full(kept, 1 / kept), trimmed)

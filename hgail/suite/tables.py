@@ -1,4 +1,4 @@
-"""Write a frame as Markdown, CSV or LaTeX, with every name kept as text."""
+"""Formatting of a data frame as Markdown, CSV or LaTeX, with special characters escaped."""
 
 import re
 from pathlib import Path
@@ -26,7 +26,7 @@ _LATEX = {
 
 
 def table_target(target: str) -> tuple[str, Path | None]:
-    """The style and the file that `--table` names. A bare style has no file."""
+    """Parse `--table` into a style and a file, which is None if only a style was given."""
     if target in SUFFIXES.values():
         return target, None
     if style := SUFFIXES.get(Path(target).suffix.lower()):
@@ -43,7 +43,7 @@ def table_target(target: str) -> tuple[str, Path | None]:
 
 
 def format_table(frame: pd.DataFrame, style: str, note: str = "") -> str:
-    """`style` is markdown, csv or latex. CSV has no place for the note."""
+    """Format a table as markdown, csv or latex. The note is omitted from CSV."""
     cells = frame.astype(object).where(frame.notna(), "").to_numpy().tolist()
     rows = [[str(cell) for cell in row] for row in [list(frame.columns), *cells]]
     if style == "csv":
@@ -55,14 +55,14 @@ def format_table(frame: pd.DataFrame, style: str, note: str = "") -> str:
 def _markdown(rows: list[list[str]], note: str) -> list[str]:
     # An underscore inside a word, or brackets that no link follows, are already plain text.
     special = re.compile(r"[\\`*|<>$&~]|(?<![^\W_])_|_(?![^\W_])|(?<=\])[(\[]")
-    header, *body = _padded([[special.sub(r"\\\g<0>", cell) for cell in row] for row in rows])
+    header, *body = _pad_columns([[special.sub(r"\\\g<0>", cell) for cell in row] for row in rows])
     rule = ["-" * len(cell) for cell in header]
     lines = [f"| {' | '.join(row)} |" for row in [header, rule, *body]]
     return [*lines, "", note] if note else lines
 
 
 def _latex(rows: list[list[str]], note: str) -> list[str]:
-    escaped = _padded([[_latex_text(cell) for cell in row] for row in rows])
+    escaped = _pad_columns([[_latex_text(cell) for cell in row] for row in rows])
     header, *body = (" & ".join(row) + r" \\" for row in escaped)
     begin = rf"\begin{{tabular}}{{{'l' * len(rows[0])}}}"
     lines = [begin, r"\hline", header, r"\hline", *body, r"\hline", r"\end{tabular}"]
@@ -75,6 +75,6 @@ def _latex_text(cell: str) -> str:
     return re.sub("-(?=-)", "-{}", cell.translate(str.maketrans(_LATEX)))
 
 
-def _padded(rows: list[list[str]]) -> list[list[str]]:
+def _pad_columns(rows: list[list[str]]) -> list[list[str]]:
     widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
     return [list(map(str.ljust, row, widths)) for row in rows]

@@ -1,4 +1,4 @@
-"""A segmentation as a table on disk, and as a picture with a line for each episode."""
+"""`hgail segment`: writing a segmentation as CSV, and drawing each episode's timeline."""
 
 import math
 from pathlib import Path
@@ -18,11 +18,11 @@ from hgail.runs.folder import Run, refuse_a_runs_log
 from hgail.runs.segment import Segmentation, segment
 from hgail.suite.figures import PALETTE, add_footnote, canvas, figure_format
 
-_MOST_EPISODES, _MOST_COLUMNS, _MOST_IN_LEGEND = 300, 2000, 16
+_MAX_EPISODES, _MAX_COLUMNS, _MAX_LEGEND = 300, 2000, 16
 
 
 def write_segments(run: Run, out: Path | None, plot: Path | None, **options: Any) -> Segmentation:
-    """`options` are those of `segment`."""
+    """Segment demonstrations, passing `options` to `segment`, and write the requested files."""
     out, plot = (path and path.expanduser() for path in (out, plot))
     if plot:
         figure_format(plot)
@@ -45,17 +45,17 @@ def write_segments(run: Run, out: Path | None, plot: Path | None, **options: Any
 
 
 def skill_colors(n: int) -> np.ndarray:
-    """`[n, 4]`, the same in every picture."""
+    """The RGBA colours `[n, 4]` that identify skills in every figure and video."""
     if n <= len(PALETTE):
         return to_rgba_array(list(PALETTE[:n]))
     return colormaps["turbo"](np.linspace(0.05, 0.95, n))
 
 
 def draw_timelines(found: Segmentation, path: Path) -> None:
-    """A panel for the lowest latent, and for each higher one that has more than one value."""
+    """Draw a panel for the lowest latent, and for each higher one that takes several values."""
     demos = found.demonstrations
     shown = [j for j, labels in enumerate(found.labels) if j == 0 or np.ptp(labels)]
-    episodes = min(demos.n_episodes, _MOST_EPISODES)
+    episodes = min(demos.n_episodes, _MAX_EPISODES)
     height = float(np.clip(1.2 + 0.06 * episodes, 2, 9))
     with canvas(path, (1 + 6 * len(shown), height)) as figure:
         for j, axes in zip(shown, figure.subplots(1, len(shown), squeeze=False)[0], strict=True):
@@ -63,7 +63,7 @@ def draw_timelines(found: Segmentation, path: Path) -> None:
                 axes, found.posteriors[j], demos.first_steps[:episodes], demos.lengths[:episodes]
             )
             axes.set(xlabel="step", ylabel="episode", title=f"latent_{j}")
-        note = "The likeliest skill at each step, paler where it is less sure."
+        note = "The most probable skill at each step, paler where its probability is lower."
         if episodes < demos.n_episodes:
             note += f" The first {episodes} of {demos.n_episodes:,} episodes."
         add_footnote(figure, note)
@@ -73,7 +73,7 @@ def _draw_latent(
     axes: Axes, posterior: np.ndarray, firsts: np.ndarray, lengths: np.ndarray
 ) -> None:
     colors, labels = skill_colors(posterior.shape[1]), posterior.argmax(1)
-    steps = np.arange(0, lengths.max(), math.ceil(lengths.max() / _MOST_COLUMNS))
+    steps = np.arange(0, lengths.max(), math.ceil(lengths.max() / _MAX_COLUMNS))
     inside = steps < lengths[:, None]
     rows = np.where(inside, firsts[:, None] + steps, 0)
     image = colors[labels[rows]]
@@ -82,6 +82,6 @@ def _draw_latent(
     axes.imshow(image, aspect="auto", interpolation="nearest", extent=extent)
     axes.yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     usage = np.bincount(labels) / len(labels)
-    used = [z for z in sorted(np.argsort(-usage)[:_MOST_IN_LEGEND]) if usage[z]]
+    used = [z for z in sorted(np.argsort(-usage)[:_MAX_LEGEND]) if usage[z]]
     handles = [Patch(color=colors[z], label=f"{z}: {usage[z]:.0%}") for z in used]
     axes.legend(handles=handles, title="skill", loc="upper left", bbox_to_anchor=(1, 1))

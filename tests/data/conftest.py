@@ -2,7 +2,7 @@ import h5py
 import numpy as np
 import pytest
 
-from hgail.data.rows import labelled
+from hgail.data.rows import with_paths
 
 
 @pytest.fixture(scope="session")
@@ -22,7 +22,7 @@ def assert_same():
 
     def check(found, expected):
         assert type(found) is type(expected)
-        found, expected = labelled("", found), labelled("", expected)
+        found, expected = with_paths("", found), with_paths("", expected)
         assert found.keys() == expected.keys()
         for name, array in expected.items():
             np.testing.assert_array_equal(found[name], array, strict=True, err_msg=name)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from hgail.errors import InputError
-from hgail.suite.progress import read_progress
+from hgail.suite.folders import read_progress
 
 LOG = "Iteration,MeanKL,AverageReturn\n0,0.01,\n1,0.02,-120.5\n2,0.03,-100.25\n"
 

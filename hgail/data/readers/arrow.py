@@ -1,4 +1,4 @@
-"""Apache Arrow's tables as NumPy arrays."""
+"""Conversion of Apache Arrow tables to NumPy arrays."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -11,7 +11,7 @@ from hgail.errors import InputError, import_extra
 
 
 def read_tables(files: Iterable[Path], columns: list[str]) -> Iterator[Any]:
-    """Those of the columns that each file has. A file is Parquet, or Arrow in either form."""
+    """Read each Parquet or Arrow IPC file, keeping those of `columns` that it has."""
     arrow = import_extra("pyarrow", "formats", "Reading Arrow files")
     total = 0
     for file in files:
@@ -32,13 +32,13 @@ def read_tables(files: Iterable[Path], columns: list[str]) -> Iterator[Any]:
 def _read_parquet(path: Path, columns: list[str]) -> Any:
     file = import_extra("pyarrow.parquet", "formats", "Reading Parquet files").ParquetFile(path)
     groups = [file.metadata.row_group(i) for i in range(file.num_row_groups)]
-    # Parquet packs repeated values into almost nothing, and each takes a byte or more once read.
+    # Parquet compresses repeated values well, so bound the size by the number of values.
     check_size(sum(g.column(i).num_values for g in groups for i in range(g.num_columns)))
     return file.read(columns)
 
 
 def to_numpy(name: str, array: Any) -> Any:
-    """Nested lists become axes, and a struct becomes a dict."""
+    """Convert an Arrow array. Nested lists become axes, and a struct becomes a dict."""
     array = getattr(array, "storage", array)  # Extension types, such as tensors, wrap lists.
     if array.null_count:
         raise InputError(f"{name} has missing values.")

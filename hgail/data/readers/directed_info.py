@@ -1,4 +1,4 @@
-"""The HDF5 of Directed-Info GAIL: `expert_traj/NAME/state` and `action`."""
+"""The HDF5 layout of Directed-Info GAIL: `expert_traj/NAME/state` and `action`."""
 
 from hgail.data.demonstrations import Demonstrations
 from hgail.data.readers.archive import Archive, in_natural_order, read_all
@@ -15,7 +15,7 @@ def read(archive: Archive, selection: Selection) -> Demonstrations:
         (archive.tree(f"expert_traj/{name}/state"), archive.tree(f"expert_traj/{name}/action"))
         for name in in_natural_order(archive.children("expert_traj"))
     ]
-    # These walks stop after a set number of steps, wherever they are.
+    # These trajectories are truncated after a fixed number of steps.
     episodes = (
         {"observations": states, "actions": actions, "terminal": False}
         for states, actions in read_all(stored)

@@ -1,5 +1,7 @@
-"""One row per step, with flags between episodes: hgail's own .npz, Stable Baselines', D4RL's
-and d3rlpy's. They differ only in the arrays' names and in which flags they keep."""
+"""Layouts with one row per step and flags at episode boundaries.
+
+hgail's .npz, Stable Baselines, D4RL and d3rlpy differ only in their array names and flags.
+"""
 
 from typing import Any
 
@@ -7,19 +9,19 @@ import numpy as np
 
 from hgail.data.demonstrations import Demonstrations
 from hgail.data.readers.archive import Archive, read_all
-from hgail.data.readers.selection import Selection, listed
+from hgail.data.readers.selection import Selection, listing
 from hgail.data.rows import as_flags, as_rows, count_rows, layout, require_rows
 from hgail.data.tree import Tree, leaves, take
 from hgail.errors import InputError
 
 FORMAT_VERSION = 1
 
-# Each field, and the names under which it is found.
+# The array names that each field can have.
 FLAGS = {
     "episode_starts": ("episode_starts", "episode_start"),
     "terminals": ("terminals", "terminal", "terminations", "terminated"),
     "timeouts": ("timeouts", "timeout", "truncations", "truncated"),
-    "dones": ("episode_terminals", "dones", "done"),  # An episode's last step, for either reason.
+    "dones": ("episode_terminals", "dones", "done"),  # Terminated or truncated.
 }
 NAMES = FLAGS | {
     "observations": ("observations", "obs", "observation", "states"),
@@ -46,7 +48,7 @@ def read(archive: Archive, selection: Selection) -> Demonstrations:
     if all(stored[field] is None for field in (*FLAGS, "next_observations")):
         raise InputError(
             "Nothing says where the episodes start. Add episode_starts, terminals or timeouts, "
-            f"with one flag per step. The arrays are: {listed(archive.children())}."
+            f"with one flag per step. The arrays are: {listing(archive.children())}."
         )
     for field in ("observations", "next_observations", "final_observations"):
         stored[field] = selection.observations(stored[field])
@@ -62,20 +64,20 @@ def from_steps(
     next_observations: Tree = None,
     **fields: Any,
 ) -> Demonstrations:
-    """Demonstrations from whichever flags `[N]` a file has."""
+    """Build demonstrations from per-step arrays and any combination of boundary flags `[N]`."""
     observations = as_rows("observations", observations)
     n_steps = count_rows(observations)
 
-    def checked(name: str, values: Any, convert: Any = as_flags) -> Any:
+    def validate(name: str, values: Any, convert: Any = as_flags) -> Any:
         if values is not None:
             values = convert(name, values)
             require_rows(name, values, n_steps, "observations")
         return values
 
-    starts = checked("episode_starts", episode_starts)
-    terminals, timeouts = checked("terminals", terminals), checked("timeouts", timeouts)
-    dones = checked("dones", dones)
-    following = checked("next_observations", next_observations, as_rows)
+    starts = validate("episode_starts", episode_starts)
+    terminals, timeouts = validate("terminals", terminals), validate("timeouts", timeouts)
+    dones = validate("dones", dones)
+    following = validate("next_observations", next_observations, as_rows)
     if following is not None and layout(following) != layout(observations):
         raise InputError(
             f"next_observations has {layout(following)}, "
@@ -84,22 +86,22 @@ def from_steps(
     if starts is None:
         ends = [flags[:-1] for flags in (terminals, timeouts, dones) if flags is not None]
         if following is not None and timeouts is None and dones is None:
-            ends.append(_jumps(observations, following))
+            ends.append(_discontinuities(observations, following))
         starts = np.append(True, np.any(ends, axis=0))
     last = np.append(starts[1:], True)
     if terminals is None and timeouts is not None:
-        # With no `dones` to say otherwise, the file may simply stop in mid-episode.
+        # Without `dones`, the file may end in the middle of an episode.
         terminals = (np.append(starts[1:], False) if dones is None else dones & last) & ~timeouts
     if following is not None:
         fields["final_observations"] = take(following, last)
     return Demonstrations(observations, episode_starts=starts, terminals=terminals, **fields)
 
 
-def _jumps(observations: Tree, following: Tree) -> np.ndarray:
-    """`[N - 1]`, where a step does not lead to the next row: a time limit that has no flag."""
+def _discontinuities(observations: Tree, following: Tree) -> np.ndarray:
+    """Where the next observation differs from the next row, `[N - 1]`: an unflagged reset."""
     jumps = np.zeros(count_rows(observations) - 1, bool)
     for rows, after in zip(leaves(observations), leaves(following), strict=True):
-        if rows.dtype != after.dtype:  # One of them was rounded.
+        if rows.dtype != after.dtype:  # One was rounded, so compare at the lower precision.
             rows, after = rows.astype(np.float32), after.astype(np.float32)
         jumps |= (rows[1:] != after[:-1]).any(axis=tuple(range(1, rows.ndim)))
     return jumps

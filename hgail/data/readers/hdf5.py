@@ -1,4 +1,4 @@
-"""HDF5 as an `Archive`."""
+"""The `Archive` for HDF5 files."""
 
 from functools import partial
 from typing import Any
@@ -10,7 +10,7 @@ from hgail.data.readers.archive import Archive, Stored
 
 
 class Hdf5Archive(Archive):
-    """Uses h5py's low-level calls, which matter when each episode has its own small arrays."""
+    """Uses h5py's low-level API, which is faster for files with many small arrays."""
 
     kind = "hdf5"
 

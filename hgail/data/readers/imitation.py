@@ -1,4 +1,4 @@
-"""The .npz of the `imitation` library: episodes end to end, each with its final observation."""
+"""The .npz layout of the `imitation` library: concatenated episodes with final observations."""
 
 import numpy as np
 
@@ -14,13 +14,13 @@ def matches(archive: Archive) -> bool:
 
 
 def read(archive: Archive, selection: Selection) -> Demonstrations:
-    # `infos` is a pickle, and is left alone.
+    # `infos` is pickled, so it is not read.
     observations, actions, splits, rewards, terminal = read_all(
         [archive.optional(name) for name in ("obs", "acts", "indices", "rews", "terminal")]
     )
     edges = np.concatenate([[0], splits, [len(actions)]]).astype(int)
     if (np.diff(edges) <= 0).any():
-        raise InputError(f"indices must rise, and stay between 0 and {len(actions):,}.")
+        raise InputError(f"indices must increase, and stay between 0 and {len(actions):,}.")
     n_episodes = len(edges) - 1
     if len(observations) != len(actions) + n_episodes:
         raise InputError(

@@ -1,4 +1,4 @@
-"""The newer format of the `imitation` library: a Hugging Face data set, one row per episode."""
+"""The `imitation` library's Hugging Face data set format, with one row per episode."""
 
 import json
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ def matches(folder: Path) -> bool:
 
 
 def read(path: Path, selection: Selection) -> Demonstrations:
-    """`path` is the data set's folder, or one Arrow or Parquet file of it."""
+    """Read the data set's folder, or one of its Arrow or Parquet files."""
     files = [path]
     if path.is_dir():
         shards = json.loads((path / "state.json").read_bytes())["_data_files"]

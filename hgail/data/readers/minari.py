@@ -13,7 +13,7 @@ from hgail.data.demonstrations import Demonstrations
 from hgail.data.limits import check_size
 from hgail.data.readers.archive import Archive, Stored, in_natural_order, read_all
 from hgail.data.readers.arrow import read_tables, to_numpy
-from hgail.data.readers.selection import Selection, listed
+from hgail.data.readers.selection import Selection, listing
 from hgail.data.tree import Tree, leaves, take
 from hgail.errors import InputError
 
@@ -25,7 +25,7 @@ FIELDS = ["observations", "actions", "rewards", "terminations", "truncations"]
 
 
 def root() -> Path:
-    """Where Minari keeps data sets by id."""
+    """The folder in which Minari stores data sets by id."""
     return Path(os.environ.get("MINARI_DATASETS_PATH", "~/.minari/datasets")).expanduser()
 
 
@@ -35,7 +35,7 @@ def find(folder: Path) -> Path | None:
         files = (folder.glob(pattern + name) for name in (MAIN_FILE, METADATA_FILE))
         found = sorted({file.parent for matches in files for file in matches})
         if len(found) > 1:
-            names = listed(str(data.parent) for data in found)
+            names = listing(str(data.parent) for data in found)
             raise InputError(f"There are several Minari data sets here. Name one of: {names}.")
         if found:
             return found[0]
@@ -49,21 +49,21 @@ def matches(archive: Archive) -> bool:
 
 
 def read(archive: Archive, selection: Selection, folder: Path) -> Demonstrations:
-    """A data set in HDF5, whose metadata is in `folder`."""
+    """Read a data set stored as HDF5, whose metadata is in `folder`."""
     metadata = _metadata(folder)
     episodes = []
     for name in in_natural_order(n for n in archive.children() if n.startswith("episode_")):
         episode = {field: archive.tree(f"{name}/{field}") for field in FIELDS}
-        episodes.append(_decoded(episode, metadata, _stored_leaf, selection))
-    return _joined(read_all(episodes), metadata)
+        episodes.append(_decode_episode(episode, metadata, _stored_leaf, selection))
+    return _join_episodes(read_all(episodes), metadata)
 
 
 def read_folders(folder: Path, selection: Selection) -> Demonstrations:
-    """A data set in Arrow or Parquet, with one numbered folder per episode."""
+    """Read a data set stored as Arrow or Parquet, with one numbered folder per episode."""
     metadata = _metadata(folder)
     if metadata.get("data_format") not in ("arrow", "parquet"):
         raise InputError(f"{folder / MAIN_FILE} is missing.")
-    return _joined(list(_table_episodes(folder, metadata, selection)), metadata)
+    return _join_episodes(list(_table_episodes(folder, metadata, selection)), metadata)
 
 
 def _table_episodes(
@@ -73,7 +73,7 @@ def _table_episodes(
     for index in range(metadata["total_episodes"]):
         (table,) = read_tables((folder / str(index)).glob("part-0.*"), FIELDS)
         columns = {name: to_numpy(name, table[name].combine_chunks()) for name in FIELDS}
-        episode = _decoded(columns, metadata, _table_leaf, selection)
+        episode = _decode_episode(columns, metadata, _table_leaf, selection)
         total += sum(array.nbytes for array in leaves(episode))
         check_size(total)
         # The other columns are padded to the length of the observations.
@@ -87,22 +87,22 @@ def _metadata(folder: Path) -> dict[str, Any]:
     return metadata | {key: json.loads(metadata.get(key, "{}")) for key in spaces}
 
 
-def _decoded(
+def _decode_episode(
     episode: dict[str, Tree], metadata: dict[str, Any], leaf: Callable, selection: Selection
 ) -> dict[str, Tree]:
-    observations = _along_space(leaf, episode["observations"], metadata["observation_space"])
-    actions = _along_space(leaf, episode["actions"], metadata["action_space"])
+    observations = _map_shapes(leaf, episode["observations"], metadata["observation_space"])
+    actions = _map_shapes(leaf, episode["actions"], metadata["action_space"])
     return episode | {"observations": selection.observations(observations), "actions": actions}
 
 
-def _along_space(leaf: Callable, tree: Tree, space: dict[str, Any]) -> Tree:
-    """Apply `leaf(array, shape)` to each array that the space, in Minari's JSON, gives a shape."""
+def _map_shapes(leaf: Callable, tree: Tree, space: dict[str, Any]) -> Tree:
+    """Apply `leaf(array, shape)` to each array whose space, in Minari's JSON, has a shape."""
     match space.get("type"):
         case "Dict":
-            return {key: _along_space(leaf, tree[key], space["subspaces"][key]) for key in tree}
+            return {key: _map_shapes(leaf, tree[key], space["subspaces"][key]) for key in tree}
         case "Tuple":
             parts = tree.values() if isinstance(tree, dict) else tree
-            return tuple(map(partial(_along_space, leaf), parts, space["subspaces"]))
+            return tuple(map(partial(_map_shapes, leaf), parts, space["subspaces"]))
         case "Box":
             return leaf(tree, tuple(space["shape"]))
         case "MultiDiscrete":
@@ -115,28 +115,32 @@ def _along_space(leaf: Callable, tree: Tree, space: dict[str, Any]) -> Tree:
 def _stored_leaf(array: Stored, shape: tuple[int, ...]) -> Stored:
     if len(array.shape) > 2 or len(shape) < 2:
         return array
-    return Stored((array.shape[0], *shape), 1, lambda: _images(array.read(), shape))
+    return Stored((array.shape[0], *shape), 1, lambda: _decode_images(array.read(), shape))
 
 
 def _table_leaf(array: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    return _images(array, shape) if array.dtype == object else array.reshape(len(array), *shape)
+    return (
+        _decode_images(array, shape) if array.dtype == object else array.reshape(len(array), *shape)
+    )
 
 
-def _images(frames: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """`[T, *shape]` uint8, from one JPEG for each row."""
+def _decode_images(frames: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Decode one JPEG per row to a uint8 array `[T, *shape]`."""
     from imageio.v3 import imread
 
     check_size(len(frames) * int(np.prod(shape)))
     return np.stack([imread(bytes(frame), plugin="pillow").reshape(shape) for frame in frames])
 
 
-def _joined(episodes: list[dict[str, Tree]], metadata: dict[str, Any]) -> Demonstrations:
+def _join_episodes(episodes: list[dict[str, Tree]], metadata: dict[str, Any]) -> Demonstrations:
     placeholders = metadata.get(PLACEHOLDERS, [])
     for episode in episodes:
-        ended, cut = (episode.pop(name)[-1:].any() for name in ("terminations", "truncations"))
-        # Neither flag is set where the recorder stopped, unless hgail had no flags to write.
-        unflagged = "terminals" in placeholders and not (ended or cut)
-        episode["terminal"] = None if unflagged else ended
+        terminated = episode.pop("terminations")[-1:].any()
+        truncated = episode.pop("truncations")[-1:].any()
+        # An episode with neither flag was truncated by the recorder, unless hgail saved it without
+        # flags.
+        unflagged = "terminals" in placeholders and not (terminated or truncated)
+        episode["terminal"] = None if unflagged else terminated
         if "rewards" in placeholders:
             del episode["rewards"]
         if "final_observations" in placeholders:

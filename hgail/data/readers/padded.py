@@ -1,4 +1,4 @@
-"""The layout of sisl/hgail: arrays padded to `[episodes, steps, ...]`, and perhaps `timesteps`."""
+"""Episodes padded to `[episodes, steps, ...]`, with their lengths in an optional `timesteps`."""
 
 import numpy as np
 
@@ -51,7 +51,7 @@ def read(archive: Archive, selection: Selection) -> Demonstrations:
 
 
 def _check_flags(archive: Archive, kept: np.ndarray, lengths: np.ndarray) -> None:
-    """A vector environment's `[steps, environments, ...]` has the same shapes, but other flags."""
+    """Refuse `[steps, environments, ...]` arrays, which have flags inside apparent episodes."""
     clock = np.arange(kept.shape[1])
     for field, names in flat.FLAGS.items():
         if (flags := read_all(archive.optional(*names))) is None:
@@ -67,12 +67,12 @@ def _check_flags(archive: Archive, kept: np.ndarray, lengths: np.ndarray) -> Non
 
 
 def unpadded_lengths(array: np.ndarray) -> np.ndarray:
-    """`[E]`, for `[E, T, ...]`: each episode's length without its trailing rows of zeros."""
+    """The length `[E]` of each episode in `[E, T, ...]`, excluding trailing rows of zeros."""
     used = array.any(axis=tuple(range(2, array.ndim)))
     return (used * np.arange(1, used.shape[1] + 1)).max(axis=1, initial=0)
 
 
 def step_masks(lengths: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
-    """Which of `[E, width]` cells are steps, and which of those `[N]` start an episode."""
+    """A mask `[E, width]` of the real steps, and the episode starts `[N]` among those steps."""
     kept = np.arange(width) < lengths[:, None]
     return kept, np.nonzero(kept)[1] == 0

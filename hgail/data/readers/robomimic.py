@@ -1,8 +1,8 @@
-"""robomimic's HDF5, which Isaac Lab and LIBERO write too: `data/demo_N/obs/*`, with `mask/`."""
+"""robomimic's HDF5 layout, shared by Isaac Lab and LIBERO: `data/demo_N/obs/*` and `mask/`."""
 
 from hgail.data.demonstrations import Demonstrations
 from hgail.data.readers.archive import Archive, in_natural_order, read_all
-from hgail.data.readers.selection import Selection, listed
+from hgail.data.readers.selection import Selection, listing
 from hgail.data.tree import Tree
 from hgail.errors import InputError
 
@@ -14,7 +14,7 @@ def matches(archive: Archive) -> bool:
 def read(archive: Archive, selection: Selection) -> Demonstrations:
     names = in_natural_order(_in_split(archive, selection.split))
     episodes = read_all([_episode(archive, f"data/{name}", selection) for name in names])
-    # `dones` marks the task's success. The operator stops there, but the simulator would go on.
+    # `dones` marks task success. The operator stops there, but the episode does not terminate.
     episodes = [episode | {"terminal": False} for episode in episodes]
     return Demonstrations.from_episodes(episodes, format="robomimic")
 
@@ -22,7 +22,7 @@ def read(archive: Archive, selection: Selection) -> Demonstrations:
 def _episode(archive: Archive, path: str, selection: Selection) -> dict[str, Tree]:
     if f"{path}/obs" not in archive:
         raise InputError(
-            f"{path} has no obs group, only {listed(archive.children(path))}. "
+            f"{path} has no obs group, only {listing(archive.children(path))}. "
             "robomimic's dataset_states_to_obs.py makes observations from simulator states."
         )
     return {
@@ -37,5 +37,5 @@ def _in_split(archive: Archive, split: str | None) -> list[str]:
         return archive.children("data")
     splits = archive.children("mask") if "mask" in archive else []
     if split not in splits:
-        raise InputError(f"There is no split {split!r}. The file's mask holds {listed(splits)}.")
+        raise InputError(f"There is no split {split!r}. The file's mask holds {listing(splits)}.")
     return [name.decode() for name in read_all(archive.tree(f"mask/{split}"))]

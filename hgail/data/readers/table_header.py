@@ -1,4 +1,4 @@
-"""The line of a CSV that names its columns, and which of those hold each field."""
+"""Detection of a CSV file's header, and of the columns that hold each field."""
 
 import csv
 import re
@@ -7,16 +7,17 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from hgail.data.readers import flat
-from hgail.data.readers.selection import Selection, listed
+from hgail.data.readers.selection import Selection, listing
 from hgail.errors import InputError
 
 SEPARATORS = ",;\t| "
 HEADER_LINES = 50  # The header may follow a title or comments.
 MAX_LINE = 1_000_000
-# Bytes that are not UTF-8 can only be in text, such as a note, where any spelling will do.
-ENCODING, ENCODING_ERRORS = "utf-8-sig", "backslashreplace"
+# Invalid UTF-8 can only occur in text cells, such as notes, so it is escaped and not refused.
+ENCODING: dict[str, Any] = {"encoding": "utf-8-sig", "encoding_errors": "backslashreplace"}
 
 
 @dataclass(frozen=True)
@@ -28,34 +29,34 @@ class Header:
     names: list[str]
 
     def one(self, given: str | None, defaults: Sequence[str]) -> list[int]:
-        """The position of the column that was asked for, or else of the first default found."""
+        """The position of the given column, or else of the first default name that exists."""
         found = [given] if given else [name for name in defaults if name in self.names]
         return self._positions(found[:1])
 
     def several(self, given: Sequence[str] | None, prefixes: Sequence[str]) -> list[int]:
-        """The positions of the columns asked for, or else of those with the first prefix found."""
+        """The positions of the given columns, or else of those with the first matching prefix."""
         if given:
             return self._positions(given)
         for prefix in prefixes:
             pattern = re.compile(rf"{prefix}(\d+|[_.\[ -].+)?")
             found = filter(pattern.fullmatch, self.names)
-            if names := [name for name in found if not self._is_about_another(name)]:
-                return self._positions(_by_number(names))
+            if names := [name for name in found if not self._is_auxiliary(name)]:
+                return self._positions(_sort_by_number(names))
         return []
 
-    def _is_about_another(self, name: str) -> bool:
-        """As `obs_next_0` is beside `obs_0`, and `action_prob` is."""
+    def _is_auxiliary(self, name: str) -> bool:
+        """Whether the column only describes another, as `obs_next_0` and `action_prob` do."""
         unshifted = re.sub(r"[_. -](next|prev)\b|_(next|prev)(?=[_\d])", "", name)
-        is_a_chance = re.fullmatch(r"[a-z]+[_. -](log_?)?(probs?|probability)|[a-z]+_logp", name)
-        return bool(is_a_chance) or (unshifted != name and unshifted in self.names)
+        is_probability = re.fullmatch(r"[a-z]+[_. -](log_?)?(probs?|probability)|[a-z]+_logp", name)
+        return bool(is_probability) or (unshifted != name and unshifted in self.names)
 
     def _positions(self, wanted: Sequence[str]) -> list[int]:
         positions = []
         for given in wanted:
-            key = _plain(given)
+            key = _normalize_name(given)
             names = [key] if key in self.names else [n for n in self.names if fnmatchcase(n, key)]
             if not names:
-                raise InputError(f"There is no column {given!r}, only {listed(self.names, 60)}.")
+                raise InputError(f"There is no column {given!r}, only {listing(self.names, 60)}.")
             for name in names:
                 if self.names.count(name) > 1:
                     raise InputError(f"Two columns are named {name!r}. Rename one.")
@@ -64,13 +65,13 @@ class Header:
 
 
 def find_header(path: Path, selection: Selection) -> Header:
-    """The first line and separator that give the most of the columns that are looked for."""
+    """Find the first line and separator that yield the most of the expected columns."""
     patterns = [
-        *map(_plain, selection.obs_columns or ["obs*", "state*"]),
-        *map(_plain, selection.action_columns or ["act*"]),
-        _plain(selection.episode_column or "episode*"),
+        *map(_normalize_name, selection.obs_columns or ["obs*", "state*"]),
+        *map(_normalize_name, selection.action_columns or ["act*"]),
+        _normalize_name(selection.episode_column or "episode*"),
     ]
-    with path.open(encoding=ENCODING, errors=ENCODING_ERRORS) as file:
+    with path.open(encoding=ENCODING["encoding"], errors=ENCODING["encoding_errors"]) as file:
         lines = list(islice(iter(lambda: file.readline(MAX_LINE), ""), HEADER_LINES))
 
     def score(header: Header) -> tuple[int, bool]:
@@ -81,7 +82,7 @@ def find_header(path: Path, selection: Selection) -> Header:
         return hits, hits > 0 and header.separator != " "  # Words in a title are not columns.
 
     candidates = (
-        Header(number, separator, list(map(_plain, cells)))
+        Header(number, separator, list(map(_normalize_name, cells)))
         for number, line in enumerate(lines, start=1)
         for separator in SEPARATORS
         if separator in line
@@ -90,13 +91,16 @@ def find_header(path: Path, selection: Selection) -> Header:
     header = max(candidates, key=score, default=None)
     if header is None or not score(header)[0]:
         raise InputError(
-            f"This is no known format. If it is CSV, it needs a header with the columns episode, "
+            "The file has no known format. If it is CSV, it needs a header with the columns "
+            "episode, "
             "obs_* and action_*, or others named by --episode_column, --obs_columns and "
             f"--action_columns. It begins: {''.join(lines[:1]).strip()[:200]!r}"
         )
     rows = (line.split() for line in lines[header.line :] if line.strip() and line[0] != "#")
     if header.separator == " " and not header.names[0] and len(next(rows, ())) < len(header.names):
-        return replace(header, names=header.names[1:])  # The # of `numpy.savetxt` is no column.
+        return replace(
+            header, names=header.names[1:]
+        )  # The # Drop the # that `numpy.savetxt` adds.
     return header
 
 
@@ -109,7 +113,7 @@ def columns_of(header: Header, selection: Selection) -> dict[str, list[int]]:
     } | {field: header.one(None, names) for field, names in flat.FLAGS.items()}
     if not columns["observations"]:
         raise InputError(
-            f"No column is named obs_*, only {listed(header.names, 60)}. "
+            f"No column is named obs_*, only {listing(header.names, 60)}. "
             "Name the observations with --obs_columns."
         )
     if both := sorted({*columns["observations"]} & {*columns["actions"]}):
@@ -120,12 +124,12 @@ def columns_of(header: Header, selection: Selection) -> dict[str, list[int]]:
     return {field: positions for field, positions in columns.items() if positions}
 
 
-def _plain(name: str) -> str:
+def _normalize_name(name: str) -> str:
     return name.strip().lstrip("#").strip().casefold()
 
 
-def _by_number(names: list[str]) -> list[str]:
-    """`obs_2` before `obs_10`, if all are numbered alike. Otherwise the file's order stands."""
+def _sort_by_number(names: list[str]) -> list[str]:
+    """Sort names by number if they share a prefix. Otherwise keep the file's order."""
     parts = [re.fullmatch(r"(\D+)(\d+)\]?", name) for name in names]
     numbers = {part[0]: int(part[2]) for part in parts if part}
     if not all(parts) or len({part[1] for part in parts if part}) > 1:
@@ -134,7 +138,7 @@ def _by_number(names: list[str]) -> list[str]:
     for number in range(min(*present, 1), max(present)):
         if number not in present:
             raise InputError(
-                f"The columns {listed(names)} skip number {number}. If that is meant, "
+                f"The columns {listing(names)} skip number {number}. If that is meant, "
                 "name them with --obs_columns or --action_columns."
             )
     return sorted(names, key=numbers.__getitem__)

@@ -1,1 +1,1 @@
-"""Many runs from one command: planned, checked, trained side by side, and ranked."""
+"""Hyperparameter sweeps: trials are planned, validated, trained in parallel and ranked."""

@@ -1,4 +1,4 @@
-"""Slots on a Ray cluster. hgail joins the one that the user names, and never starts one."""
+"""Workers on a Ray cluster. hgail joins the cluster that the user names, and never starts one."""
 
 import socket
 from collections.abc import Iterator
@@ -13,15 +13,15 @@ from hgail.runs.folder import Run, is_taken
 from hgail.runs.user_data import data_paths
 from hgail.suite.sweep import mirror
 from hgail.suite.sweep.jobs import Outcome
-from hgail.suite.sweep.pool import PATIENCE, Lost
+from hgail.suite.sweep.pool import POLL_SECONDS, MachineLost
 from hgail.suite.sweep.trials import Trial
 
 _SECONDS_TO_CONNECT = 10
 
 
 @contextmanager
-def joined(address: str) -> Iterator[Any]:
-    """Yields the module `ray`, connected."""
+def connect(address: str) -> Iterator[Any]:
+    """Connect to the cluster, and yield the `ray` module."""
     if address != "auto":
         _require_listener(address)
     ray = import_extra("ray", "sweep", "--ray_address")
@@ -36,7 +36,7 @@ def joined(address: str) -> Iterator[Any]:
 
 
 def _require_listener(address: str) -> None:
-    """Ray would go on trying for many minutes, and would take `local` to mean a new cluster."""
+    """Fail fast: Ray would retry for minutes, and would start a new cluster for `local`."""
     try:
         parts = urlsplit(address if "://" in address else f"//{address}")
         if parts.scheme not in ("", "ray") or not (parts.hostname and parts.port):
@@ -49,40 +49,40 @@ def _require_listener(address: str) -> None:
 
 
 class RaySlot:
-    """An actor that holds cores of some node. If that is lost, it asks for a place on another."""
+    """A Ray actor that reserves cores on a node. If the node is lost, a new actor is requested."""
 
     def __init__(self, ray: Any, threads: int) -> None:
         self._ray, self._threads = ray, threads
         self._remote = ray.remote(num_cpus=threads)(mirror.Node)
-        self._ask_for_a_place()
+        self._request_actor()
 
     def is_ready(self) -> bool:
         try:
-            return bool(self._ray.wait([self._version], timeout=PATIENCE)[0])
+            return bool(self._ray.wait([self._version], timeout=POLL_SECONDS)[0])
         except self._ray.exceptions.RayError:
-            return True  # So that a trial meets the error, and it is reported.
+            return True  # The next trial will then hit the error and report it.
 
     def perform(self, kind: str, trial: Trial) -> Iterator[int | Outcome]:
         try:
             with ExitStack() as lock:
-                if at_home := kind == "train" and is_taken(trial.folder):
+                if exists_locally := kind == "train" and is_taken(trial.folder):
                     lock.enter_context(Run(trial.folder).locked())
                 self._send(kind, trial)
                 while True:
-                    news = self._get(self._node.news.remote(PATIENCE))
-                    if news.files:
-                        mirror.bring_home(trial, news.files)
-                        if not at_home:
+                    report = self._get(self._node.poll.remote(POLL_SECONDS))
+                    if report.files:
+                        mirror.write_locally(trial, report.files)
+                        if not exists_locally:
                             lock.enter_context(Run(trial.folder).locked())
-                        at_home = True
-                    if news.outcome:
+                        exists_locally = True
+                    if report.outcome:
                         break
-                    yield news.iterations
-        except Exception:  # Whatever the old node is still doing, none of it will come home.
+                    yield report.iterations
+        except Exception:  # Abandon the old actor, so that nothing more is copied from it.
             self.close()
-            self._ask_for_a_place()
+            self._request_actor()
             raise
-        yield news.outcome
+        yield report.outcome
 
     def interrupt(self) -> None:
         self._node.interrupt.remote()
@@ -93,7 +93,7 @@ class RaySlot:
                 self._ray.get(self._node.close.remote(), timeout=_SECONDS_TO_CONNECT)
             self._ray.kill(self._node)
 
-    def _ask_for_a_place(self) -> None:
+    def _request_actor(self) -> None:
         self._node = self._remote.remote(self._threads)
         self._version = self._node.version.remote()
         self._sent: set[Path] = set()
@@ -119,4 +119,4 @@ class RaySlot:
                 ) from None
             if isinstance(error, errors.RayTaskError):
                 raise
-            raise Lost from error
+            raise MachineLost from error

@@ -1,6 +1,7 @@
-"""What a worker is asked to do, and the program that does it: `python -m hgail.suite.sweep.jobs`.
+"""Worker processes: their messages, the sweep's handle on one, and the program that it runs.
 
-It reads a job from each line of its standard input, and answers each with a line, both in JSON.
+A worker, `python -m hgail.suite.sweep.jobs`, reads one JSON job per line of its standard input, and
+answers each with one line of JSON.
 """
 
 import json
@@ -15,20 +16,20 @@ from contextlib import suppress
 from typing import IO, Any, NamedTuple
 
 from hgail.errors import InputError, RunError
-from hgail.processes import take_pipes
+from hgail.processes import Process, take_pipes
 
 _SECONDS_TO_OUTLIVE_THE_SWEEP = 1.0
 
 
 class Job(NamedTuple):
     kind: str  # check or train
-    arguments: dict[str, Any]  # For `train`.
+    arguments: dict[str, Any]  # The keyword arguments of `train`.
     import_from: tuple[str, ...] = ()  # Folders to search first for the user's modules.
 
 
 class Outcome(NamedTuple):
     error: str | None = None
-    refused: bool = False  # The error is a mistake in the input.
+    refused: bool = False  # Whether the error is an `InputError`.
     details: str = ""  # The traceback.
 
 
@@ -61,7 +62,7 @@ def perform(job: Job) -> Outcome:
 
 
 def _listen(requests: IO[bytes], jobs: "queue.SimpleQueue[Job | None]") -> None:
-    """The input closes however the sweep ends. A worker that stayed would keep its run locked."""
+    """Queue jobs until the input closes, then exit, so that no orphan keeps its run locked."""
     with suppress(ValueError):
         for line in requests:
             jobs.put(Job(*json.loads(line)))
@@ -81,6 +82,57 @@ def main() -> None:
         while job := jobs.get():
             replies.write(as_line(perform(job)))
             replies.flush()
+
+
+class Worker:
+    """A process that runs jobs in turn, reusing its compiled kernels.
+
+    It is restarted if it dies, or if a job needs a different number of threads.
+    """
+
+    def __init__(self, threads: int) -> None:
+        self._start(threads)
+
+    def send(self, job: Job) -> None:
+        if self._process.poll() is not None or job.arguments["threads"] != self._threads:
+            self.close()
+            self._start(job.arguments["threads"])
+        self._process.request(as_line(job))
+
+    def outcome(self, seconds: float) -> Outcome | None:
+        """Wait up to `seconds` for the job's outcome, and return None if it is still running."""
+        with suppress(queue.Empty):
+            return self._outcomes.get(timeout=seconds)
+        if self._process.poll() is None:
+            return None
+        self._reader.join(seconds)  # It may have answered just before it ended.
+        if not self._outcomes.empty():
+            return self._outcomes.get()
+        status = self._process.returncode
+        how = (
+            f"signal {-status} ({signal.strsignal(-status)})" if status < 0 else f"status {status}"
+        )
+        return Outcome(f"Its process died with {how}.")
+
+    def interrupt(self) -> None:
+        """Make the running trial write a checkpoint and stop."""
+        self._process.terminate()
+
+    def close(self) -> None:
+        self._process.stop()
+
+    def _start(self, threads: int) -> None:
+        self._threads, self._outcomes = threads, queue.SimpleQueue[Outcome]()
+        self._process = Process("hgail.suite.sweep.jobs", threads)
+        pipe = self._process.stdout, self._outcomes
+        self._reader = threading.Thread(target=_read_outcomes, args=pipe, daemon=True)
+        self._reader.start()
+
+
+def _read_outcomes(replies: IO[bytes], outcomes: "queue.SimpleQueue[Outcome]") -> None:
+    with replies, suppress(ValueError):
+        for line in replies:
+            outcomes.put(Outcome(*json.loads(line)))
 
 
 if __name__ == "__main__":

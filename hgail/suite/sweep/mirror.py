@@ -1,4 +1,4 @@
-"""A trial on a machine that shares no files with the sweep: what goes out, and what comes back."""
+"""Copying a trial's files to and from a cluster node that shares no file system with the sweep."""
 
 import json
 import shutil
@@ -18,21 +18,20 @@ from hgail.runs.progress import iterations_logged
 from hgail.runs.user_code import REFERENCES, user_files, with_files_moved
 from hgail.runs.user_data import found_at
 from hgail.runs.variant import PLACES, starting_checkpoint
-from hgail.suite.sweep.jobs import Job, Outcome
+from hgail.suite.sweep.jobs import Job, Outcome, Worker
 from hgail.suite.sweep.trials import Trial
-from hgail.suite.sweep.worker import Worker
 
-Files = dict[str, bytes]  # By their paths inside a run's folder, in the order to write them in.
+Files = dict[str, bytes]  # Contents by path within the run's folder, in writing order.
 
 
-class News(NamedTuple):
+class NodeReport(NamedTuple):
     iterations: int
     files: Files
     outcome: Outcome | None
 
 
 def inputs_of(trial: Trial) -> list[Path]:
-    """The files that identify a trial. Data that its code opens for itself is not among them."""
+    """The files to send with a trial. Data that the trial's code opens itself is not included."""
     files = list(user_files(trial.variant))
     for path in (located(name).resolve() for name in trial.variant["expert_filepath"]):
         files += sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]
@@ -42,23 +41,23 @@ def inputs_of(trial: Trial) -> list[Path]:
 
 
 def job_for(kind: str, trial: Trial, threads: int) -> Job:
-    """With a Minari id turned into the path that `inputs_of` sends."""
+    """Make the job for a node, with Minari ids resolved to the paths that `inputs_of` sends."""
     arguments = trial.arguments(threads)
     if names := trial.variant["expert_filepath"]:
         arguments["expert_filepath"] = [str(located(name).resolve()) for name in names]
-    for name in REFERENCES:  # Those that --init_from passes on must point to the node's copy too.
+    for name in REFERENCES:  # References inherited from --init_from must use the node's copy too.
         if user_files({name: trial.variant[name]}):
             arguments[name] = trial.variant[name]
     return Job(kind, arguments, tuple({str(r) for r in user_files(trial.variant).values()}))
 
 
 def files_of(folder: Path) -> Files:
-    """What a trial needs of its own folder to go on."""
+    """The files of a trial's folder that are needed to resume it."""
     return _read(folder, _in_reading_order(folder)) if is_taken(folder) else {}
 
 
-def bring_home(trial: Trial, files: Files) -> None:
-    """Write a node's files. A kill at any point leaves a run that can be resumed."""
+def write_locally(trial: Trial, files: Files) -> None:
+    """Write files from a node to the trial's folder, which stays resumable throughout."""
     if "variant.json" in files:
         home = {name: trial.variant[name] for name in PLACES}
         variant = json.loads(files["variant.json"]) | home | {"exp_dir": str(trial.folder.parent)}
@@ -71,7 +70,7 @@ def bring_home(trial: Trial, files: Files) -> None:
 
 
 class Node:
-    """The far side. It trains in a scratch folder, in a process that a trial is free to crash."""
+    """The remote actor. It trains in a scratch folder, in a subprocess that isolates crashes."""
 
     def __init__(self, threads: int) -> None:
         self._scratch = tempfile.TemporaryDirectory(prefix="hgail-node-")
@@ -85,23 +84,23 @@ class Node:
         return __version__
 
     def receive(self, path: str, content: bytes) -> None:
-        """Keep one of `inputs_of`."""
-        self._here(path).parent.mkdir(parents=True, exist_ok=True)
-        self._here(path).write_bytes(content)
+        """Store one of the files from `inputs_of`."""
+        self._local_path(path).parent.mkdir(parents=True, exist_ok=True)
+        self._local_path(path).write_bytes(content)
 
     def start(self, job: Job, files: Files, data: list[str]) -> None:
-        """`data` are the trial's `data_paths` on the sweep's machine."""
+        """Start a job. `data` holds the trial's `data_paths` on the sweep's machine."""
         self._missing = [path for path in data if not found_at(path)]
         shutil.rmtree(self._run, ignore_errors=True)
         arguments = self._with_own_paths(job.arguments)
         self._run = Path(arguments["exp_dir"], arguments["exp_name"])
         _write(self._run, files)
         self._seen = _stamps(self._run)
-        folders = tuple(str(self._here(folder)) for folder in job.import_from)
+        folders = tuple(str(self._local_path(folder)) for folder in job.import_from)
         self._worker.send(Job(job.kind, arguments, folders))
 
-    def news(self, seconds: float) -> News:
-        """The logs travel with a checkpoint or a status, since without one they can't be kept."""
+    def poll(self, seconds: float) -> NodeReport:
+        """Report progress. Logs are sent only with a checkpoint or a status that backs them."""
         outcome = self._worker.outcome(seconds)
         if outcome and outcome.error and self._missing:
             outcome = outcome._replace(
@@ -109,13 +108,13 @@ class Node:
                 "Data that JSON arguments name is not sent: put it on every node, and give its "
                 "absolute path."
             )
-        status = _read(self._run, [self._run / "status.json"])  # First, so never ahead of the rest.
+        status = _read(self._run, [self._run / "status.json"])  # Read first, so it is never newer.
         stamps = _stamps(self._run) if is_taken(self._run) else {}
         changed = [path for path, stamp in stamps.items() if self._seen.get(path) != stamp]
         files: Files = {}
         if status and (outcome or any(path.suffix in (".npz", ".json") for path in changed)):
             files, self._seen = _read(self._run, changed) | status, stamps
-        return News(iterations_logged(self._run / "progress.csv"), files, outcome)
+        return NodeReport(iterations_logged(self._run / "progress.csv"), files, outcome)
 
     def interrupt(self) -> None:
         self._worker.interrupt()
@@ -124,22 +123,25 @@ class Node:
         self._worker.close()
         self._scratch.cleanup()
 
-    def _here(self, path: str | Path) -> Path:
+    def _local_path(self, path: str | Path) -> Path:
         return self._root.joinpath("inputs", *Path(path).parts[1:])
 
     def _with_own_paths(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        own = with_files_moved(arguments, self._here) | {"exp_dir": str(self._root / "runs")}
+        own = with_files_moved(arguments, self._local_path) | {"exp_dir": str(self._root / "runs")}
         if own.get("expert_filepath"):
-            own["expert_filepath"] = [str(self._here(path)) for path in own["expert_filepath"]]
+            own["expert_filepath"] = [
+                str(self._local_path(path)) for path in own["expert_filepath"]
+            ]
         if own.get("init_from"):
-            own["init_from"] = str(self._here(own["init_from"]))
+            own["init_from"] = str(self._local_path(own["init_from"]))
         return own
 
 
 def _in_reading_order(run: Path) -> Iterator[Path]:
-    """The reverse of training's, so that no status is ahead of the checkpoints, nor those of logs.
+    """Yield files in the reverse of the order in which training writes them.
 
-    Each part is listed only once the part before it has been dealt with.
+    The status is then never newer than the checkpoints, nor those than the logs. Each pattern is
+    expanded lazily, after the files of the previous one have been read.
     """
     other_json = "[!s]*.json"  # All but the status.
     for pattern in ("status.json", "checkpoints/*.npz", "tensorboard/*", "*.csv", other_json):
@@ -149,7 +151,7 @@ def _in_reading_order(run: Path) -> Iterator[Path]:
 def _stamps(run: Path) -> dict[Path, tuple[int, int]]:
     stamps = {}
     for path in _in_reading_order(run):
-        with suppress(FileNotFoundError):  # An old checkpoint, dropped just now.
+        with suppress(FileNotFoundError):  # An old checkpoint may have just been pruned.
             stat = path.stat()
             stamps[path] = stat.st_mtime_ns, stat.st_size
     return stamps

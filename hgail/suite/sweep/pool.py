@@ -1,4 +1,4 @@
-"""Trials waiting for slots, each of which trains one at a time, here or on a cluster."""
+"""A queue of trials, served by local or remote slots that each train one trial at a time."""
 
 import threading
 from collections import Counter, deque
@@ -9,27 +9,26 @@ from typing import NamedTuple, Protocol
 
 from hgail.errors import InputError
 from hgail.runs.progress import iterations_logged
-from hgail.suite.sweep.jobs import Job, Outcome
+from hgail.suite.sweep.jobs import Job, Outcome, Worker
 from hgail.suite.sweep.trials import Trial
-from hgail.suite.sweep.worker import Worker
 
-PATIENCE = 0.25  # The seconds for which anything waits before it looks up.
-_MOST_LOSSES = 3  # A trial that loses so many machines is probably what takes them down.
+POLL_SECONDS = 0.25  # How long a blocking call waits before checking for interruptions.
+_MAX_LOSSES = 3  # A trial that loses this many machines is probably crashing them.
 
 
-class Lost(Exception):
-    """A slot's machine is gone. Its trial can go on in another slot."""
+class MachineLost(Exception):
+    """A slot's machine was lost. Its trial can resume in another slot."""
 
 
 class Slot(Protocol):
     def is_ready(self) -> bool:
-        """Whether it can take a trial now. It may wait a little."""
+        """Whether the slot can take a trial now. This may block briefly."""
 
     def perform(self, kind: str, trial: Trial) -> Iterator[int | Outcome]:
-        """Check or train. Yields the iterations done every so often, and lastly the outcome."""
+        """Check or train a trial, periodically yielding its iteration count, then its outcome."""
 
     def interrupt(self) -> None:
-        """Have the trial under way write a checkpoint and stop."""
+        """Make the running trial write a checkpoint and stop."""
 
     def close(self) -> None: ...
 
@@ -44,18 +43,18 @@ class LocalSlot(Worker):
 
     def perform(self, kind: str, trial: Trial) -> Iterator[int | Outcome]:
         self.send(Job(kind, trial.arguments(self.default_threads)))
-        while (outcome := self.outcome(PATIENCE)) is None:
+        while (outcome := self.outcome(POLL_SECONDS)) is None:
             yield iterations_logged(trial.folder / "progress.csv")
         yield outcome
 
 
 class Event(NamedTuple):
     trial: Trial
-    news: int | str | Outcome  # Iterations done, a remark, or the end.
+    update: int | str | Outcome  # An iteration count, a message or the outcome.
 
 
 class Pool:
-    """Each slot is served by a thread, which only waits for it."""
+    """Assigns trials to slots. Each slot is driven by its own thread."""
 
     def __init__(self, slots: Sequence[Slot]) -> None:
         self.size, self.unfinished = len(slots), 0
@@ -74,15 +73,15 @@ class Pool:
             self._changed.notify()
 
     def events(self) -> Iterator[Event]:
-        """What happens until all that was submitted, before or meanwhile, has its outcome."""
+        """Yield events until every trial has an outcome, including those submitted meanwhile."""
         while self.unfinished:
-            with suppress(Empty):  # With no timeout, Ctrl-C would go unheard on some systems.
-                event = self._events.get(timeout=PATIENCE)
-                self.unfinished -= isinstance(event.news, Outcome)
+            with suppress(Empty):  # Without a timeout, some systems would ignore Ctrl-C.
+                event = self._events.get(timeout=POLL_SECONDS)
+                self.unfinished -= isinstance(event.update, Outcome)
                 yield event
 
     def stop(self) -> None:
-        """Start no more trials, and have those under way write a checkpoint."""
+        """Start no more trials, and make the running ones write a checkpoint."""
         with self._changed:
             self._stopping = True
             self._changed.notify_all()
@@ -96,7 +95,7 @@ class Pool:
         try:
             while not self._stopping:
                 if slot.is_ready() and (job := self._take()):
-                    self._see_through(slot, *job)
+                    self._run_job(slot, *job)
         finally:
             slot.close()
 
@@ -105,23 +104,23 @@ class Pool:
             self._changed.wait_for(lambda: self._waiting or self._stopping)
             return None if self._stopping else self._waiting.popleft()
 
-    def _see_through(self, slot: Slot, kind: str, trial: Trial) -> None:
+    def _run_job(self, slot: Slot, kind: str, trial: Trial) -> None:
         try:
-            for news in slot.perform(kind, trial):
-                self._events.put(Event(trial, news))
-                if self._stopping and not isinstance(news, Outcome):
+            for update in slot.perform(kind, trial):
+                self._events.put(Event(trial, update))
+                if self._stopping and not isinstance(update, Outcome):
                     slot.interrupt()
-        except Lost:
-            self._try_again(kind, trial)
-        except Exception as error:  # Such as a full disk. The sweep must still hear of the trial.
+        except MachineLost:
+            self._retry(kind, trial)
+        except Exception as error:  # Such as a full disk. The trial must still get an outcome.
             self._events.put(Event(trial, Outcome(str(error), isinstance(error, InputError))))
 
-    def _try_again(self, kind: str, trial: Trial) -> None:
+    def _retry(self, kind: str, trial: Trial) -> None:
         self._losses[trial.name] += 1
-        if self._losses[trial.name] >= _MOST_LOSSES:
-            self._events.put(Event(trial, Outcome(f"It lost its machine {_MOST_LOSSES} times.")))
+        if self._losses[trial.name] >= _MAX_LOSSES:
+            self._events.put(Event(trial, Outcome(f"It lost its machine {_MAX_LOSSES} times.")))
             return
-        self._events.put(Event(trial, "lost its machine, and goes on from its last checkpoint"))
+        self._events.put(Event(trial, "lost its machine, and resumes from its last checkpoint"))
         with self._changed:
             self._waiting.appendleft((kind, trial))
             self._changed.notify()

@@ -1,4 +1,4 @@
-"""What `hgail sweep` was asked for, in flags and in a TOML file. Flags override the file."""
+"""Parsing a sweep's options from flags and a TOML file. Flags override the file."""
 
 import itertools
 import math
@@ -16,32 +16,37 @@ from hgail.options.declaration import Declaration
 from hgail.options.options import DECLARATIONS
 from hgail.options.references import Reference
 from hgail.runs.folder import as_folder_name
-from hgail.suite.sweep.ranges import Space, range_or_choices
 from hgail.suite.sweep.values import (
     Point,
-    assignment,
-    checked,
+    Space,
+    check_value,
     flag_name,
-    listed_values,
+    parse_values,
+    range_or_choices,
+    split_assignment,
     with_point,
 )
 
-MOST_TRIALS = 10_000
+MAX_TRIALS = 10_000
 
 
-def _own(kind: type, default: Any, help: str, **limits: Any) -> Declaration:
+def _option(kind: type, default: Any, help: str, **limits: Any) -> Declaration:
     return Declaration(kind, default, "sweep", help, **limits)
 
 
 SWEEP_OPTIONS = {
-    "seeds": _own(int, [], "train each setting with these; by default --seed", low=0, many=True),
-    "n_trials": _own(int, 20, "how many settings --search tries, in all", low=1, high=1000),
-    "workers": _own(int, None, "trials at a time; by default as many as fit", low=1, high=1024),
-    "ray_address": _own(str, None, "train on this Ray cluster: HOST:PORT, ray://HOST:PORT or auto"),
-    "trial_index": _own(int, None, "train only this trial of --dry_run's list", low=0),
-    "rank_by": _own(str, "AverageReturn", "the column of progress.csv that ranks and is searched"),
-    "minimize": _own(bool, False, "the lowest value of that column is the best"),
-    "dry_run": _own(bool, False, "check and list the trials, and write nothing"),
+    "seeds": _option(int, [], "the seeds of each setting; by default --seed", low=0, many=True),
+    "n_trials": _option(int, 20, "the total number of settings for --search", low=1, high=1000),
+    "workers": _option(int, None, "parallel trials; by default as many as fit", low=1, high=1024),
+    "ray_address": _option(
+        str, None, "train on this Ray cluster: HOST:PORT, ray://HOST:PORT or auto"
+    ),
+    "trial_index": _option(int, None, "train only this trial of --dry_run's list", low=0),
+    "rank_by": _option(
+        str, "AverageReturn", "the column of progress.csv to rank by and to optimise"
+    ),
+    "minimize": _option(bool, False, "treat lower values of that column as better"),
+    "dry_run": _option(bool, False, "check and list the trials, and write nothing"),
 }
 
 
@@ -61,7 +66,7 @@ class Sweep:
 
     @property
     def folder(self) -> Path:
-        """The same for the same command, so that running it again goes on with the sweep."""
+        """The sweep's folder. It has no time stamp, so repeating the command resumes the sweep."""
         env = Reference.parse(self.given.get("env") or "").name.rpartition(":")[2]
         name = self.given.get("exp_name") or as_folder_name(f"{env}-sweep")
         return Path(self.given.get("exp_dir", DECLARATIONS["exp_dir"].default), name).expanduser()
@@ -77,12 +82,12 @@ class Sweep:
 
 
 def sweep_of(file: str | None, typed: Mapping[str, Any], given: Mapping[str, Any]) -> Sweep:
-    """`typed` has the sweep's own flags as text, and `given` the checked flags of `train`."""
+    """Build a sweep from its own unparsed flags, `typed`, and `train`'s parsed ones, `given`."""
     return _sweep(_read(file), typed, given)
 
 
 def sweep_of_arguments(file: str | os.PathLike[str] | None, arguments: Mapping[str, Any]) -> Sweep:
-    """Python's keyword arguments, which are the keys of a TOML file, and override `file`."""
+    """Build a sweep from keyword arguments, which match the TOML keys and override `file`."""
 
     def plain(value: Any) -> Any:
         if isinstance(value, dict):
@@ -94,7 +99,7 @@ def sweep_of_arguments(file: str | os.PathLike[str] | None, arguments: Mapping[s
             "A sweep's workers read their demonstrations from files. Give expert_filepath=, and "
             "for arrays first call hgail.save_demonstrations."
         )
-    return _sweep(_read(file) | _known(plain(dict(arguments)), "The sweep"), {}, {})
+    return _sweep(_read(file) | _check_keys(plain(dict(arguments)), "The sweep"), {}, {})
 
 
 def _sweep(written: dict[str, Any], typed: Mapping[str, Any], given: Mapping[str, Any]) -> Sweep:
@@ -104,7 +109,7 @@ def _sweep(written: dict[str, Any], typed: Mapping[str, Any], given: Mapping[str
     for name, value in (written | dict(typed)).items():
         if name in SWEEP_OPTIONS:
             own[name] = SWEEP_OPTIONS[name].check(name, value)
-    shared = {name: checked(name, x) for name, x in written.items() if name in DECLARATIONS}
+    shared = {name: check_value(name, x) for name, x in written.items() if name in DECLARATIONS}
     shared = with_point(shared, dict(given))
 
     if "seed" in search or ("seed" in grid and own["seeds"]):
@@ -123,10 +128,10 @@ def _read(file: str | os.PathLike[str] | None) -> dict[str, Any]:
         table = tomllib.loads(Path(file).expanduser().read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise InputError(f"Can't read {file} as TOML in UTF-8: {error}") from error
-    return _known(table, str(file))
+    return _check_keys(table, str(file))
 
 
-def _known(table: dict[str, Any], source: str) -> dict[str, Any]:
+def _check_keys(table: dict[str, Any], source: str) -> dict[str, Any]:
     written = {key.replace("-", "_"): value for key, value in table.items()}
     known = [*DECLARATIONS, *SWEEP_OPTIONS, "grid", "search"]
     for key in written.keys() - known:
@@ -147,7 +152,7 @@ def _axes(
         if key == "seeds":
             raise InputError(f"In a TOML file, seeds goes above [{option}], as do the plain flags.")
         axes |= {flag_name(k): v for k, v in (inner or {key: value}).items()}
-    pairs = [assignment(text, option) for text in typed.get(option) or ()]
+    pairs = [split_assignment(text, option) for text in typed.get(option) or ()]
     flags = [flag_name(flag) for flag, _ in pairs]
     if repeated := [flag for flag in flags if flags.count(flag) > 1]:
         raise InputError(f"--{option} names {repeated[0]} twice. Give its values as one list.")
@@ -156,12 +161,14 @@ def _axes(
 
 
 def _grid_values(flag: str, written: Any) -> list[Any]:
-    values = listed_values(flag, written) if isinstance(written, str) else written
+    values = parse_values(flag, written) if isinstance(written, str) else written
     if isinstance(values, dict):  # As TOML reads `env_kwargs.a.b = [...]`.
         raise InputError(f"The grid can't vary a part of {flag}. List its whole values instead.")
     if values == []:
         raise InputError(f"The grid has no values for {flag}.")
-    return [checked(flag, value) for value in (values if isinstance(values, list) else [values])]
+    return [
+        check_value(flag, value) for value in (values if isinstance(values, list) else [values])
+    ]
 
 
 def _check(sweep: Sweep, counts_trials: bool) -> None:
@@ -169,8 +176,8 @@ def _check(sweep: Sweep, counts_trials: bool) -> None:
     indexed, evaluates = sweep.trial_index is not None, sweep.given.get("eval_every")
     mistakes = {
         f"{settings:,} settings by {len(sweep.seeds):,} seeds is more than the limit of "
-        f"{MOST_TRIALS:,} trials. Take fewer values, or --search them.": (
-            settings * len(sweep.seeds) > MOST_TRIALS
+        f"{MAX_TRIALS:,} trials. Take fewer values, or --search them.": (
+            settings * len(sweep.seeds) > MAX_TRIALS
         ),
         "Give --grid or --search, not both. --search takes choices too, as FLAG=A,B.": (
             sweep.grid and sweep.search

@@ -1,7 +1,7 @@
-"""`--search`: Optuna proposes settings, from the scores of those tried so far.
+"""`--search`: Optuna proposes settings from the scores of earlier ones.
 
-Only the settings are stored, in search.json. Their scores are always read from the trials' own
-folders, so a search that is resumed can't disagree with them.
+search.json stores only the settings. Scores are always read from the trials' folders, so a resumed
+search is consistent with them.
 """
 
 import math
@@ -10,12 +10,11 @@ from typing import Any
 
 from hgail.errors import import_extra
 from hgail.runs.files import read_json, write_json
-from hgail.suite.sweep.ranges import Range
 from hgail.suite.sweep.request import Sweep
-from hgail.suite.sweep.values import Point, checked
+from hgail.suite.sweep.values import Point, Range, check_value
 
-_RANDOM_FIRST = 8  # Settings drawn at random, before the model of the scores takes over.
-_MOST_REDRAWS = 50
+_STARTUP_TRIALS = 8  # The number of random settings before TPE takes over.
+_MAX_REDRAWS = 50
 
 
 class Search:
@@ -24,21 +23,21 @@ class Search:
         self._optuna.logging.set_verbosity(self._optuna.logging.ERROR)
         self.sweep, self._file = sweep, sweep.folder / "search.json"
         self._stored = read_json(self._file).get("points", []) if self._file.exists() else []
-        # Those of an earlier search count too, wherever they lie inside these ranges.
-        self.points: list[Point] = [point for point in self._stored if self._holds(point)]
+        # Settings of an earlier search are reused if they lie within the current ranges.
+        self.points: list[Point] = [point for point in self._stored if self._contains(point)]
 
     def propose(self, scores: Sequence[float | None]) -> Point | None:
         """Store and return a new point, or None if there is none left to try.
 
-        `scores` go with `points`: None for one that is under way, and NaN for one that failed.
+        `scores` has an entry for each of `points`: None if it is running, and NaN if it failed.
         """
         study = self._study(scores)
         distributions = self._distributions()
-        for redraw in range(_MOST_REDRAWS):
-            if redraw:  # The model insists on a point that was tried.
+        for redraw in range(_MAX_REDRAWS):
+            if redraw:  # TPE proposed a point that was already tried.
                 study.sampler = self._optuna.samplers.RandomSampler(len(self._stored) + redraw)
             drawn = study.ask(distributions).params
-            point = {flag: self._as_value(flag, drawn[flag]) for flag in distributions}
+            point = {flag: self._from_param(flag, drawn[flag]) for flag in distributions}
             if point not in self.points:
                 self.points.append(point)
                 self._stored.append(point)
@@ -49,11 +48,11 @@ class Search:
     def _study(self, scores: Sequence[float | None]) -> Any:
         optuna, distributions = self._optuna, self._distributions()
         sampler = optuna.samplers.TPESampler(
-            n_startup_trials=_RANDOM_FIRST, seed=len(self._stored), constant_liar=True
+            n_startup_trials=_STARTUP_TRIALS, seed=len(self._stored), constant_liar=True
         )
         direction = "minimize" if self.sweep.minimize else "maximize"
         study = optuna.create_study(direction=direction, sampler=sampler)
-        # A setting that fails counts as the worst, or the search would keep going back there.
+        # A failed setting gets the worst score, or the search would keep returning to it.
         worst = math.inf if self.sweep.minimize else -math.inf
         for point, score in zip(self.points, scores, strict=True):
             state = optuna.trial.TrialState["RUNNING" if score is None else "COMPLETE"]
@@ -61,7 +60,7 @@ class Search:
                 optuna.trial.create_trial(
                     state=state,
                     value=worst if score is not None and math.isnan(score) else score,
-                    params={flag: self._as_drawn(flag, value) for flag, value in point.items()},
+                    params={flag: self._to_param(flag, value) for flag, value in point.items()},
                     distributions=distributions,
                 )
             )
@@ -78,16 +77,16 @@ class Search:
 
         return {flag: distribution(own) for flag, own in self.sweep.search.items()}
 
-    def _as_value(self, flag: str, drawn: Any) -> Any:
+    def _from_param(self, flag: str, drawn: Any) -> Any:
         own = self.sweep.search[flag]
         if not isinstance(own, Range):
             return own[drawn]
-        if isinstance(drawn, float):  # As few digits as tell a thousand values apart.
+        if isinstance(drawn, float):  # Round to about a thousandth of the range.
             width = drawn if own.log else own.high - own.low
             drawn = min(max(round(drawn, 2 - math.floor(math.log10(width))), own.low), own.high)
-        return checked(flag, drawn)
+        return check_value(flag, drawn)
 
-    def _as_drawn(self, flag: str, value: Any) -> Any:
+    def _to_param(self, flag: str, value: Any) -> Any:
         own = self.sweep.search[flag]
         if not isinstance(own, Range):
             return own.index(value)
@@ -96,13 +95,13 @@ class Search:
             raise ValueError(number)
         return number
 
-    def _holds(self, point: Point) -> bool:
-        """Whether it has the flags of this search, each with a value that could be drawn."""
+    def _contains(self, point: Point) -> bool:
+        """Whether a point has exactly this search's flags, each with a value in its range."""
         if point.keys() != self.sweep.search.keys():
             return False
         try:
             for flag, value in point.items():
-                self._as_drawn(flag, value)
+                self._to_param(flag, value)
         except (ValueError, TypeError):
             return False
         return True

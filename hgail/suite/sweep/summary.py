@@ -1,4 +1,4 @@
-"""A sweep's settings from best to worst: as a table to read, and as summary.csv."""
+"""The ranking of a sweep's settings, as a printed table and as summary.csv."""
 
 from collections.abc import Sequence
 
@@ -13,11 +13,11 @@ from hgail.suite.sweep.request import Sweep
 from hgail.suite.sweep.trials import Trial
 from hgail.suite.tables import format_table
 
-_OF_THE_TRUE_REWARD = ("Return", "_return", "reward/environment", "success_rate")
+_TRUE_REWARD_SUFFIXES = ("Return", "_return", "reward/environment", "success_rate")
 
 
 def score(trials: Sequence[Trial], column: str) -> float:
-    """The mean over one setting's finished trials, as the table has it."""
+    """The mean score of one setting's finished trials, as shown in the table."""
     runs = find_runs([trial.folder for trial in trials], [column])
     if column not in runs[0].columns:
         check_columns(runs, [column])
@@ -34,25 +34,25 @@ def summarize(sweep: Sweep, trials: Sequence[Trial]) -> str:
     frame = score_frame(groups, [column], scoring)
     order = frame[column].sort_values(ascending=sweep.minimize, kind="stable").index
 
-    def ranked(table: pd.DataFrame) -> pd.DataFrame:
+    def add_ranks(table: pd.DataFrame) -> pd.DataFrame:
         table = table.loc[order]
         table.insert(0, "rank", range(1, len(table) + 1))
         return table
 
     frame["trials"] = [" ".join(run.folder.name for run in group.runs) for group in groups]
     with replacing(sweep.folder / "summary.csv") as file:
-        file.write(format_table(ranked(frame), "csv").encode())
+        file.write(format_table(add_ranks(frame), "csv").encode())
 
     notes = [f"Ranked by {column}, {'lowest' if sweep.minimize else 'highest'} first. {scoring}"]
-    if column.endswith(_OF_THE_TRUE_REWARD):
+    if column.endswith(_TRUE_REWARD_SUFFIXES):
         notes.append("The environment's true reward chose this order.")
     notes += caveats(groups)
     return format_table(
-        ranked(score_table(groups, [column], scoring)), "markdown", "\n".join(notes)
+        add_ranks(score_table(groups, [column], scoring)), "markdown", "\n".join(notes)
     )
 
 
 def _runs(sweep: Sweep, trials: Sequence[Trial]) -> list[RunRecord]:
-    """Only these trials, though the folder may hold others."""
+    """Read these trials' runs, ignoring any others in the sweep's folder."""
     names = {trial.name for trial in trials}
     return [run for run in find_runs([sweep.folder], [sweep.rank_by]) if run.folder.name in names]

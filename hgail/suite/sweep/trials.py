@@ -1,4 +1,4 @@
-"""A sweep's trials, and sweep.json, which says what folder each of them has."""
+"""Planning a sweep's trials, and sweep.json, which records the folder of each."""
 
 import hashlib
 import json
@@ -30,7 +30,7 @@ _LONGEST_LABEL = 100
 class Trial:
     folder: Path
     given: dict[str, Any]  # The options of `train` that the user set.
-    variant: dict[str, Any]  # All of them, with the hashes of the files that they name.
+    variant: dict[str, Any]  # All options, with the hashes of the files that they name.
 
     @property
     def name(self) -> str:
@@ -41,7 +41,7 @@ class Trial:
         return Run(self.folder).status["state"] if is_taken(self.folder) else "new"
 
     def arguments(self, threads: int) -> dict[str, Any]:
-        """For `train`, which starts the trial or goes on with it. `threads` is the default."""
+        """The arguments with which `train` starts or resumes the trial. `threads` is a default."""
         if is_taken(self.folder):
             threads = Run.open(self.folder).variant["threads"]
         place = {"exp_dir": str(self.folder.parent.resolve()), "exp_name": self.name}
@@ -50,10 +50,10 @@ class Trial:
 
 
 def identity(variant: Mapping[str, Any]) -> str:
-    """Equal for two variants that give the same numbers on the same number of threads."""
+    """A hash that is equal for variants that give identical results on equally many threads."""
     asked = essence(variant) | left_open(variant)
     settings = {k: v for k, v in asked.items() if k != "threads" and v is not None}
-    if not variant.get("expert_filepath"):  # An environment's own are not read until it trains.
+    if not variant.get("expert_filepath"):  # An environment's demonstrations load in training.
         settings.pop("demonstrations_hash", None)
     # A trial that was stored before an option existed had that option's default.
     settings = {k: v for k, v in settings.items() if not _is_default(k, v)}
@@ -73,30 +73,30 @@ def _is_default(name: str, value: Any) -> bool:
 
 
 class Planner:
-    """Turns points into trials. A trial that the sweep's folder already holds is found again."""
+    """Turns points into trials, reusing the matching trials in the sweep's folder."""
 
     def __init__(self, sweep: Sweep) -> None:
         self.sweep, self._file = sweep, sweep.folder / "sweep.json"
         self._demonstrations: dict[str, tuple[str, float | None]] = {}
-        self._demonstrating: dict[str, bool] = {}
+        self._env_demonstrates: dict[str, bool] = {}
         self._threads: dict[str, int | None] = {}  # By the name of the trial's folder.
         self._names: dict[str, list[str]] = defaultdict(list)  # By identity.
-        self._names_in_use: set[str] = set()  # In lower case, as some file systems see them.
+        self._names_in_use: set[str] = set()  # Lower case, for case-insensitive file systems.
         self._read()
 
     def plan(self, points: Iterable[Point]) -> list[Trial]:
-        """A trial for each point and seed, without repeats. Nothing is written."""
+        """Plan one trial for each distinct point and seed. Nothing is written."""
         trials = {}
         for point in points:
-            given, variant = self._resolved(point)
+            given, variant = self._resolve(point)
             for seed in self.sweep.seeds:
                 own = variant | {"seed": seed}
-                name = self._found(own) or self._listed_anew(point, own)
+                name = self._find_trial(own) or self._add_trial(point, own)
                 trials[name] = Trial(self.sweep.folder / name, given | {"seed": seed}, own)
         return list(trials.values())
 
     def record(self, trials: Sequence[Trial]) -> None:
-        """Add `trials` to sweep.json, which the jobs of an array may be writing too."""
+        """Add `trials` to sweep.json, under a lock because Slurm array jobs share the file."""
         try:
             self.sweep.folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -121,7 +121,7 @@ class Planner:
             ) from error
 
     def _read(self) -> None:
-        """A folder speaks for itself, since it may have been extended or replaced by hand."""
+        """Index existing trials. variant.json overrides sweep.json, as a run can be extended."""
         entries = self._entries()
         folders = self.sweep.folder.glob("[!.]*")
         for name in sorted({*entries, *(path.name for path in folders)}):
@@ -129,17 +129,17 @@ class Planner:
             folder = self.sweep.folder / name
             if (folder / "variant.json").is_file():
                 started = Run.open(folder).variant
-                self._list(name, as_planned(started, entries.get(name, started)))
+                self._register(name, as_planned(started, entries.get(name, started)))
             elif name in entries and not is_taken(folder):
-                self._list(name, entries[name])
+                self._register(name, entries[name])
 
-    def _list(self, name: str, variant: dict[str, Any]) -> None:
+    def _register(self, name: str, variant: dict[str, Any]) -> None:
         self._threads[name] = variant.get("threads")
         self._names[identity(variant)].append(name)
         self._names_in_use.add(name.lower())
 
-    def _found(self, variant: dict[str, Any]) -> str | None:
-        """A trial with these settings. Its threads matter only if both sides have fixed them."""
+    def _find_trial(self, variant: dict[str, Any]) -> str | None:
+        """Find a trial with these settings. Threads are compared only if both sides fix them."""
         wanted = variant["threads"]
         for name in self._names[identity(variant)]:
             if wanted is None or self._threads[name] in (None, wanted):
@@ -147,20 +147,22 @@ class Planner:
                 return name
         return None
 
-    def _listed_anew(self, point: Point, variant: dict[str, Any]) -> str:
+    def _add_trial(self, point: Point, variant: dict[str, Any]) -> str:
         name = base = ",".join(filter(None, (label(point), f"seed={variant['seed']}")))
         digest = identity(variant) + str(variant["threads"])
         while name.lower() in self._names_in_use:
             digest = hashlib.sha256(digest.encode()).hexdigest()
             name = f"{base}-{digest[:6]}"
-        self._list(name, variant)
+        self._register(name, variant)
         return name
 
-    def _resolved(self, point: Point) -> tuple[dict[str, Any], dict[str, Any]]:
+    def _resolve(self, point: Point) -> tuple[dict[str, Any], dict[str, Any]]:
         given = with_point(self.sweep.given, point) | {"seed": 0, "resume_if_exists": False}
         try:
             options = request_of(None, None, None, None, given).options
-            if not (given.get("method") or options.expert_filepath) and self._demonstrates(options):
+            if not (given.get("method") or options.expert_filepath) and self._has_demonstrations(
+                options
+            ):
                 options = request_of(None, None, None, None, given, env_demonstrates=True).options
                 given["method"] = options.method
             variant = settings_of(options, *self._read_demonstrations(options))
@@ -168,16 +170,16 @@ class Planner:
             raise InputError(f"With {label(point)}: {error}" if point else str(error)) from error
         return given | {name: variant[name] for name in PLACES if name in given}, variant
 
-    def _demonstrates(self, options: Options) -> bool:
+    def _has_demonstrations(self, options: Options) -> bool:
         """Whether the environment has demonstrations of its own, which set the default method."""
         key = repr((options.env, options.env_kwargs, options.env_wrapper))
-        if options.env and key not in self._demonstrating:
+        if options.env and key not in self._env_demonstrates:
             with closing(make_env(options)) as env:
-                self._demonstrating[key] = callable(env.hook("demonstrations"))
-        return self._demonstrating.get(key, False)
+                self._env_demonstrates[key] = callable(env.hook("demonstrations"))
+        return self._env_demonstrates.get(key, False)
 
     def _read_demonstrations(self, options: Options) -> tuple[str | None, float | None]:
-        """Their hash and their mean return. Each set is read once."""
+        """The digest and mean return of the demonstrations. Each set is read only once."""
         if not options.expert_filepath:
             return None, None
         reading = reading_options(options)
@@ -190,7 +192,7 @@ class Planner:
 
 
 def label(point: Point) -> str:
-    """A point, as the start of a folder's name."""
+    """Format a point as the start of a folder name."""
     text = ",".join(f"{flag}={_short(flag, value)}" for flag, value in point.items())
     return as_folder_name(text).encode()[:_LONGEST_LABEL].decode(errors="ignore")
 

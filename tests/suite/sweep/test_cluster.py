@@ -103,7 +103,7 @@ def test_a_failure_names_the_data_that_the_node_lacks(tmp_path, monkeypatch):
     paths[1].unlink()
     with closing(mirror.Node(1)) as node:
         node.start(Job("check", {"exp_name": "a"}), {}, data)
-        outcome = node.news(0).outcome
+        outcome = node.poll(0).outcome
     assert outcome.refused and f"No scenes. Its node has no {paths[1]}. Data" in outcome.error
 
 

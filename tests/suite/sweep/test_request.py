@@ -4,9 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hgail.errors import InputError
-from hgail.suite.sweep.ranges import Range
 from hgail.suite.sweep.request import sweep_of, sweep_of_arguments
-from hgail.suite.sweep.values import with_point
+from hgail.suite.sweep.values import Range, with_point
 
 
 def grid(*texts):

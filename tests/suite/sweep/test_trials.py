@@ -7,10 +7,10 @@ import hgail
 from hgail.options.resolution import resolve
 from hgail.runs import train as training
 from hgail.runs.variant import settings_of
-from hgail.suite.sweep.dispatch import _verified
+from hgail.suite.sweep.dispatch import _verify_outcome
 from hgail.suite.sweep.jobs import Outcome
 from hgail.suite.sweep.request import sweep_of, sweep_of_arguments
-from hgail.suite.sweep.sweep import share_of_cores
+from hgail.suite.sweep.sweep import allocate_cores
 from hgail.suite.sweep.trials import Planner, identity
 from tests.runs.tiny_runs import TINY, pendulum_demonstrations
 from tests.structured_toys import Neighbours
@@ -83,7 +83,7 @@ def test_the_starting_checkpoint_counts_and_so_does_a_change_made_by_hand(launch
     [(None, 0, 99, (8, 1)), (None, 3, 99, (2, 3)), (2, 0, 99, (2, 4)), (2, 0, 1, (1, 4))],
 )
 def test_workers_and_threads_share_eight_cores(workers, threads, trials, expected):
-    assert share_of_cores(8, trials, workers, threads) == expected
+    assert allocate_cores(8, trials, workers, threads) == expected
 
 
 def test_a_trial_is_known_without_later_options_or_its_environments_own_demonstrations():
@@ -124,5 +124,5 @@ def test_a_trial_whose_graphs_lowered_its_batch_is_still_the_one_planned(tmp_pat
         hgail.train(**trial.arguments(0) | {"threads": None}).variant["batch_size"]
         < trial.variant["batch_size"]
     )
-    assert _verified(trial, Outcome()).error is None
+    assert _verify_outcome(trial, Outcome()).error is None
     assert [again.name for again in Planner(sweep).plan(sweep.points)] == [trial.name]
