@@ -9,6 +9,10 @@ from typing import Any, NoReturn
 
 from hgail.errors import InputError, did_you_mean
 
+_QUOTED = r"""'[^']*'|"(?:\\.|[^"\\])*\""""
+# A line continuation, a comment, or a word, which is captured.
+_TOKEN = re.compile(rf"\\\n|#[^\n]*|((?:\\.|{_QUOTED}|[^ \t\n])+)", re.DOTALL)
+
 
 class Parser(argparse.ArgumentParser):
     """Takes `--a_b` and `--a-b` alike, reads flags from `@file`, and raises `InputError`."""
@@ -37,6 +41,16 @@ def _with_underscores(word: str) -> str:
     return f"--{flag.replace('-', '_')}{equals}{value}"
 
 
+def _split_like_a_shell(text: str) -> list[str]:
+    """Unlike in `shlex`, a # starts a comment only at the start of a word."""
+
+    def join_lines(match: re.Match[str]) -> str:
+        return match[0] if match[0][0] == "'" else re.sub(r"(\\[^\n])|\\\n", r"\1", match[0])
+
+    words = (re.sub(rf"(?s)\\.|{_QUOTED}", join_lines, word) for word in _TOKEN.findall(text))
+    return [part for word in words for part in shlex.split(word)]
+
+
 def _expand_files(words: Iterable[Any], within: tuple[Path, ...]) -> Iterable[str]:
     """Replace each `@file` by its words, split as a shell would, without `#` comments."""
     for word in map(str, words):
@@ -47,8 +61,7 @@ def _expand_files(words: Iterable[Any], within: tuple[Path, ...]) -> Iterable[st
         if path.resolve() in map(Path.resolve, within):
             raise InputError(f"The flag file {path} includes itself.")
         try:
-            text = path.read_text(encoding="utf-8-sig").replace("\\\n", " ")
-            inner = shlex.split(text, comments=True)
+            inner = _split_like_a_shell(path.read_text(encoding="utf-8-sig"))
         except (OSError, ValueError) as error:
             raise InputError(f"Can't read the flag file {path}: {error}") from error
         yield from _expand_files(inner, (*within, path))
