@@ -1,6 +1,6 @@
 """The ranking of a sweep's settings, as a printed table and as summary.csv."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import pandas as pd
 
@@ -24,8 +24,12 @@ def score(trials: Sequence[Trial], column: str) -> float:
     return sum(Scoring().of_run(run, column) for run in runs) / len(runs)
 
 
-def summarize(sweep: Sweep, trials: Sequence[Trial]) -> str:
-    """Write summary.csv, and return the table."""
+def summarize(sweep: Sweep, trials: Sequence[Trial], failed: Collection[str] = ()) -> str:
+    """Write summary.csv, and return the table. `failed` names the trials that just failed.
+
+    A setting with an unfinished trial ranks after all others, since its score is from a shorter
+    run or from the surviving seeds only.
+    """
     column, scoring = sweep.rank_by, Scoring()
     runs = _runs(sweep, trials)
     check_columns(runs, [column])
@@ -33,6 +37,11 @@ def summarize(sweep: Sweep, trials: Sequence[Trial]) -> str:
     groups = group_runs(runs, by=swept)
     frame = score_frame(groups, [column], scoring)
     order = frame[column].sort_values(ascending=sweep.minimize, kind="stable").index
+    incomplete = [
+        any(run.state != "finished" or run.folder.name in failed for run in group.runs)
+        for group in groups
+    ]
+    order = sorted(order, key=incomplete.__getitem__)
 
     def add_ranks(table: pd.DataFrame) -> pd.DataFrame:
         table = table.loc[order]
@@ -46,6 +55,8 @@ def summarize(sweep: Sweep, trials: Sequence[Trial]) -> str:
     notes = [f"Ranked by {column}, {'lowest' if sweep.minimize else 'highest'} first. {scoring}"]
     if column.endswith(_TRUE_REWARD_SUFFIXES):
         notes.append("The environment's true reward chose this order.")
+    if any(incomplete):
+        notes.append("Settings with a failed or unfinished trial rank last.")
     notes += caveats(groups)
     return format_table(
         add_ranks(score_table(groups, [column], scoring)), "markdown", "\n".join(notes)

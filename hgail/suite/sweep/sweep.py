@@ -158,7 +158,7 @@ def _report(planner: Planner, trials: Sequence[Trial], failures: Failures) -> No
             f"{others[0]}. They were not reused, and are not in the table."
         )
     try:
-        print(summarize(sweep, trials), end="")
+        print(summarize(sweep, trials, failures), end="")
     except InputError:
         if not failures:  # Otherwise the failures explain why there is nothing to rank.
             raise
