@@ -15,6 +15,7 @@ import numpy as np
 from gymnasium import Space, spaces
 
 from hgail.data.choices import Pointer, Subset
+from hgail.data.skeleton import from_skeleton, to_skeleton
 from hgail.data.tree import Tree, leaves
 from hgail.errors import InputError
 
@@ -128,7 +129,15 @@ def space_to_json(space: Space) -> dict[str, Any]:
     """Convert a space to JSON data. Infinite bounds become the strings `inf` and `-inf`."""
     match space:
         case spaces.Dict():
-            return {"type": "Dict", "spaces": {k: space_to_json(s) for k, s in space.items()}}
+            if all(isinstance(key, str) for key in space):
+                return {"type": "Dict", "spaces": {k: space_to_json(s) for k, s in space.items()}}
+            # The keys of a JSON object can only be strings.
+            keys = [to_skeleton(key, lambda leaf: np.asarray(leaf).item()) for key in space]
+            return {
+                "type": "Dict",
+                "keys": keys,
+                "spaces": list(map(space_to_json, space.values())),
+            }
         case spaces.Tuple():
             return {"type": "Tuple", "spaces": [space_to_json(s) for s in space]}
         case spaces.Text():
@@ -145,12 +154,16 @@ def space_to_json(space: Space) -> dict[str, Any]:
         case Subset():
             return {"type": "Subset", "n": space.n, "k": space.k, "over": space.over}
         case spaces.Discrete():
-            return {"type": "Discrete", "n": int(space.n), "start": int(space.start)}
+            return {"type": "Discrete", "n": int(space.n), "start": int(space.start)} | _dtype(
+                space
+            )
         case spaces.MultiDiscrete():
             sizes, start = space.nvec.tolist(), space.start.tolist()
-            return {"type": "MultiDiscrete", "nvec": sizes, "start": start}
+            return {"type": "MultiDiscrete", "nvec": sizes, "start": start} | _dtype(space)
         case spaces.MultiBinary():
-            return {"type": "MultiBinary", "shape": list(space.shape)}
+            # Gymnasium holds MultiBinary(4) and MultiBinary([4]) to be different.
+            size = {"n": list(space.shape)} if np.shape(space.n) == (1,) else {}
+            return {"type": "MultiBinary", "shape": list(space.shape), **size}
         case spaces.Box():
             layout = {"shape": list(space.shape), "dtype": str(space.dtype)}
             return {"type": "Box", "low": _bound(space.low), "high": _bound(space.high), **layout}
@@ -159,7 +172,11 @@ def space_to_json(space: Space) -> dict[str, Any]:
 
 def space_from_json(data: dict[str, Any]) -> Space:
     """The inverse of `space_to_json`."""
+    dtype = {"dtype": data["dtype"]} if "dtype" in data else {}
     match data["type"]:
+        case "Dict" if "keys" in data:
+            pairs = zip(data["keys"], data["spaces"], strict=True)
+            return spaces.Dict([(from_skeleton(k), space_from_json(s)) for k, s in pairs])
         case "Dict":
             return spaces.Dict([(k, space_from_json(s)) for k, s in data["spaces"].items()])
         case "Tuple":
@@ -177,12 +194,12 @@ def space_from_json(data: dict[str, Any]) -> Space:
         case "Subset":
             return Subset(data["n"], data["k"], data["over"])
         case "Discrete":
-            return spaces.Discrete(data["n"], start=data["start"])
+            return spaces.Discrete(data["n"], start=data["start"], **dtype)
         case "MultiDiscrete":
-            return spaces.MultiDiscrete(data["nvec"], start=data["start"])
+            return spaces.MultiDiscrete(data["nvec"], start=data["start"], **dtype)
         case "MultiBinary":
             shape = data["shape"]
-            return spaces.MultiBinary(shape[0] if len(shape) == 1 else shape)
+            return spaces.MultiBinary(data.get("n", shape[0] if len(shape) == 1 else shape))
         case "Box":
             low, high = (
                 np.resize(np.array(data[side], data["dtype"]), data["shape"])
@@ -190,6 +207,11 @@ def space_from_json(data: dict[str, Any]) -> Space:
             )
             return spaces.Box(low, high, dtype=data["dtype"])
     raise InputError(f"Unknown kind of space: {data['type']!r}.")
+
+
+def _dtype(space: Space) -> dict[str, str]:
+    """The dtype of an integer space, unless it is the default, which stored runs leave out."""
+    return {} if space.dtype == np.int64 else {"dtype": str(space.dtype)}
 
 
 def _bound(bound: np.ndarray) -> list[Any]:
