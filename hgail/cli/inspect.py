@@ -36,6 +36,9 @@ def run(args: argparse.Namespace) -> None:
                 given.get("max_path_length"),
             )
             env.close()
+        # The digest stays that of the arrays as they were read, which is what a run records.
+        demos = demos.split_at_time_limit(env.own_horizon or env.env_spec.horizon)
+        report = describe(demos) | {"digest": report["digest"]}
         report["fit"] = describe_fit(demos, env.env_spec, args.env)
     print(json.dumps(report) if args.json else as_text(report))
     if problem := report.get("fit", {}).get("problem"):

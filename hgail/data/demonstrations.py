@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from hgail.data.columns import column_order, same_columns
 from hgail.data.rows import (
     as_column,
     as_flags,
@@ -40,6 +41,9 @@ class Demonstrations:
     unflagged: `[E]`, true for episodes with no termination flag, if only some episodes have one.
     file_order: `[N]`, the row indices in the file's order, if the reader reordered the rows.
     obs_keys: the order in which to concatenate named observations, if the user gave one.
+    obs_columns, action_columns: the name of each column, if the source is a table.
+    unmarked_truncations: `[E]`, true for episodes from a file that marks only terminations, so
+        that each may be several episodes. See `split_at_time_limit`.
     format, source: the file format, and the name by which error messages refer to the data.
     """
 
@@ -53,6 +57,9 @@ class Demonstrations:
     unflagged: np.ndarray | None = None
     file_order: np.ndarray | None = None
     obs_keys: tuple[str, ...] | None = None
+    obs_columns: tuple[str, ...] | None = None
+    action_columns: tuple[str, ...] | None = None
+    unmarked_truncations: np.ndarray | None = None
     format: str = "arrays"
     source: str = "The demonstration set"
 
@@ -88,14 +95,23 @@ class Demonstrations:
 
     @classmethod
     def join(cls, parts: Sequence["Demonstrations"]) -> "Demonstrations":
-        """Concatenate sets. Rewards and final observations are kept only if every set has them."""
+        """Concatenate sets, matching named columns to those of the first set that has names.
+
+        Rewards and final observations are kept only if every set has them.
+        """
         if len(parts) == 1:
             return parts[0]
+        named = next((part for part in parts if part.obs_columns), parts[0])
+        names = named.obs_columns, named.action_columns
+        parts = [part.with_columns(*names, wanted_by=named.source) for part in parts]
         sources = [part.source for part in parts]
         return cls(
             **_concatenate_fields([part.arrays() for part in parts], sources),
             file_order=_concatenate_file_orders(parts),
             obs_keys=parts[0].obs_keys,
+            obs_columns=named.obs_columns,
+            action_columns=named.action_columns,
+            unmarked_truncations=_concatenate_unmarked(parts),
             format="+".join(dict.fromkeys(part.format for part in parts)),
             source=" + ".join(sources) if len(parts) < 4 else f"{sources[0]} (with the others)",
         )
@@ -176,7 +192,48 @@ class Demonstrations:
         steps = take(self.arrays(PER_STEP), slice(end))
         if self.file_order is not None:
             steps["file_order"] = self.file_order[self.file_order < end]
-        return replace(self, **steps, **take(self.arrays(PER_EPISODE), slice(n_episodes)))
+        episodes = self.arrays((*PER_EPISODE, "unmarked_truncations"))
+        return replace(self, **steps, **take(episodes, slice(n_episodes)))
+
+    def with_columns(
+        self,
+        obs_columns: Sequence[str] | None,
+        action_columns: Sequence[str] | None,
+        wanted_by: str = "the run",
+        allow_other_names: bool = False,
+    ) -> "Demonstrations":
+        """Reorder the columns to follow the given names. Call this before `fit_to_spec`.
+
+        Columns keep their positions if either side has no names. Different names are an error,
+        unless `allow_other_names` is set because the user chose the columns and their order.
+        """
+        changes: dict[str, Any] = {}
+        for field, wanted, arrays in (
+            ("obs_columns", obs_columns, ("observations", "final_observations")),
+            ("action_columns", action_columns, ("actions",)),
+        ):
+            found = getattr(self, field)
+            if not found or not wanted or tuple(found) == tuple(wanted):
+                continue
+            if allow_other_names and not same_columns(found, wanted):
+                continue
+            order = column_order(found, self.source, wanted, wanted_by)
+            changes |= take(self.arrays(arrays), (slice(None), order)) | {field: tuple(wanted)}
+        return replace(self, **changes) if changes else self
+
+    def split_at_time_limit(self, horizon: int | None) -> "Demonstrations":
+        """Start a new episode every `horizon` steps where the file does not mark truncations.
+
+        This is how D4RL reads a file with no `timeouts`. A second call changes nothing.
+        """
+        if self.unmarked_truncations is None:
+            return self
+        episode = self.episode_starts.cumsum() - 1
+        starts = self.episode_starts
+        if horizon is not None:
+            starts = starts | (self.unmarked_truncations[episode] & (self.steps % horizon == 0))
+        per_episode = take(self.arrays(PER_EPISODE), episode[starts])
+        return replace(self, episode_starts=starts, unmarked_truncations=None, **per_episode)
 
     def following(self) -> tuple[Tree, np.ndarray]:
         """The next observation of each step `[N, ...]`, and a mask `[N]` of those that are known.
@@ -274,6 +331,14 @@ def _concatenate_file_orders(parts: Sequence[Demonstrations]) -> np.ndarray | No
         orders.append(first + own)
         first += part.n_steps
     return np.concatenate(orders)
+
+
+def _concatenate_unmarked(parts: Sequence[Demonstrations]) -> np.ndarray | None:
+    masks = [part.unmarked_truncations for part in parts]
+    if all(mask is None for mask in masks):
+        return None
+    pairs = zip(parts, masks, strict=True)
+    return np.concatenate([np.zeros(p.n_episodes, bool) if m is None else m for p, m in pairs])
 
 
 def _with_flags(part: dict[str, Tree]) -> dict[str, Tree]:

@@ -6,6 +6,7 @@ import numpy as np
 from gymnasium import Space
 
 from hgail.data.demonstrations import Demonstrations
+from hgail.data.readers.selection import listing
 from hgail.data.rows import with_paths
 from hgail.data.space_fit import bounds, fit_to_spec, leaf_spaces
 from hgail.data.spec import EnvSpec
@@ -34,6 +35,8 @@ def describe(demos: Demonstrations) -> dict[str, Any]:
         },
         "final_observations": demos.final_observations is not None,
         "arrays": {name: _describe_array(array) for name, array in arrays.items()},
+        "obs_columns": demos.obs_columns,
+        "action_columns": demos.action_columns,
         "digest": demos.digest,
     }
 
@@ -84,6 +87,9 @@ def as_text(report: dict[str, Any]) -> str:
             rows[name] += f"; constant columns: {', '.join(map(str, constant))}"
     if not any(name.startswith("actions") for name in rows):
         rows["actions"] = "none"
+    for key in ("obs_columns", "action_columns"):
+        if report[key]:
+            rows[key] = listing(report[key], MAX_COLUMNS)
     if "fit" in report:
         rows |= _fit_rows(report["fit"])
     width = max(map(len, rows))

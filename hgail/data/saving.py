@@ -15,7 +15,7 @@ from hgail.data.demonstrations import Demonstrations
 from hgail.data.files import require_writable
 from hgail.data.readers import minari
 from hgail.data.readers.archive import TUPLE_PREFIX
-from hgail.data.readers.flat import FORMAT_VERSION
+from hgail.data.readers.flat import ANNOTATIONS, FORMAT_VERSION
 from hgail.data.rows import layout
 from hgail.data.space_fit import fit_to_spec, infer_spec, leaf_spaces, nested_space
 from hgail.data.spaces import space_to_json, varies_in_size
@@ -86,7 +86,8 @@ def _by_path(tree: Tree, prefix: str = "") -> dict[str, Any]:
 
 def _write_npz(demos: Demonstrations, path: Path) -> None:
     with path.open("wb") as file:
-        np.savez(file, format_version=FORMAT_VERSION, **_by_path(demos.arrays()))
+        arrays = _by_path(demos.arrays()) | demos.arrays(ANNOTATIONS)
+        np.savez(file, format_version=FORMAT_VERSION, **arrays)
         file.flush()
         os.fsync(file.fileno())
 

@@ -35,6 +35,7 @@ def fit_to_spec(
     In the result, `terminals` marks terminations only. Values outside a `Box` are kept, because
     behavioural cloning should fit the recorded actions. Any other mismatch is an `InputError`.
     """
+    demos = demos.split_at_time_limit(spec.horizon)
     terminals = np.zeros(demos.n_steps, bool)
     terminals[demos.last_steps] = terminated_episodes(demos, spec.horizon, endings)
     env_name = env_name or "the environment"

@@ -50,8 +50,8 @@ class Archive(ABC):
     def stored(self, path: str) -> Stored | None:
         """The array at a path, or None if the path names a group."""
 
-    def attribute(self, name: str) -> Any:
-        """A file-level attribute, or None."""
+    def attribute(self, name: str, path: str = "/") -> Any:
+        """An attribute of a group, by default of the whole file, or None."""
         return None
 
     def tree(self, path: str) -> Tree:

@@ -31,8 +31,8 @@ class Hdf5Archive(Archive):
         shape, dtype = node.shape, node.dtype
         return Stored(shape, dtype.itemsize, partial(self._read, path, shape, dtype))
 
-    def attribute(self, name: str) -> Any:
-        return self._file.attrs.get(name)
+    def attribute(self, name: str, path: str = "/") -> Any:
+        return self._file[path].attrs.get(name)
 
     def _open(self, path: str) -> Any:
         return h5py.h5o.open(self._file.id, path.encode())

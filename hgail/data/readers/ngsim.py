@@ -11,6 +11,8 @@ from hgail.data.readers.selection import Selection, listing
 from hgail.errors import InputError
 
 ACTIONS = ("accel", "turn_rate_global")
+# Backward differences: each row's value describes the action that led to that row.
+DIFFERENCES = (*ACTIONS, "jerk", "turn_rate_frenet", "angular_rate_global", "angular_rate_frenet")
 
 
 def matches(archive: Archive) -> bool:
@@ -24,14 +26,11 @@ def read(archive: Archive, selection: Selection) -> Demonstrations:
         raise InputError("The attribute feature_names is missing, so the actions can't be found.")
     features = [name.decode() if isinstance(name, bytes) else str(name) for name in names]
     action_names = selection.action_columns or ACTIONS
-    # A policy that saw its own action among the features would only learn to copy it.
-    observation_names = selection.obs_columns or [
-        name for name in features if name not in action_names
-    ]
-    obs_columns, action_columns = (
-        _positions(observation_names, features),
-        _positions(action_names, features),
-    )
+    # A policy that saw its previous action among the features would learn to copy it.
+    hidden = {*action_names, *DIFFERENCES}
+    obs_names = selection.obs_columns or [name for name in features if name not in hidden]
+    obs_columns = _positions(obs_names, features)
+    action_columns = _positions(action_names, features)
 
     stored = [archive.tree(name) for name in _periods(archive, selection.split)]
     for period in stored:
@@ -42,10 +41,21 @@ def read(archive: Archive, selection: Selection) -> Demonstrations:
             )
     periods = [_strip_padding(period) for period in read_all(stored)]
     rows, starts = (np.concatenate(parts) for parts in zip(*periods, strict=True))
-    # A track ends where the vehicle leaves the cameras' view, which is a truncation.
-    terminals = np.zeros_like(starts)
+    observations, actions, finals = rows[:, obs_columns], rows[:, action_columns], None
+    if (lagging := np.isin(action_names, DIFFERENCES)).any():
+        actions = np.where(lagging, np.roll(actions, -1, axis=0), actions)
+        last = np.append(starts[1:], True)
+        finals = observations[last & ~starts]
+        observations, actions, starts = observations[~last], actions[~last], starts[~last]
     return Demonstrations(
-        rows[:, obs_columns], rows[:, action_columns], starts, terminals=terminals, format="ngsim"
+        observations,
+        actions,
+        starts,
+        terminals=np.zeros_like(starts),  # Leaving the cameras' view is a truncation.
+        final_observations=finals,
+        obs_columns=tuple(obs_names),
+        action_columns=tuple(action_names),
+        format="ngsim",
     )
 
 

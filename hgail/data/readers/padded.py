@@ -9,6 +9,11 @@ from hgail.data.readers.selection import Selection
 from hgail.data.rows import as_column, require_rows
 from hgail.errors import InputError
 
+_VECTOR_ADVICE = (
+    "If they are [steps, environments, ...], save each environment's steps one after another, "
+    "with one row per step and episode_starts."
+)
+
 
 def matches(archive: Archive) -> bool:
     observations = archive.optional("observations")
@@ -45,25 +50,57 @@ def read(archive: Archive, selection: Selection) -> Demonstrations:
                 f"timesteps holds {wrong[0]}, but a length is a whole number from 0 to {grid[1]}."
             )
     kept, starts = step_masks(lengths, grid[1])
-    _check_flags(archive, kept, lengths)
+    flagged = _check_flags(archive, kept, lengths)
+    if timesteps is None and kept.all() and not flagged:
+        _check_axes(arrays["observations"])
     steps = {"actions": None} | {name: array[kept] for name, array in arrays.items()}
-    return flat.from_steps(**steps, episode_starts=starts, format="sisl-hgail")
+    return flat.from_steps(**steps, episode_starts=starts, format="padded")
 
 
-def _check_flags(archive: Archive, kept: np.ndarray, lengths: np.ndarray) -> None:
-    """Refuse `[steps, environments, ...]` arrays, which have flags inside apparent episodes."""
-    clock = np.arange(kept.shape[1])
+def _check_flags(archive: Archive, kept: np.ndarray, lengths: np.ndarray) -> bool:
+    """Refuse flags inside an episode, and return whether most episodes have one at a boundary."""
+    clock, flagged = np.arange(kept.shape[1]), np.zeros(len(kept), bool)
     for field, names in flat.FLAGS.items():
         if (flags := read_all(archive.optional(*names))) is None:
             continue
         allowed = clock == (0 if field == "episode_starts" else lengths[:, None] - 1)
-        if (wrong := np.argwhere(flags.reshape(*kept.shape, -1).any(2) & kept & ~allowed)).size:
+        flags = flags.reshape(*kept.shape, -1).any(2) & kept
+        if (wrong := np.argwhere(flags & ~allowed)).size:
             raise InputError(
                 f"The arrays are read as [episodes, steps, ...], but {field} is true at "
                 f"{wrong[0].tolist()}, inside an episode. If that is padding, add timesteps with "
-                "the lengths. If they are [steps, environments, ...], save each environment's "
-                "steps one after another, with one row per step."
+                f"the lengths. {_VECTOR_ADVICE}"
             )
+        flagged |= flags.any(1)
+    return bool(flagged.mean() > 0.5)
+
+
+def _check_axes(observations: np.ndarray) -> None:
+    """Refuse unpadded, unflagged arrays that could be a vector environment's, with time first."""
+    first, second = observations.shape[:2]
+    if _is_time_axis(observations, 1) or (first <= second and not _is_time_axis(observations, 0)):
+        return
+    raise InputError(
+        f"observations has shape {observations.shape}, which could be {first:,} episodes of "
+        f"{second:,} steps or {first:,} steps of {second:,} environments. If they are episodes, "
+        f"add timesteps with each one's length. {_VECTOR_ADVICE}"
+    )
+
+
+def _is_time_axis(observations: np.ndarray, axis: int) -> bool:
+    """Whether neighbours along an axis are clearly more alike than independent samples are.
+
+    Half the mean squared successive difference over the variance (von Neumann's ratio) is about 1
+    for independent samples, with a standard error of 1 / sqrt(n), and near 0 for a trajectory.
+    """
+    sample = np.moveaxis(observations, axis, 0)[:200, :200]
+    sample = sample.reshape(*sample.shape[:2], -1)
+    sample = sample[..., :: 1 + sample.shape[2] // 64].astype(np.float64)
+    series = sample[:, np.ptp(sample, axis=0) > 0]
+    if not series.size:
+        return False
+    ratios = (np.diff(series, axis=0) ** 2).mean(0) / (2 * series.var(0, ddof=1))
+    return bool(ratios.mean() < 1 - max(0.2, 3 / np.sqrt(series.size)))
 
 
 def unpadded_lengths(array: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,12 @@ HEADER_LINES = 50  # The header may follow a title or comments.
 MAX_LINE = 1_000_000
 # Invalid UTF-8 can only occur in text cells, such as notes, so it is escaped and not refused.
 ENCODING: dict[str, Any] = {"encoding": "utf-8-sig", "encoding_errors": "backslashreplace"}
+EPISODE_NAMES = ("episode", "episode_id", "episode_index")
+STEP_NAMES = ("step", "timestep", "t")
+_ABOUT_ACTIONS = re.compile(
+    r"act(ion)?s?[_. -](masks?|logits?|logp|(log_?)?(probs?|probability|probabilities))"
+    r"(\d+|[_.\[ -].+)?"
+)
 
 
 @dataclass(frozen=True)
@@ -26,7 +33,14 @@ class Header:
 
     line: int
     separator: str
-    names: list[str]
+    cells: list[str]
+
+    @cached_property
+    def names(self) -> list[str]:
+        return list(map(normalize_name, self.cells))
+
+    def names_at(self, positions: Sequence[int]) -> tuple[str, ...]:
+        return tuple(self.names[at] for at in positions)
 
     def one(self, given: str | None, defaults: Sequence[str]) -> list[int]:
         """The position of the given column, or else of the first default name that exists."""
@@ -45,15 +59,16 @@ class Header:
         return []
 
     def _is_auxiliary(self, name: str) -> bool:
-        """Whether the column only describes another, as `obs_next_0` and `action_prob` do."""
+        """Whether the column only describes another, as `obs_next_0` and `action_mask` do."""
         unshifted = re.sub(r"[_. -](next|prev)\b|_(next|prev)(?=[_\d])", "", name)
-        is_probability = re.fullmatch(r"[a-z]+[_. -](log_?)?(probs?|probability)|[a-z]+_logp", name)
-        return bool(is_probability) or (unshifted != name and unshifted in self.names)
+        return bool(_ABOUT_ACTIONS.fullmatch(name)) or (
+            unshifted != name and unshifted in self.names
+        )
 
     def _positions(self, wanted: Sequence[str]) -> list[int]:
         positions = []
         for given in wanted:
-            key = _normalize_name(given)
+            key = normalize_name(given)
             names = [key] if key in self.names else [n for n in self.names if fnmatchcase(n, key)]
             if not names:
                 raise InputError(f"There is no column {given!r}, only {listing(self.names, 60)}.")
@@ -67,9 +82,9 @@ class Header:
 def find_header(path: Path, selection: Selection) -> Header:
     """Find the first line and separator that yield the most of the expected columns."""
     patterns = [
-        *map(_normalize_name, selection.obs_columns or ["obs*", "state*"]),
-        *map(_normalize_name, selection.action_columns or ["act*"]),
-        _normalize_name(selection.episode_column or "episode*"),
+        *map(normalize_name, selection.obs_columns or ["obs*", "state*"]),
+        *map(normalize_name, selection.action_columns or ["act*"]),
+        normalize_name(selection.episode_column or "episode*"),
     ]
     with path.open(encoding=ENCODING["encoding"], errors=ENCODING["encoding_errors"]) as file:
         lines = list(islice(iter(lambda: file.readline(MAX_LINE), ""), HEADER_LINES))
@@ -82,7 +97,7 @@ def find_header(path: Path, selection: Selection) -> Header:
         return hits, hits > 0 and header.separator != " "  # Words in a title are not columns.
 
     candidates = (
-        Header(number, separator, list(map(_normalize_name, cells)))
+        Header(number, separator, cells)
         for number, line in enumerate(lines, start=1)
         for separator in SEPARATORS
         if separator in line
@@ -92,15 +107,13 @@ def find_header(path: Path, selection: Selection) -> Header:
     if header is None or not score(header)[0]:
         raise InputError(
             "The file has no known format. If it is CSV, it needs a header with the columns "
-            "episode, "
-            "obs_* and action_*, or others named by --episode_column, --obs_columns and "
+            "episode, obs_* and action_*, or others named by --episode_column, --obs_columns and "
             f"--action_columns. It begins: {''.join(lines[:1]).strip()[:200]!r}"
         )
     rows = (line.split() for line in lines[header.line :] if line.strip() and line[0] != "#")
     if header.separator == " " and not header.names[0] and len(next(rows, ())) < len(header.names):
-        return replace(
-            header, names=header.names[1:]
-        )  # The # Drop the # that `numpy.savetxt` adds.
+        # `numpy.savetxt` starts the header with a # that is not a column.
+        return replace(header, cells=header.cells[1:])
     return header
 
 
@@ -121,10 +134,15 @@ def columns_of(header: Header, selection: Selection) -> dict[str, list[int]]:
             f"The column {header.names[both[0]]!r} is taken for both an observation and an action. "
             "Set them apart with --obs_columns and --action_columns."
         )
+    if episode := header.one(selection.episode_column, EPISODE_NAMES):
+        # An action named `step` is a step size, and not the time.
+        taken = header.names_at([*columns["actions"], *columns["rewards"], *episode])
+        step = header.one(None, [name for name in STEP_NAMES if name not in taken])
+        columns |= {"episode": episode, "step": step}
     return {field: positions for field, positions in columns.items() if positions}
 
 
-def _normalize_name(name: str) -> str:
+def normalize_name(name: str) -> str:
     return name.strip().lstrip("#").strip().casefold()
 
 

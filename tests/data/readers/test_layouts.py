@@ -33,8 +33,15 @@ class Recording:
         arrays = {observations.format(i): seen[:-1] for i, seen in enumerate(self.seen)}
         return arrays | {actions.format(i): acted for i, acted in enumerate(self.acted)}
 
-    def sisl(self):
+    def padded_steps(self):
         return {name: self.padded(rows) for name, rows in self.steps.items()}
+
+    def ngsim(self):
+        """Each row holds the action that led to it."""
+        tracks = np.zeros((len(self.lengths), self.lengths.max() + 2, 5))
+        for track, seen, acted in zip(tracks, self.seen, self.acted, strict=True):
+            track[: len(seen), [0, 2, 3]], track[1 : len(seen), [1, 4]] = seen, acted
+        return {"1": tracks}
 
 
 FEATURES = ["a", "accel", "b", "c", "turn_rate_global"]
@@ -61,11 +68,12 @@ LAYOUTS = {
         r.steps | {"terminals": np.zeros_like(r.ends), "next_observations": r.following}
     ),
     "d3rlpy": lambda r: r.steps | {"episode_terminals": r.ends.astype("f4")},
-    "sisl-hgail": Recording.sisl,
-    "sisl-hgail with timesteps": lambda r: r.sisl() | {"timesteps": r.lengths},
+    "sisl-hgail": lambda r: r.steps | {"timesteps": r.lengths},
+    "padded": Recording.padded_steps,
+    "padded with timesteps": lambda r: r.padded_steps() | {"timesteps": r.lengths},
     "robomimic": lambda r: r.groups("data/demo_{}/obs", "data/demo_{}/actions"),
     "directed-info-gail": lambda r: r.groups("expert_traj/{}/state", "expert_traj/{}/action"),
-    "ngsim": lambda r: {"1": r.padded(np.hstack([r.observations, r.actions])[:, [0, 3, 1, 2, 4]])},
+    "ngsim": Recording.ngsim,
 }
 # More than ten episodes, at times, so that names sort differently as text and as numbers.
 RECORDINGS = st.builds(
@@ -166,9 +174,9 @@ def test_ngsim_periods_and_features(tmp_path, write_hdf5):
     first = np.zeros((2, 3, 5))  # Its second vehicle is all padding.
     first[0, :2] = [1, 2, 3, 4, 5]
     path = write_hdf5(tmp_path / "a", {"1": first, "2": np.ones((1, 4, 5))}, feature_names=FEATURES)
-    assert load_demonstrations(path).lengths.tolist() == [2, 4]
+    assert load_demonstrations(path).lengths.tolist() == [1, 3]
     chosen = load_demonstrations(path, split="1", obs_columns=["c", "a"])
-    assert chosen.observations.tolist() == [[4, 1]] * 2
+    assert chosen.observations.tolist() == [[4, 1]]
     with pytest.raises(InputError, match="no feature 'jerk'"):
         load_demonstrations(path, action_columns=["jerk"])
 
