@@ -1,4 +1,4 @@
-"""The timings that need no peer: `python -m benchmarks.alone DEMOS.npz [PART ...]`."""
+"""Timings of hgail alone: `python -m benchmarks.alone DEMOS.npz [PART ...]`."""
 
 import contextlib
 import resource
@@ -23,7 +23,7 @@ Row = tuple[str, float, str]
 
 
 class Pixels(gymnasium.Env):
-    """Free images, so that only hgail's own work is timed."""
+    """Returns a constant image, so that only hgail's own work is timed."""
 
     observation_space = gymnasium.spaces.Box(0, 255, (64, 64, 3), np.uint8)
     action_space = gymnasium.spaces.Discrete(4)
@@ -66,7 +66,7 @@ def reference(demos: str) -> Iterator[Row]:
 
 
 def in_turns(settings: dict[str, dict[str, Any]], stint: int, turns: int) -> pd.DataFrame:
-    """Each run's iteration in ms, a row for each turn. Short turns share the machine's moods."""
+    """Time each run's iterations in ms, one row per turn. Interleaving evens out machine load."""
     with tempfile.TemporaryDirectory() as folder:
         runs = {
             name: hgail.train(exp_dir=folder, quiet=True, **{"n_itr": 2} | options)
@@ -108,7 +108,7 @@ def sizes(demos: str) -> Iterator[Row]:
 
 
 def stepping(demos: str) -> Iterator[Row]:
-    """Whether `--vectorize auto` takes the faster way, from a light step to a heavy one."""
+    """Check that `--vectorize auto` picks the faster method, for cheap and for costly steps."""
     for env in ("FrozenLake-v1", "Acrobot-v1", "Walker2d-v4"):
         task = {"env": env, "method": "trpo"}
         ways = {way: task | {"vectorize": way} for way in ("auto", "sync", "subprocess")}
@@ -118,7 +118,7 @@ def stepping(demos: str) -> Iterator[Row]:
 
 
 def commands(demos: str) -> Iterator[Row]:
-    """Whole processes with a warm cache, on a Python environment with episodes of 500 steps."""
+    """Time whole processes with a warm cache, on a Python environment with 500-step episodes."""
     lines = ["--help", "train --env Acrobot-v1 --method random --n_itr 1 --exp_name {name}"]
     for n in (20, 200):
         lines += [
@@ -154,7 +154,7 @@ class PeakMemory:
 
 
 def memory(demos: str) -> Iterator[Row]:
-    """First of the parts, since the peak is the whole process's."""
+    """Measure peak memory. This part runs first, since the peak covers the whole process."""
     with tempfile.TemporaryDirectory() as folder:
         task = {"env": "Pendulum-v1", "demonstrations": demos, "bc_epochs": 0, "quiet": True}
         peak = hgail.train(exp_dir=folder, n_itr=2000, callback=PeakMemory, **task).progress.peak

@@ -1,6 +1,6 @@
-"""The driving simulator's speed, and the time and memory that a whole NGSIM period takes to load.
+"""The driving simulator's speed, and the time and memory needed to load one NGSIM period.
 
-The period is made up, in NGSIM's 18 columns. Writes driving_speed.csv.
+The period is synthetic, in NGSIM's 18 columns. The script writes driving_speed.csv.
 """
 
 import argparse
@@ -26,7 +26,7 @@ Row = tuple[str, float, str]
 
 
 def write_period(path: Path, vehicles: int = 2000, frames: int = 500) -> None:
-    """A million rows: 15 minutes on 5 lanes, with about 110 vehicles in view."""
+    """Write a million rows: 15 minutes on 5 lanes, with about 110 vehicles in view."""
     vehicle, age = np.divmod(np.arange(vehicles * frames), frames)
     frame, lane = 9 * vehicle // 2 + age, 1 + vehicle % 5
     noise = np.random.default_rng(0).normal(0, 0.2, (2, len(age)))
@@ -38,7 +38,7 @@ def write_period(path: Path, vehicles: int = 2000, frames: int = 500) -> None:
 
 
 def loading() -> Iterator[Row]:
-    """In a process of its own, from its start until the demonstrations are ready."""
+    """Time a new process from its start until the demonstrations are ready."""
     with tempfile.TemporaryDirectory() as folder:
         write_period(period := Path(folder, "period.txt"))
         costs = measure(["-c", LOAD, str(period)])
@@ -47,7 +47,7 @@ def loading() -> Iterator[Row]:
 
 
 def driving(data: str | None, agents: int | str) -> Row:
-    """In training's own sampler, with all the features, the metrics and a policy."""
+    """Time the training sampler, with all features, the metrics and a policy."""
     import hgail
     from hgail.core.backend import use_threads
     from hgail.core.normalizer import init_normalizer

@@ -1,7 +1,7 @@
-"""hgail beside its peers: run_scripts/benchmark.sh runs it.
+"""Compares hgail's speed with other libraries. Run it with run_scripts/benchmark.sh.
 
-Each job takes turns between the sides over its seeds. A peer first tries each thread count, and
-keeps its best. Every side that can keep compiled code has a first, untimed run to fill its cache.
+Each job alternates between the libraries over its seeds. A peer first tries each thread count and
+keeps its best. Libraries that cache compiled code get an untimed first run to fill the cache.
 """
 
 import json
@@ -25,7 +25,7 @@ from hgail.options.machine import available_cores
 HERE = Path(__file__).parent
 PEERS = Path(os.environ.get("HGAIL_PEERS", HERE.parent / ".peers"))
 GAIL_SCORE = -241  # 0.95 of the way from random play's -1230 to the expert's -189.
-# sb3-contrib's default work: 15 conjugate-gradient steps on all rows, and 10 passes of values.
+# These match sb3-contrib's defaults: 15 conjugate-gradient steps on all rows, 10 value epochs.
 SAME_WORK = (
     "--batch_size 10000 --n_envs 50 --cg_iterations 15 --fisher_stride 1 --baseline_steps 790"
 )
@@ -40,7 +40,7 @@ class Job(NamedTuple):
     name: str
     target: float
     ours: Callable[[int], Timing]
-    peers: dict[str, Callable[[int, int], Timing]]  # By seed and threads.
+    peers: dict[str, Callable[[int, int], Timing]]  # Each takes a seed and a thread count.
     seeds: int = 5
 
 
@@ -53,7 +53,7 @@ def timed(*command: object) -> tuple[float, str]:
 
 
 def side(python: object, script: str, *words: object) -> Timing:
-    """The time that a script reports, or else that of its whole process."""
+    """Return the time that a script reports, or else the time of its whole process."""
     seconds, printed = timed(python, HERE / "sides" / script, *words)
     return Timing(**{"seconds": seconds} | json.loads(printed.splitlines()[-1]))
 
@@ -80,7 +80,7 @@ def jobs(demos: str, scratch: str) -> list[Job]:
     def iteration(flags: str) -> Callable[[int], Timing]:
         def run(seed: int) -> Timing:
             _, folder = hgail("train", f"--method trpo --n_itr 7 --seed {seed} {SAME_WORK} {flags}")
-            # The first compiles, and so leaves the second no baseline's fit to wait for.
+            # Skip two iterations: the first compiles, and the second waits for no baseline fit.
             return Timing(pd.read_csv(folder / "progress.csv").ItrTime[2:].mean())
 
         return run

@@ -1,6 +1,6 @@
-"""Time and peak memory of `hgail plot` and `load_results`, for 50 runs and for 500.
+"""Time and peak memory of `hgail plot` and `load_results`, for 50 and for 500 runs.
 
-Each is a new process, start-up included. Run: python benchmarks/plotting.py
+Each is measured in a new process, including start-up. Run: python benchmarks/plotting.py
 """
 
 import argparse
@@ -18,7 +18,7 @@ SEEDS, ITERATIONS, COLUMNS, OTHER_OPTIONS = 10, 1000, 20, 60
 
 
 def write_runs(folder: Path, count: int) -> None:
-    """Made-up runs on a grid of two flags. One in twenty failed half-way."""
+    """Write synthetic runs on a grid of two flags. One in twenty has failed halfway."""
     rng = np.random.default_rng(0)
     names = ["Iteration", "EnvSteps", "Time", "AverageReturn"]
     names += [f"Metric{i}" for i in range(COLUMNS - len(names))]
@@ -41,7 +41,7 @@ def write_runs(folder: Path, count: int) -> None:
 
 
 def measure(arguments: list[str]) -> tuple[float, float, float]:
-    """Seconds on the clock, seconds of CPU, and the peak resident megabytes, on Linux."""
+    """Return wall seconds, CPU seconds and peak resident megabytes. This needs Linux."""
     start = time.perf_counter()
     with subprocess.Popen(
         [sys.executable, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL

@@ -1,4 +1,4 @@
-"""Four arms at horizon 50: reinforcement and imitation, beside the classic strategies."""
+"""Compares TRPO, cloning and the classic strategies on a four-armed bandit with horizon 50."""
 
 from domains_scoring import flags_of, floor, scored, write_table
 

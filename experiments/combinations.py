@@ -1,8 +1,8 @@
-"""Every method with every kind of space, with and without memory, at one to three levels.
+"""Runs every method with every kind of space, with and without memory, at one to three levels.
 
-Each combination must train, load, act and resume, or be refused before a run is made. By default a
-set is run that holds every pair of values of two factors. The table's rows are kept, unless they
-failed, so the script can be stopped and started again.
+Each combination must train, load, act and resume, or be refused before a run is created. The
+default set covers every pair of factor values. Rows that did not fail are kept, so the script can
+be stopped and restarted.
 """
 
 import argparse
@@ -45,14 +45,14 @@ class Combination(NamedTuple):
 
     @property
     def is_possible(self) -> bool:
-        """The others should be refused. Only `random` ignores the flags that ask for levels."""
+        """Whether it should train. Only `random` ignores the flags that ask for levels."""
         method = METHODS[self.method]
         points_at_nothing = self.action == "pointer" and self.observation not in CANDIDATES
         return not points_at_nothing and (method.layered == (self.levels > 1) or not method.learns)
 
 
 def covering(combinations: list[Combination], pairs: set) -> list[Combination]:
-    """Few of `combinations` that hold all `pairs` between them: the best of some greedy tries."""
+    """Return a small subset that covers all `pairs`, as the best of several greedy attempts."""
     held = {combination: combination.pairs for combination in combinations}
 
     def attempt(seed: int) -> list[Combination]:
@@ -66,7 +66,7 @@ def covering(combinations: list[Combination], pairs: set) -> list[Combination]:
 
 
 def plan(full: bool) -> list[Combination]:
-    """A pair counts as tried only in a combination that trains, if there is one that holds it."""
+    """Choose the combinations. Where possible, each pair is covered by one that trains."""
     every = [
         Combination(*x) for x in itertools.product(TRIED, OBSERVATIONS, ACTIONS, (0, 4), (1, 2, 3))
     ]
@@ -83,11 +83,11 @@ def outcome_of(combination: Combination, folder: str) -> tuple[str, str]:
     kinds = {"observation": observation, "action": action}
     options = TINY | {"scheduler_k": [2, 4][: levels - 1], "memory_size": [memory] * levels}
     try:
-        if METHODS[method].imitates:  # With more items than in training, so padded further.
+        if METHODS[method].imitates:  # Use more items than in training, to vary the padding.
             options["demonstrations"] = record(Anything(**kinds, most=12))
         exercise(env=Anything, env_kwargs=kinds, method=method, exp_dir=folder, **options)
     except Exception as error:
-        if "SIGTERM" in str(error):  # It is meant for this script, and not for one run.
+        if "SIGTERM" in str(error):  # The signal is meant for the whole script.
             raise
         refused = isinstance(error, hgail.InputError) and not any(Path(folder).iterdir())
         if refused and not combination.is_possible:

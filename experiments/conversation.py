@@ -1,4 +1,4 @@
-"""The walled grid with a guide: a flat policy beside a hierarchy, and the random floor."""
+"""Compares a flat policy, a hierarchy and a random policy on the conversation task."""
 
 import numpy as np
 from domains_scoring import flags_of, floor, scored, write_table
@@ -12,7 +12,7 @@ EPISODES = 1000
 
 
 def skill_matches_talking(run):
-    """The share of steps at which the skill tells talking from moving, under the better naming."""
+    """Return how often the skill separates talking from moving, under the better matching."""
     steps = concatenate(play(hgail.load(run), environment_for(run), EPISODES, 0))
     share = np.mean(steps.latents[0].value == (steps.actions >= len(DIRECTIONS)))
     return max(share, 1 - share)

@@ -1,4 +1,4 @@
-"""What the experiments on bandits, conversation and web navigation share."""
+"""The flags, training and tables that the experiments on the domains share."""
 
 import argparse
 import time
@@ -25,7 +25,7 @@ def write_table(args: argparse.Namespace, name: str, rows: list[dict]) -> None:
 
 
 def scored(args: argparse.Namespace, config: str, episodes: int, **options) -> tuple:
-    """Train by a flag file. Returns the run, and its scores on unseen episodes with its cost."""
+    """Train from a flag file. Return the run, and its evaluation scores and CPU time."""
     flags, started = hgail.parse_args([f"@{CONFIGS / config}"]), time.process_time()
     options["env_kwargs"] = flags.env_kwargs | options.get("env_kwargs", {})
     run = hgail.train(flags, exp_dir=args.exp_dir, threads=1, quiet=True, **options)

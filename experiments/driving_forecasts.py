@@ -1,6 +1,6 @@
-"""Driver models against baselines on recordings that were held out, one vehicle and all at once.
+"""Compares driver models with baselines on held-out data, controlling one vehicle and all.
 
-Writes a row for each run to driving_NAME.csv, and prints the means over seeds.
+It writes one row per run to driving_NAME.csv, and prints the means over seeds.
 """
 
 import argparse
@@ -14,10 +14,10 @@ import hgail
 from hgail.core.backend import use_threads
 
 CONFIG = f"@{Path(__file__).parent / 'configs' / 'driving.args'}"
-# With no tracking reward, a policy does better with less noise, and held closer to its clone.
+# Without the tracking reward, a policy does better with less noise and a larger cloning weight.
 IMITATING = ["--env_kwargs", '{"tracking": 0}', "--critic_scale", "0.3"]
 IMITATING += ["--init_log_std", "-0.5", "--bc_weight", "0.04"]
-# The flags that take rewards away from the configuration's, which has all three.
+# The flag file uses all three rewards, and these flags remove some. "critic" is the discriminator.
 REWARDS = {
     "critic, penalty, tracking": [],
     "critic, penalty": IMITATING,

@@ -1,4 +1,4 @@
-"""How closely the derived actions, replayed with no correction, follow the smoothed tracks."""
+"""Measures how closely the derived actions, replayed open loop, follow the smoothed tracks."""
 
 import argparse
 from pathlib import Path
@@ -16,7 +16,7 @@ STEPS = 50
 
 
 def replay(data: Path) -> dict:
-    """From every frame of every track, for 5 s or to its end. A track counts by its worst error."""
+    """Replay from every frame for up to 5 s, and score each track by its worst error."""
     scenes = read_scenes(str(data))
     lengths = np.concatenate([bounds_of(scene.track)[1] for scene in scenes])
     recorded = np.concatenate([scene.position for scene in scenes])

@@ -1,4 +1,4 @@
-"""A figure of what each skill and style of a driving run does: headway, speed, acceleration."""
+"""Plots the headway, speed and acceleration under each skill and style of a driving run."""
 
 import argparse
 from pathlib import Path
@@ -14,7 +14,7 @@ from hgail.skills.codes import nearest_skill, skill_values
 from hgail.suite.figures import add_footnote, canvas
 from hgail.suite.timelines import skill_colors
 
-EPISODES = 4096  # With fewer, styles differ by the luck of the scenes that they were drawn in.
+EPISODES = 4096  # With fewer, differences between styles are mostly sampling noise.
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("run", help="a run of hgail or infogail on hgail/Driving-v0")

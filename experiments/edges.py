@@ -1,4 +1,4 @@
-"""Odd episodes, demonstrations, observations and batches. Each must train, load, act and resume."""
+"""Edge cases of episodes, data and batches. Each must train, load, act and resume."""
 
 import argparse
 import tempfile
@@ -11,8 +11,8 @@ from stress_tasks import TINY, Vectors, compile_hastily, exercise, record
 
 import hgail
 
-BOTH = ("hgail", "hrl")  # Between them they use every part.
-# The methods, and what differs in the environment, the recording and the flags.
+BOTH = ("hgail", "hrl")  # Together these two use every component.
+# Each case has its methods, and its settings for the environment, the recording and the flags.
 CASES = {
     "constant observations": (BOTH, {"scale": 0}, {}, {}),
     "observations near 1e30": (BOTH, {"scale": 1e30}, {}, {}),
@@ -35,7 +35,7 @@ def tried(method: str, settings: dict, recording: dict, flags: dict) -> dict:
             run = exercise(method=method, exp_dir=folder, **options)
             length = hgail.evaluate(run, 1)["mean_length"]
         except Exception as error:
-            if "SIGTERM" in str(error):  # It is meant for this script, and not for one run.
+            if "SIGTERM" in str(error):  # The signal is meant for the whole script.
                 raise
             traceback.print_exc()
             return {"outcome": f"failed: {error!r:.200}"}

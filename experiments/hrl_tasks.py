@@ -16,18 +16,18 @@ from hgail.suite.plot import plot_runs
 
 MAZE = "hgail/PointMaze-v0"
 WITH_GOALS = ["MountainCarContinuous-v0", "MountainCar-v0", MAZE]
-SEEDS = [10, 11, 12, 13, 14]  # The defaults were chosen on others.
+SEEDS = [10, 11, 12, 13, 14]  # The defaults were tuned on other seeds.
 
 
 def trained(exp_dir: Path, env: str, method: str, seed: int, **options: object) -> Run:
-    """A run that is already finished is used as it is."""
+    """Train a run, or reuse it if it has already finished."""
     name = f"{env.replace('/', '_')}-{method}-{seed}"
     place = {"exp_dir": str(exp_dir), "exp_name": name, "resume_if_exists": True}
     return hgail.train(env=env, method=method, seed=seed, threads=1, quiet=True, **place, **options)
 
 
 def scores(run: Run) -> dict[str, float]:
-    """Of 100 deterministic episodes. In a task with a goal, only the goal ends an episode."""
+    """Score 100 deterministic episodes. In the goal tasks, termination means success."""
     episodes = play(hgail.load(run), environment_for(run), 100, seed=0)
     reached = np.mean([episode.terminated[-1] for episode in episodes])
     return {

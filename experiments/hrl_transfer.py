@@ -14,7 +14,7 @@ GOALS = [[1, 1], [1, 9], [9, 1]]  # The skills' own run had its goal at [9, 9].
 
 
 def outcome(run: Run) -> dict[str, object]:
-    """`--target_return` stops a run, so one that used all its iterations did not get there."""
+    """Score a run. `--target_return` stops it early, so using all iterations means failure."""
     iterations = len(pd.read_csv(run.path / "progress.csv"))
     return scores(run) | {"met_target": iterations < run.options.n_itr}
 
@@ -30,7 +30,7 @@ def main() -> None:
         }
         task = {"env_kwargs": {"goal": [x, y]}, "target_return": 0.95}
         for way, (method, options) in ways.items():
-            # With another seed than the source's, or hrl would learn the very same skills again.
+            # Use a different seed from the source's, or hrl would learn the same skills again.
             run = trained(args.exp_dir / way, MAZE, method, seed + 100, **task, **options)
             rows.append({"way": way, "seed": seed, "goal": f"{x} {y}"} | outcome(run))
     table = pd.DataFrame(rows).drop(columns="return")

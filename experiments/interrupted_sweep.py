@@ -1,6 +1,6 @@
-"""Interrupt a sweep of 24 trials and finish it, locally and on Ray, and compare with a whole one.
+"""Interrupts and resumes a 24-trial sweep, locally and on Ray, and compares it with a clean one.
 
-python experiments/interrupted_sweep.py --out results
+python stress/interrupted_sweep.py --out results
 """
 
 import argparse
@@ -32,7 +32,7 @@ def trials(sweep: Path, state: str) -> list[Run]:
 
 
 def wait_for_mid_trial(process: subprocess.Popen, sweep: Path, finished: int) -> None:
-    """Until so many trials have finished, and two others have a checkpoint in their first half."""
+    """Wait until `finished` trials are done and two others are checkpointed early on."""
     while process.poll() is None:
         latest = [
             max(Checkpoints(run.path).iterations, default=0) for run in trials(sweep, "running")
@@ -53,7 +53,7 @@ def interrupt(sweep: Path, finished: int, number: signal.Signals, *flags: str) -
     with subprocess.Popen(command(sweep, *flags)) as process:
         wait_for_mid_trial(process, sweep, finished)
         process.send_signal(number)
-    time.sleep(2)  # For the workers of a killed sweep to leave.
+    time.sleep(2)  # Let the workers of a killed sweep exit.
     note(sweep, f"{number.name} to the sweep")
 
 

@@ -1,6 +1,6 @@
-"""Kill a run at random moments, resume it each time, and compare it with one that was left alone.
+"""Kills and resumes a run at random moments, and compares it with an uninterrupted one.
 
-python experiments/kills.py --out results/kills.csv
+python stress/kills.py --out results/kills.csv
 """
 
 import argparse
@@ -20,8 +20,8 @@ from hgail.runs.checkpoints import Checkpoints
 from hgail.runs.progress import iterations_logged
 
 HGAIL = [sys.executable, "-m", "hgail"]
-# Two levels, memory and a replay, so that every kind of state is there. Checkpoints come so often
-# that many kills land in the writing of one.
+# Two levels, memory and a replay buffer cover every kind of state. Checkpoints are so frequent that
+# many kills interrupt the writing of one.
 FLAGS = (
     "--env Pendulum-v1 --method hgail --memory_size 8 --critic_replay 2000 --batch_size 512 "
     "--bc_epochs 20 --skill_starts 2 --threads 1 --checkpoint_every 0.05 --quiet"
@@ -29,9 +29,9 @@ FLAGS = (
 
 
 def kill_once(command: list[str], run: Path, delay: float, after_a_row: bool) -> dict[str, object]:
-    """`delay` counts from the start of the process, or from its first new row.
+    """Kill the run `delay` seconds after its start, or after its first new log row.
 
-    It is cut short after 25 rows, so that the run lasts for all its kills.
+    The kill comes after 25 rows at the latest, so that the run lasts for all its kills.
     """
     log = run / "progress.csv"
     before = iterations_logged(log)
@@ -54,7 +54,7 @@ def kill_once(command: list[str], run: Path, delay: float, after_a_row: bool) ->
 
 
 def assert_same_numbers(run: Path, other: Path) -> int:
-    """Every cell of the log but the times, and every bit of the last state. Returns the rows."""
+    """Assert that the logs, times aside, and final states are identical. Return the row count."""
     logs = [pd.read_csv(x / "progress.csv").drop(columns=["ItrTime", "Time"]) for x in (run, other)]
     pd.testing.assert_frame_equal(*logs, check_exact=True)
     states = [named_leaves(Checkpoints(x).read() | {"seconds": 0}) for x in (run, other)]
@@ -79,7 +79,7 @@ def main() -> None:
 
         subprocess.run([*train, "--exp_name=whole"], check=True)
         iteration = hgail.Run(folder / "whole").progress.ItrTime.median()
-        started = time.monotonic()  # Now that the kernels are compiled.
+        started = time.monotonic()  # The kernels are compiled by now.
         subprocess.run([*train, "--exp_name=start_up", "--n_itr=1"], check=True)
         start_up = time.monotonic() - started
 

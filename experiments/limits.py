@@ -1,4 +1,4 @@
-"""Each stated limit, at its value and just past it, in a process whose memory and time are capped.
+"""Tests each documented limit at its value and just past it, with capped memory and CPU time.
 
 At the limit the command must succeed. Past it, it must stop with a message and no traceback.
 """

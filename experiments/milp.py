@@ -1,4 +1,4 @@
-"""The agents and the heuristics, all on the same unseen set covers."""
+"""Compares the learned policies and the heuristics on the same unseen set covers."""
 
 import time
 

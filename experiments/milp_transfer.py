@@ -1,6 +1,6 @@
-"""Policies trained on small set covers, on larger ones and on MIPLIB 3, beside the baselines.
+"""Evaluates policies trained on small set covers on larger ones and on MIPLIB 3, with baselines.
 
-All times are of the processor. They count the relaxation, the policy and the sub-problems.
+All times are CPU times, and include the relaxation, the policy and the sub-problems.
 """
 
 import argparse
@@ -30,7 +30,7 @@ EPISODES_OF_A_FILE = 5
 
 
 def agent_for(env, run):
-    """A loaded agent frees as many variables as in training. This one takes the environment's k."""
+    """Load the agent with the environment's k, in place of the k that it was trained with."""
     agent = hgail.load(run)
     spec = hgail.EnvSpec(env.observation_space, env.action_space)
     return hgail.Agent(Stack((replace(agent.stack.policies[0], spec=spec),)), agent.weights)
@@ -38,7 +38,7 @@ def agent_for(env, run):
 
 def searched(env, seed, choose):
     observation, ended = env.reset(seed=seed)[0], False
-    choose(observation)  # So that no compilation is timed.
+    choose(observation)  # Compile before the timing starts.
     started = time.process_time()
     relax(env.search.program)
     while not ended:
@@ -48,7 +48,7 @@ def searched(env, seed, choose):
 
 
 def highs_alone(env, seed, seconds):
-    """With its default settings, one thread, and the same start."""
+    """Run HiGHS with its default settings, one thread and the same initial solution."""
     env.reset(seed=seed)
     program, costs, highs = env.search.program, [env.search.cost], highspy.Highs()
     highs.silent()
@@ -72,7 +72,7 @@ def highs_alone(env, seed, seconds):
 
 
 def compared(env, seed, agents):
-    """Each method's scores on one instance. HiGHS gets the policies' mean time on it."""
+    """Score each method on one instance. HiGHS gets the policies' mean time on it."""
     scores = {
         name: searched(env, seed, lambda seen, agent=agent: agent.predict(seen)[0])
         for name, agent in agents.items()

@@ -1,4 +1,4 @@
-"""Four tasks of MiniWoB++ from a few demonstrations: guided by workflows, and by cloning alone."""
+"""Compares workflow-guided exploration with cloning on four MiniWoB++ tasks."""
 
 import ctypes
 import os
@@ -28,7 +28,7 @@ CLONING = {
 
 
 def cpu_seconds() -> float:
-    """Of this process, and of the browsers that have quit."""
+    """Return the CPU time of this process and of the browsers that have exited."""
     with suppress(ChildProcessError):
         while os.waitpid(-1, os.WNOHANG)[0]:
             pass
@@ -40,7 +40,7 @@ parser.add_argument("--data", required=True, help="the folder of recordings, one
 parser.add_argument("--tasks", nargs="+", choices=CONFIG_OF, default=list(CONFIG_OF))
 parser.add_argument("--max_demos", type=int, default=10)
 args, rows = parser.parse_args(), []
-if sys.platform == "linux":  # Chromium orphans its renderers. Adopted, their time is counted too.
+if sys.platform == "linux":  # Adopt Chromium's orphaned renderers, to count their time too.
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)
 for seed in range(args.seeds):
     for task in args.tasks:

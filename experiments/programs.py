@@ -1,4 +1,4 @@
-"""Programs from answers alone, by MAPO and by REINFORCE, on generated tables and on real ones."""
+"""Compares MAPO with REINFORCE on generated tables, and trains MAPO on real ones."""
 
 import time
 
@@ -19,14 +19,14 @@ METHODS = {
 
 
 def accuracy(run, questions):
-    """The share that the likeliest tokens answer rightly, with each question asked once."""
+    """Return the accuracy of greedy decoding, with each question asked once."""
     agent, envs, right = hgail.load(run), [Programs() for _ in questions], 0
     seen = [env.reset(options={"question": q})[0] for env, q in zip(envs, questions, strict=True)]
     while going := [i for i, env in enumerate(envs) if env.draft.result is None]:
         actions, _ = agent.predict(seen)
         for i in going:
             observation, reward, ended, *_ = envs[i].step(actions[i])
-            seen[i] = seen[i] if ended else observation  # One with no legal action is refused.
+            seen[i] = seen[i] if ended else observation  # A final one has no legal action.
             right += reward
     return right / len(questions)
 

@@ -15,7 +15,7 @@ parser = argparse.ArgumentParser(description=__doc__, epilog="Other flags go to 
 parser.add_argument("--exp_dir", type=Path, default=Path("runs/quickstart"), help="for the runs")
 args, flags = parser.parse_known_args()
 
-demos, _ = record(ENV, n_episodes=50)  # The expert's goals are thrown away.
+demos, _ = record(ENV, n_episodes=50)  # The expert's goal labels are discarded.
 print(f"A point that heads for one of four hidden goals: {demos}")
 options = hgail.parse_args(
     ["--env", ENV, "--method", "hgail", "--exp_dir", str(args.exp_dir), *flags]
@@ -26,5 +26,5 @@ print(write_segments(run, run.path / "segments.csv", run.path / "segments.png").
 plot_runs([run], out=run.path / "learning_curve.png", smooth=10)
 plot_skills([run], run.path / "skills.png")
 print(f"The learning curve:          {run.path / 'learning_curve.png'}")
-print(f"The demonstrations, cut up:  {run.path / 'segments.png'}")
+print(f"The segmentation:            {run.path / 'segments.png'}")
 print(f"The skills that were found:  {run.path / 'skills.png'}")

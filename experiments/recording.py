@@ -1,4 +1,4 @@
-"""Where results go, and how one part of a table is measured again."""
+"""The locations of results and public data, and partial updates of result tables."""
 
 import os
 import tempfile
@@ -17,7 +17,7 @@ def public(name: str) -> Path:
 
 
 def replace_rows(path: Path, rows: pd.DataFrame, float_format: str = "%.4g") -> None:
-    """Write `rows` in place of those with the same first column. Scripts can run side by side."""
+    """Replace the rows that share a first column with `rows`. A lock allows concurrent scripts."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(Path(tempfile.gettempdir(), "hgail-results.lock")):
         if path.exists():

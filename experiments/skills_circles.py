@@ -1,4 +1,4 @@
-"""InfoGAIL's three circles: are the styles found, and does each latent drive its own circle?"""
+"""Checks that InfoGAIL recovers the three circles, and that each latent follows its own."""
 
 import numpy as np
 from skills_scoring import best_naming, episodes, parse_args, train, write_case

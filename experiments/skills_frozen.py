@@ -1,4 +1,4 @@
-"""Four rooms with level 0 frozen: does an upper level, paid by the critic, visit the goals?"""
+"""Checks that an upper level learns four rooms from the discriminator, with level 0 frozen."""
 
 import numpy as np
 from skills_scoring import EPISODES, four_rooms, parse_args, train, write_case
@@ -12,7 +12,7 @@ ENV = "hgail/FourRooms-v0"
 CASES = {
     "frozen": {"freeze_levels": [0]},
     "frozen_k10": {"freeze_levels": [0], "scheduler_k": [10]},
-    # With no style its shape differs, so the upper level starts anew. It is given no labels.
+    # Without a style its shape differs, so the upper level is reinitialised. It gets no labels.
     "new_upper_level": {"freeze_levels": [0], "latent_dim": [4, 1], "bc_epochs": 0},
     "gail": {"method": "gail"},
     "bc": {"method": "bc"},
@@ -20,7 +20,7 @@ CASES = {
 
 
 def expert_visits(demos):
-    """As the environment counts them: arrivals at a goal other than the last one visited."""
+    """Count visits as the environment does: arrivals at a goal other than the last one visited."""
     cells = demos.observations + MOVES[demos.actions]
     at_goal = (cells[:, None] == GOALS).all(2)
     episodes = np.split(at_goal, demos.first_steps[1:])

@@ -1,4 +1,4 @@
-"""Four hidden goals with switches at random times, after adversarial training."""
+"""Measures skill recovery after adversarial training, on four hidden goals."""
 
 import numpy as np
 from skills_scoring import best_naming, episodes, parse_args, train, write_case
@@ -18,12 +18,12 @@ CASES = {
 
 
 def near(observations):
-    """[..., goal], whether each goal is within reach."""
+    """Return whether each goal is within reach, `[..., goal]`."""
     return np.linalg.norm(task.position(observations)[..., None, :] - GOALS, axis=-1) < REACH
 
 
 def behaviour(observations, skills=None):
-    """For `[episodes, steps, ...]`."""
+    """Return statistics of trajectories `[episodes, steps, ...]`."""
     visits = near(observations)
     measures = {"goals_in_an_episode": visits.any(1).sum(1).mean()}
     measures["rarest_goal"] = visits.any(1).mean(0).min()  # The share of episodes that visit it.

@@ -1,4 +1,4 @@
-"""What the skills_*.py experiments share: their flags, their measures and their tables."""
+"""The flags, metrics and tables that the skills_*.py experiments share."""
 
 import argparse
 import tempfile
@@ -18,7 +18,7 @@ from hgail.data.tree import stack
 from hgail.policies.stack import Manner
 from hgail.runs.evaluate import environment_for, play
 
-EPISODES = 200  # For each measure of a policy.
+EPISODES = 200  # The number of episodes behind each metric of a policy.
 
 
 def parse_args(description: str, cases: Collection[str]) -> argparse.Namespace:
@@ -34,7 +34,7 @@ def parse_args(description: str, cases: Collection[str]) -> argparse.Namespace:
 
 
 def four_rooms() -> tuple[hgail.Demonstrations, np.ndarray]:
-    """The public walks, and the goal at each step, which hgail's reader leaves out."""
+    """Load the public trajectories, and the true goal of each step, which the reader omits."""
     path = public("four-rooms/expert_traj.h5")
     with h5py.File(path) as file:
         walks = file["expert_traj"]
@@ -47,7 +47,7 @@ def train(args: argparse.Namespace, demos: hgail.Demonstrations, **options) -> h
 
 
 def best_naming(labels: np.ndarray, truth: np.ndarray) -> tuple[float, dict[int, int]]:
-    """The accuracy under the best one-to-one naming, and the true skill that each label names."""
+    """Return the accuracy under the best one-to-one matching, and each label's true skill."""
     counts = pd.crosstab(labels, truth)
     rows, columns = linear_sum_assignment(-counts.to_numpy())
     names = dict(zip(counts.index[rows], counts.columns[columns], strict=True))
@@ -55,14 +55,14 @@ def best_naming(labels: np.ndarray, truth: np.ndarray) -> tuple[float, dict[int,
 
 
 def episodes(run: hgail.Run, skill: int | None = None) -> hgail.Batch:
-    """`[episodes, steps, ...]`. Free play is sampled, and a held skill acts at its mode."""
+    """Roll out `[episodes, steps, ...]`, stochastically, or at the mode under a fixed `skill`."""
     manner = Manner(False) if skill is None else Manner(True, {0: np.int32(skill)})
     played = play(hgail.load(run), environment_for(run), EPISODES, 0, manner)
     return stack(played)
 
 
 def write_case(args: argparse.Namespace, name: str, case: str, rows: list[dict]) -> None:
-    """Put a case's rows in the table `name`, in place of its old ones, and print their range."""
+    """Replace a case's rows in the table `name`, and print their range."""
     path, table = args.out / f"{name}.csv", pd.DataFrame(rows)
     print(f"{case}\n{table.drop(columns='seed').agg(['min', 'median', 'max']).T}\n", flush=True)
     table.insert(0, "case", case)

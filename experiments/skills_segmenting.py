@@ -38,7 +38,7 @@ for case in args.cases:
         if truth is not None:
             row |= {"accuracy": best_naming(labels, truth)[0]}
             row |= {"true_median_length": median_length(truth, starts)}
-        elif seed == 0:  # With no true labels, what can be measured is whether seeds agree.
+        elif seed == 0:  # Without true labels, measure the agreement between seeds.
             first = labels
             draw_timelines(found, args.out / "skills_robot_reach.png")
         else:

@@ -1,4 +1,4 @@
-"""What the stress experiments share: an environment of any spaces, and the life of a tiny run."""
+"""What the stress checks share: an environment with any spaces, and a tiny end-to-end run."""
 
 import copy
 import os
@@ -41,7 +41,7 @@ TINY = {
 
 
 class Anything(gymnasium.Env):
-    """Random observations, rewards and endings. It raises at an action that is not allowed.
+    """Has random observations, rewards and terminations, and raises on an illegal action.
 
     A text, a sequence or a graph has from `fewest` to `most` items.
     """
@@ -80,7 +80,7 @@ class Anything(gymnasium.Env):
 
 
 class Vectors(Anything):
-    """Observations of `width` normal values, times `scale`."""
+    """Observations are `width` standard normal values, multiplied by `scale`."""
 
     def __init__(self, width: int = 3, scale: float = 1.0, ending: float = 0.0) -> None:
         super().__init__("nested", "box", ending=ending)
@@ -92,8 +92,8 @@ class Vectors(Anything):
 
 
 def record(env: Anything, episodes: int = 8, steps: int = 12) -> hgail.Demonstrations:
-    """Two skills, each of which repeats an action of its own for six steps, where that is legal."""
-    made = hgail.make_env(lambda: env)  # Which moves a mask into the observation.
+    """Record two skills, each of which repeats its own action for six steps where that is legal."""
+    made = hgail.make_env(lambda: env)  # This moves a mask into the observation.
     env.action_space.seed(0)
     habits, recorded = [env.action_space.sample() for _ in range(2)], []
     for seed in range(episodes):
@@ -114,18 +114,18 @@ def record(env: Anything, episodes: int = 8, steps: int = 12) -> hgail.Demonstra
 
 
 def compile_hastily() -> None:
-    """Tiny runs spend all their time compiling, so spare the machine code its optimisation."""
+    """Turn off machine-code optimisation, since tiny runs spend all their time compiling."""
     flags = "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true"
     os.environ.setdefault("XLA_FLAGS", flags)
 
 
 def exercise(**options: Any) -> hgail.Run:
-    """Train a run, extend it from its checkpoint, load it and let it act. Raises at any fault."""
+    """Train a run, resume it from its checkpoint, load it and act with it. Raise on any fault."""
     run = hgail.resume(hgail.train(**options), options["n_itr"] + 1, quiet=True)
     log, method = run.progress, METHODS[run.variant["method"]]
     assert list(log.Iteration) == list(range(options["n_itr"] + 1)), "An iteration is missing."
     assert not log.filter(like="NotFinite").any(axis=None), "A step was not finite."
-    if run.variant["method"] not in ("random", "bc"):  # Whose iterations only measure.
+    if run.variant["method"] not in ("random", "bc"):  # Their iterations only evaluate.
         losses = log.filter(regex="Loss|Entropy$").iloc[-1]
         assert np.isfinite(losses).all(), "A loss is not finite."
 

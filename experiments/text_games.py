@@ -1,4 +1,4 @@
-"""DQN beside TRPO, with and without a count bonus: on one game, on many, and elsewhere."""
+"""Compares DQN and TRPO, with and without count bonuses, on text games and classic control."""
 
 import time
 from itertools import product
@@ -13,7 +13,7 @@ from hgail.runs.evaluate import environment_for
 
 CONFIGS = {"dqn": "textworld.args", "trpo": "textworld_trpo.args"}
 ONE_GAME = {"n_games": 1, "parts": ["description"], "history": 1, "vocabulary_size": 1024}
-MOST_STEPS = 12  # The shortest way is 10.
+MOST_STEPS = 12  # The shortest path has 10 steps.
 
 
 class Solved:
@@ -28,9 +28,9 @@ class Solved:
 
 
 def one_game(args):
-    """Each seed has a game of its own, which the greedy policy plays after every iteration."""
+    """Train on one game per seed, evaluating the greedy policy after every iteration."""
     for algo, seed, bonus in product(CONFIGS, range(args.seeds), ("episodic", "none")):
-        coin_game(10, seed)  # So that no run is charged for making it.
+        coin_game(10, seed)  # Generate the game outside the timed run.
         settings = {"env_kwargs": ONE_GAME | {"seed": seed}, "seed": seed, "callback": Solved}
         settings |= {"n_itr": 40, "batch_size": 512, "eval_every": 1, "eval_episodes": 1}
         settings |= {"n_envs": 32, "reward_source": [] if bonus == "none" else [bonus]}
@@ -48,7 +48,7 @@ def many_games(args):
 
 
 def on_the_interpreter(run):
-    """Each unseen game once, with no chart."""
+    """Play each unseen game once on the interpreter, without the transition table."""
     env, agent = environment_for(run, env_kwargs={"live": True}), hgail.load(run)
     lengths, wins = np.zeros(env.unwrapped.n_games), 0
     for game in range(len(lengths)):
@@ -61,7 +61,7 @@ def on_the_interpreter(run):
 
 
 def classic_control(args):
-    """With every other flag at its default."""
+    """Train on classic control tasks, with all other flags at their defaults."""
     arms = [("CartPole-v1", method, "none") for method in CONFIGS]
     arms += [("MountainCar-v0", "trpo", bonus) for bonus in ("none", "episodic", "cumulative")]
     for seed, (env, method, bonus) in product(range(args.seeds), arms):

@@ -1,7 +1,7 @@
-"""A Ray cluster of two nodes on this machine, cut off from every network.
+"""A two-node Ray cluster on this machine, isolated from every network.
 
-Ray calls cloud metadata addresses when a node starts, so all of it runs in a network namespace with
-only loopback. It has a process namespace too, so that nothing outlives the command.
+Ray calls cloud metadata addresses when a node starts, so it runs in a network namespace with only
+loopback. A process namespace ensures that nothing outlives the command.
 """
 
 import os
@@ -38,7 +38,7 @@ def run_isolated(command: list[str], scratch: Path, timeout: float | None = None
 
 
 def start_nodes(hidden: Path) -> Callable[[], None]:
-    """Two nodes of one CPU, to which `hidden` looks empty. Returns what kills the second."""
+    """Start two one-CPU nodes that see `hidden` as empty. Return a function to kill the second."""
     _RAY_FOLDER.mkdir(exist_ok=True)
     subprocess.run(["mount", "-t", "tmpfs", "none", _RAY_FOLDER], check=True)
     hiding = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none "$0" && exec "$@"', hidden]
@@ -71,7 +71,7 @@ def _host_nodes() -> None:
     cluster.add_node(gcs_server_port=int(ADDRESS.rpartition(":")[2]), **own)
     second = cluster.add_node(**own)
     print("started", flush=True)
-    for _ in sys.stdin:  # As in a power cut: the node and all that runs on it, with no warning.
+    for _ in sys.stdin:  # Kill the node and all its processes without warning, as in a power cut.
         raylet = psutil.Process(second.all_processes["raylet"][0].process.pid)
         for process in [raylet, *raylet.children(recursive=True)]:
             with suppress(psutil.NoSuchProcess):

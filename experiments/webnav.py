@@ -1,4 +1,4 @@
-"""Navigation to unseen targets, on Wikispeedia and on a generated web, beside a greedy walk."""
+"""Compares TRPO with a greedy baseline on unseen targets, in Wikispeedia and a generated graph."""
 
 import numpy as np
 from domains_scoring import flags_of, floor, scored, write_table

@@ -1,4 +1,4 @@
-"""hgail's side of `predict`: `hgail_predict.py RUN`. It prints one JSON object."""
+"""Times hgail's `predict`: `hgail_predict.py RUN`. It prints one JSON object."""
 
 import json
 import statistics

@@ -1,4 +1,4 @@
-"""imitation's side: `imitation_gail.py DEMOS SCORE SEED THREADS`. It prints one JSON object.
+"""Runs imitation's GAIL: `imitation_gail.py DEMOS SCORE SEED THREADS`. It prints one JSON object.
 
 The settings are its GAIL defaults, with the PPO settings that it tuned for Pendulum.
 """
@@ -22,7 +22,7 @@ ROUND = 4096
 
 
 def read(path: str) -> list[Trajectory]:
-    """Without the file's pickled `infos`, which the library's own reader would load."""
+    """Read trajectories without the pickled `infos`, which the library's own reader would load."""
     with np.load(path) as file:
         cuts = file["indices"]
         observations = np.split(file["obs"], cuts + np.arange(1, len(cuts) + 1))

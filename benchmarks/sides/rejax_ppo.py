@@ -1,6 +1,6 @@
-"""rejax's side: `rejax_ppo.py ENV SEED CACHE`. It prints one JSON object.
+"""Runs rejax's PPO: `rejax_ppo.py ENV SEED CACHE`. It prints one JSON object.
 
-It trains in compiled stretches with its published settings, and plays 20 episodes after each.
+It trains in compiled chunks with its published settings, and evaluates 20 episodes after each.
 """
 
 import json

@@ -1,4 +1,4 @@
-"""sb3-contrib's side: `sb3_trpo.py JOB ENV SEED THREADS`. It prints one JSON object."""
+"""Runs sb3-contrib's TRPO: `sb3_trpo.py JOB ENV SEED THREADS`. It prints one JSON object."""
 
 import json
 import os
@@ -52,7 +52,7 @@ def score(env: str, seed: int) -> dict:
 
 
 def iteration(env: str, seed: int) -> dict:
-    """10,000 steps from 50 environments, with the library's defaults."""
+    """Time an iteration of 10,000 steps from 50 environments, with the library's defaults."""
     model, times = TRPO("MlpPolicy", make_vec_env(env, 50, seed), n_steps=200, device="cpu"), []
     for _ in range(3):
         started = time.perf_counter()
@@ -74,7 +74,7 @@ def trial(env: str, seed: int, step_size: float) -> float:
 
 
 def sweep(env: str, seed: int) -> dict:
-    """Trials all take the same steps, so with fewer seeds the time is scaled up to 8 of them."""
+    """Time a sweep. All trials take the same steps, so fewer seeds are extrapolated to 8."""
     seeds, started = int(os.environ.get("PEER_SWEEP_SEEDS", 8)), time.perf_counter()
     with ProcessPoolExecutor(2, get_context("fork")) as pool:
         trials = [

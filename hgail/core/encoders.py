@@ -1,4 +1,4 @@
-"""From an observation to a vector of features. There is one encoder for each kind of space."""
+"""Encoders, which map observations to feature vectors, and the default one for each space."""
 
 import math
 from dataclasses import replace
@@ -27,23 +27,24 @@ _MOST_ONE_HOT, _TOKEN_SIZE = 512, 16
 
 
 class Encoder(Protocol):
-    """Made as `factory(observation_space, **arguments)`. Each network has weights of its own."""
+    """An encoder is built as `factory(observation_space, **arguments)`."""
 
     @property
     def size(self) -> int:
         """The number of features."""
 
     def init(self, rng: np.random.Generator) -> Tree:
-        """The first weights, as float32 arrays, or None."""
+        """Return the initial weights as float32 arrays, or None. Networks do not share them."""
 
     def __call__(self, weights: Tree, observations: Tree) -> Tensor:
-        """`[B, size]`, in TensorFlow operations. Each `Box` arrives standardised."""
+        """Return features `[B, size]` using TensorFlow operations. `Box` inputs are normalised."""
 
 
 def encoder_for(space: Space, convolve: bool = True) -> Encoder:
+    """Return the default encoder for `space`, or one without weights if `convolve` is false."""
     match space:
         case spaces.Dict():
-            # A mask over candidates follows their order, and one from `info` is not observed.
+            # Skip a mask over candidates, which depends on their order, and a mask from `info`.
             hidden = MASK if varies_in_size(space) or has_mask_from_info(space) else None
             return NestedEncoder(
                 {key: encoder_for(inner, convolve) for key, inner in space.items() if key != hidden}
@@ -62,7 +63,7 @@ def encoder_for(space: Space, convolve: bool = True) -> Encoder:
 
 
 def item_encoder_for(space: Any) -> SetEncoder | TokenEncoder | GraphEncoder:
-    """For a `Text`, a `Sequence` or a `Graph`. Only `Discrete` items have an order."""
+    """Return the encoder for a `Text`, `Sequence` or `Graph`. Only `Discrete` items are ordered."""
     if isinstance(space, spaces.Graph):
         edge = None if space.edge_space is None else encoder_for(space.edge_space)
         return GraphEncoder(encoder_for(space.node_space), edge)
@@ -79,12 +80,12 @@ def _mean_encoder(space: Any) -> Encoder:
 
 
 def flat_encoder(space: Space) -> Encoder:
-    """An encoder with no weights: every value is a feature, or for a discrete one, is one-hot."""
+    """Return an encoder without weights, which flattens or one-hot encodes its input."""
     return encoder_for(space, convolve=False)
 
 
 def lstm_encoder(space: Space, embedding: int = 20, size: int = 100) -> Encoder:
-    """`encoder_for`, with an LSTM of `size` units for each text or sequence of tokens."""
+    """Return the default encoder, but with an LSTM of `size` units for each token sequence."""
     require_whole("embedding", embedding, 1, 4096)
     require_whole("size", size, 1, 2048)
     readers = []
@@ -104,7 +105,7 @@ def lstm_encoder(space: Space, embedding: int = 20, size: int = 100) -> Encoder:
     encoder = recurrent(encoder_for(space))
     if not readers:
         raise InputError(
-            f"--encoder lstm reads a Text or a Sequence of Discrete, but {space} holds none. For "
+            f"--encoder lstm reads a Text or a Sequence of Discrete, but {space} has neither. For "
             "a memory of earlier steps, give --memory_size."
         )
     return encoder
@@ -127,7 +128,7 @@ class VectorEncoder:
 
 @part
 class OneHotEncoder:
-    """A value outside the space, which stands for "none yet", gives zeros."""
+    """One-hot encodes values. A value outside the space means "none yet" and gives zeros."""
 
     space: spaces.Discrete | spaces.MultiDiscrete
 
@@ -154,7 +155,7 @@ class OneHotEncoder:
 
 @part
 class EmbeddingEncoder:
-    """A learned vector for each value, where one-hot rows would be too wide."""
+    """Learns an embedding for each value of a space that is too large to one-hot encode."""
 
     space: spaces.Discrete
     size: int = 32
@@ -169,10 +170,10 @@ class EmbeddingEncoder:
 
 @part
 class ImageEncoder:
-    """Convolutions whose stride is their width, down to at most 6 by 6, and then a dense layer.
+    """Non-overlapping convolutions down to at most 6 by 6, followed by a dense layer.
 
-    Each is a reshape and one matrix product, which a CPU differentiates far faster than it does
-    overlapping convolutions. The channels are the first or the last axis, whichever is shorter.
+    Each convolution is a reshape and one matrix product, which a CPU differentiates much faster
+    than an overlapping one. The shorter of the first and last axes is taken as the channels.
     """
 
     space: spaces.Box
@@ -214,7 +215,7 @@ class ImageEncoder:
 
 @part
 class NestedEncoder:
-    """The features of a `Dict`'s or a `Tuple`'s entries, side by side."""
+    """Concatenates the features of the entries of a `Dict` or `Tuple`."""
 
     entries: dict[str, Encoder] | dict[int, Encoder]
 

@@ -17,10 +17,10 @@ if TYPE_CHECKING:
 
 @part
 class LSTMEncoder:
-    """An LSTM (Hochreiter and Schmidhuber, 1997) reads the tokens' embeddings in order.
+    """An LSTM (Hochreiter and Schmidhuber, 1997) over token embeddings.
 
-    The features are its outputs' mean, as in LSTM-DQN, and their maximum, in which one word of a
-    long text still stands out. Both are zeros for an empty sequence.
+    The features are the mean of its outputs, as in LSTM-DQN, and their maximum, which preserves the
+    effect of one word in a long text. An empty sequence gives zeros.
     """
 
     token: "Encoder"
@@ -42,7 +42,7 @@ class LSTMEncoder:
         if tokens.shape[1] > 1:
             longest = tf.reduce_max(present * tf.range(1, tokens.shape[0] + 1)[:, None])
             outputs, _ = unroll(lstm, gates, (first, first), embedded, longest)
-        else:  # An export traces one row, and can vectorise only a plain loop of a fixed length.
+        else:  # An export traces one row, and can only vectorise a plain loop of fixed length.
             _, (outputs, _) = scan(lambda h, x: (lstm(gates, h, x),) * 2, (first, first), embedded)
         mean = tf.reduce_sum(outputs * real, 0) / tf.maximum(count, 1.0)
         largest = tf.reduce_max(outputs - 2 * (1 - real), 0) * tf.minimum(count, 1.0)
@@ -50,10 +50,10 @@ class LSTMEncoder:
 
 
 def lstm(weights: Tree, state: tuple[Tensor, Tensor], x: Tensor) -> tuple[Tensor, Tensor]:
-    """One step. `state` is the output and the cell."""
+    """Advance the LSTM by one step. `state` is the pair (hidden state, cell state)."""
     output, cell = state
     seen = tf.concat([x, output], 1)
-    # With one product for all four gates, joining their gradients would double the time.
+    # Fusing the four gates into one product would double the time spent on gradients.
     write, keep, show, new = (dense(gate, seen) for gate in weights)
     cell = tf.sigmoid(keep) * cell + tf.sigmoid(write) * tf.tanh(new)
     return tf.sigmoid(show) * tf.tanh(cell), cell

@@ -1,7 +1,7 @@
-"""A recurrent cell run along time, with derivatives that are cheap to compile and to take.
+"""Backpropagation through time, with derivatives that are cheap to compile and to evaluate.
 
-TensorFlow can differentiate a loop, but doing so twice, as the Fisher product needs, makes XLA
-compile anew for each value of the inputs. Here no loop is differentiated. With A_t = ∂h_t/∂h_{t-1},
+TensorFlow can differentiate a loop, but doing so twice, as Fisher-vector products need, makes XLA
+recompile for each value of the inputs. Here no loop is differentiated. With A_t = ∂h_t/∂h_{t-1},
 a change δ_t made by the weights at each step moves the states by the linear map
 
     L: h'_t = δ_t + A_t h'_{t-1}.
@@ -26,9 +26,9 @@ def unroll(
     inputs: Tree,
     stop: Tensor = None,
 ) -> Tree:
-    """h_t = cell(weights, h_{t-1}, inputs[t]) from h_{-1} = `first` [N, H]. Returns [T, N, H].
+    """Return h `[T, N, H]`, where h_t = cell(weights, h_{t-1}, inputs[t]) and h_{-1} = `first`.
 
-    h may be a tuple of such arrays. From t = `stop` on it is zeros, which cost no steps.
+    h may be a tuple of arrays. Steps from t = `stop` on are skipped, and their states are zeros.
     """
     fixed, first, fixed_inputs = map_tree(tf.stop_gradient, (weights, first, inputs))
     _, states = scan(lambda h, x: (cell(fixed, h, x),) * 2, first, fixed_inputs, stop=stop)
@@ -39,7 +39,7 @@ def unroll(
         return nested(tf.gradients(leaves(of), leaves(by), leaves(cotangent)))
 
     def pull_back(memory: Tree, x: Tree, cotangent: Tree) -> Tree:
-        """A_tᵀ · cotangent."""
+        """Return the vector-Jacobian product A_tᵀ · cotangent."""
         memory = map_tree(tf.identity, memory)
         return gradient(cell(fixed, memory, x), memory, cotangent)
 

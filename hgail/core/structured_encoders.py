@@ -1,7 +1,6 @@
-"""Encoders for sets, token sequences and graphs, which arrive padded: `[B, capacity, ...]`.
+"""Encoders for sets, token sequences and graphs, which are padded to `[B, capacity, ...]`.
 
-Each embeds its items, and its features are those embeddings pooled. Neither its weights nor its
-results depend on the capacity.
+Each one embeds its items and pools the embeddings. Weights and outputs do not depend on capacity.
 """
 
 from typing import TYPE_CHECKING
@@ -17,12 +16,12 @@ from hgail.data.tree import Tree
 if TYPE_CHECKING:
     from hgail.core.encoders import Encoder
 
-_PERIODS = np.array([4, 9, 23, 61, 251, 2039], "f")  # Of the waves that tell a token its place.
+_PERIODS = np.array([4, 9, 23, 61, 251, 2039], "f")  # Periods of the positional encoding.
 
 
 @part
 class SetEncoder:
-    """Deep Sets (Zaheer et al., 2017): each item on its own, and so blind to their order."""
+    """Deep Sets (Zaheer et al., 2017): embeds each item independently, so order is ignored."""
 
     item: "Encoder"
     width: int = 32
@@ -35,7 +34,7 @@ class SetEncoder:
         return {"item": self.item.init(rng), "dense": init_dense(rng, self.item.size, self.width)}
 
     def embed(self, weights: Tree, observations: Tree) -> Tensor:
-        """[B, capacity, width]. The rows of padding mean nothing."""
+        """Return embeddings `[B, capacity, width]`. Those of padding are arbitrary."""
         features = self.item(weights["item"], as_rows(observations["items"]))
         return as_grid(tf.tanh(dense(weights["dense"], features)), observations["present"].shape)
 
@@ -45,7 +44,7 @@ class SetEncoder:
 
 @part
 class TokenEncoder:
-    """Each token with its place, then with its two neighbours. Both ends join the features."""
+    """A width-3 convolution over tokens and positions. The first and last outputs are kept too."""
 
     token: "Encoder"
     width: int = 32
@@ -79,10 +78,9 @@ class TokenEncoder:
 
 @part
 class GraphEncoder:
-    """Message passing (Gilmer et al., 2017), along each edge and against it.
+    """A message-passing network (Gilmer et al., 2017) that sends messages both ways along edges.
 
-    A node takes the mean of its messages and is told its degrees, so that a policy carries over
-    to larger graphs.
+    Nodes average their messages and observe their degrees, so policies generalise to larger graphs.
     """
 
     node: "Encoder"
@@ -110,8 +108,10 @@ class GraphEncoder:
         }
 
     def embed(self, weights: Tree, observations: Tree) -> Tensor:
-        """All B graphs are handled as one, and both directions at once, since each sum over edges
-        is slow to compile. So a node has two ports, and an edge carries two messages.
+        """Return node embeddings `[B, capacity, width]`.
+
+        Sums over edges are slow to compile, so the B graphs and both directions share one sum. Node
+        i receives at index 2i or 2i + 1, depending on the direction.
         """
         nodes, edges = observations["nodes"], observations["edges"]
         rows, capacity = nodes["present"].shape
@@ -139,10 +139,10 @@ class GraphEncoder:
 
 @part
 class MeanEncoder:
-    """With no weights: the mean of the items' features, or the nodes', and their number."""
+    """Returns the mean of the item or node features and their log count. It has no weights."""
 
     item: "Encoder"
-    n_tokens: int = 0  # If the items are tokens from 0 up, they are counted, and never one-hot.
+    n_tokens: int = 0  # If positive, items are tokens from 0, and are counted without one-hots.
 
     @property
     def size(self) -> int:
@@ -166,7 +166,7 @@ class MeanEncoder:
 
 
 def _pooled(embedded: Tensor, present: Tensor) -> Tensor:
-    """The items' mean, their maximum and the logarithm of their number. Zeros if there are none."""
+    """Concatenate the mean, maximum and log count of the items. An empty set gives zeros."""
     weights = _as_weights(present)
     count = tf.reduce_sum(weights, 1)
     mean = tf.reduce_sum(embedded * weights, 1) / tf.maximum(count, 1.0)

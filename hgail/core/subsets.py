@@ -1,4 +1,4 @@
-"""A distribution over k different values: k draws from one softmax, without replacement."""
+"""The Plackett-Luce distribution: k draws from one softmax, without replacement."""
 
 import functools
 from typing import Any, NamedTuple, Self
@@ -17,11 +17,12 @@ class _Logits(NamedTuple):
 
 
 class PlackettLuce(_Logits):
-    """Values are `[B, k]`, in the order drawn. Once the legal ones run out, the first is repeated.
+    """Samples are `[B, k]`, in the order drawn. If fewer than k are legal, the first is repeated.
 
-    `log_prob` is exact. The exact entropy and KL are sums over every order, so these add up the k
-    draws' own along one order that is drawn for each row. By the chain rule their means over rows
-    are unbiased. For k = 1 they are exact, and the KL is 0 only between equal distributions.
+    `log_prob` is exact. The exact entropy and KL divergence are sums over all orderings, so they
+    are estimated by summing the k conditional terms along one sampled ordering per row. By the
+    chain rule, their batch means are unbiased. They are exact for k = 1, and the KL estimate is 0
+    only for equal distributions.
     """
 
     k = 1
@@ -46,7 +47,7 @@ class PlackettLuce(_Logits):
         return draws.total(draws.means(self.logits - other.logits) + shift)
 
     def _typical_order(self) -> Tensor:
-        """From fixed noise, which is drawn column by column so that padding does not alter it."""
+        """Sample an ordering from fixed noise, drawn by column so that padding has no effect."""
         noise = random.gumbel(tf.constant(_FIXED_KEY), self.logits.shape[::-1])
         return self._best(self.logits + tf.transpose(noise))
 
@@ -57,13 +58,14 @@ class PlackettLuce(_Logits):
 
 @functools.cache
 def subsets_of(k: int) -> type[PlackettLuce]:
-    """k is in the class, since all that a distribution holds is differentiated."""
+    """Return the class for k draws. k is not a field, because all fields are differentiated."""
     return type(f"PlackettLuce{k}", (PlackettLuce,), {"k": k})
 
 
 class _Draws:
-    """The k softmaxes along `order`. All that is never drawn is lumped into one last value, so
-    this costs W + k² a row, and not k W.
+    """The k conditional softmaxes along `order`.
+
+    All undrawn values are merged into one, so that a row costs W + k² operations instead of k W.
     """
 
     def __init__(self, order: Tensor, logits: Tensor) -> None:
@@ -82,11 +84,11 @@ class _Draws:
         return tf.gather(tf.reshape(values, [-1]), self.places)
 
     def log_normalizers(self, logits: Tensor) -> Tensor:
-        """[B, k]."""
+        """Return the log normaliser of each draw, `[B, k]`."""
         return _softmax(self._lumped(logits), self.left)[0]
 
     def means(self, values: Tensor) -> Tensor:
-        """[B, k]: the expectation of `values` [B, W] at each draw."""
+        """Return the expectation of `values` `[B, W]` at each draw, `[B, k]`."""
         rest = tf.reduce_sum(_softmax(self.logits, self.undrawn)[1] * values, 1, keepdims=True)
         shares = _softmax(self._lumped(self.logits), self.left)[1]
         return tf.reduce_sum(shares * tf.concat([self.chosen(values), rest], 1)[:, None], 2)
@@ -100,7 +102,7 @@ class _Draws:
 
 
 def _softmax(logits: Tensor, among: Tensor) -> Any:
-    """The log of the normaliser over the last axis, and the probabilities, which may all be 0."""
+    """Return the log normaliser and probabilities of a softmax, whose mask may be empty."""
     logits = tf.where(among, logits, IMPOSSIBLE)
     top = tf.stop_gradient(tf.reduce_max(logits, -1, keepdims=True))
     weights = tf.exp(logits - top)

@@ -1,1 +1,1 @@
-"""Applications. Each plugs into the one loop as a user's own code would."""
+"""Application domains. Each uses the same extension points as a user's own code."""

@@ -1,7 +1,7 @@
-"""Scripted demonstrators for hgail's tasks, whose true skills are known.
+"""Scripted experts for the built-in tasks, with ground-truth skill labels.
 
-An expert is a function `(positions [N, 2], skills [N], rng) -> (actions, skills)`. It gets the
-skills of the step before, which start evenly shared, and returns those of this step.
+An expert is a function `(positions [N, 2], skills [N], rng) -> (actions, skills)`. It receives the
+previous step's skills, which are balanced at the start, and returns the current ones.
 """
 
 from collections.abc import Callable, Mapping
@@ -24,7 +24,7 @@ Array = np.ndarray
 Rng = np.random.Generator
 Expert = Callable[[Array, Array, Rng], tuple[Array, Array]]
 
-_NOISE = 0.1  # The deviation added to a continuous action.
+_NOISE = 0.1  # The standard deviation of the noise on continuous actions.
 _CHANCE_OF_A_RANDOM_MOVE = 0.02
 _MEAN_STEPS_FOR_A_GOAL = 25
 
@@ -32,12 +32,12 @@ _MEAN_STEPS_FOR_A_GOAL = 25
 def record(
     env_id: str, n_episodes: int, seed: int = 0, kwargs: Mapping[str, Any] | None = None
 ) -> tuple[Demonstrations, Array]:
-    """Episodes of a task's scripted expert, and the true skill `[N]` of each of their N steps."""
+    """Return episodes of a task's scripted expert, and the true skill `[N]` of each step."""
     env = make_env(env_id, kwargs)
     task, spec = env.task, env.env_spec
     if type(task) not in _EXPERTS or spec.horizon is None:
         known = ", ".join(f"hgail/{kind.__name__}-v0" for kind in _EXPERTS)
-        raise InputError(f"{env_id} has no scripted expert. These have: {known}.")
+        raise InputError(f"{env_id} has no scripted expert. The tasks with one are {known}.")
     if n_episodes < 1:
         raise InputError(f"At least 1 episode must be recorded, not {n_episodes}.")
     make_expert, n_skills = _EXPERTS[type(task)]
@@ -56,7 +56,7 @@ def record(
     paths, (actions, skills, rewards, ended) = map_tree(
         lambda x: x.swapaxes(0, 1), (stack(seen), stack(steps))
     )
-    kept = ended.cumsum(1) - ended == 0  # [E, T]: up to and with each episode's ending.
+    kept = ended.cumsum(1) - ended == 0  # [E, T]: the steps up to and including termination.
     demonstrations = Demonstrations(
         observations=paths[:, :-1][kept],
         actions=actions[kept],
@@ -70,7 +70,7 @@ def record(
 
 
 def _circles_expert(task: circles.Circles) -> Expert:
-    """The skill is the circle, and lasts the episode."""
+    """The skill is the circle to follow, and is fixed for the episode."""
 
     def act(positions: Array, skills: Array, rng: Rng) -> tuple[Array, Array]:
         centres, radii = circles.CENTRES[skills], circles.RADII[skills]
@@ -83,7 +83,7 @@ def _circles_expert(task: circles.Circles) -> Expert:
 
 
 def _goals_expert(task: goals.Goals) -> Expert:
-    """The skill is the goal, which changes at random times, whether or not it was reached."""
+    """The skill is the goal. It switches at random times, whether or not it has been reached."""
 
     def act(positions: Array, skills: Array, rng: Rng) -> tuple[Array, Array]:
         switch = rng.random(len(skills)) < 1 / _MEAN_STEPS_FOR_A_GOAL
@@ -99,7 +99,7 @@ def _goals_expert(task: goals.Goals) -> Expert:
 
 
 def _four_rooms_expert(task: four_rooms.FourRooms) -> Expert:
-    """The skill is the goal. Standing on it, the expert picks another."""
+    """The skill is the goal. The expert picks another one when it arrives."""
     steps = np.stack([steps_to(goal, four_rooms.WALLS) for goal in four_rooms.GOALS])
 
     def act(positions: Array, skills: Array, rng: Rng) -> tuple[Array, Array]:
@@ -115,14 +115,14 @@ def _four_rooms_expert(task: four_rooms.FourRooms) -> Expert:
 
 
 def _point_maze_expert(task: point_maze.PointMaze) -> Expert:
-    """The skill is the direction of the next cell on a shortest way: up, down, left or right."""
+    """The skill is the direction of the next cell on a shortest path: up, down, left or right."""
     steps = steps_to(np.rint(task.goal).astype(int), point_maze.WALLS)
 
     def act(positions: Array, skills: Array, rng: Rng) -> tuple[Array, Array]:
         cells = np.rint(positions).astype(int)
         remaining = steps[*(cells + MOVES[:, None]).T]
         there = steps[*cells.T] == 0
-        keeping_on = 0.5 * np.eye(len(MOVES))[skills]  # Of equal ways, take the straight one.
+        keeping_on = 0.5 * np.eye(len(MOVES))[skills]  # Break ties by going straight on.
         skills = np.where(there, skills, (remaining - keeping_on).argmin(1))
         targets = np.where(there[:, None], task.goal, cells + MOVES[skills])
         return _noisy(_heading(targets - positions, point_maze.SPEED), rng), skills
@@ -131,7 +131,7 @@ def _point_maze_expert(task: point_maze.PointMaze) -> Expert:
 
 
 def _heading(way: Array, slow_within: float) -> Array:
-    """Unit vectors along `way`, shorter where it is shorter than `slow_within`."""
+    """Return unit vectors along `offset`, scaled down where it is shorter than `slow_within`."""
     return way / np.maximum(np.linalg.norm(way, axis=1, keepdims=True), slow_within)
 
 

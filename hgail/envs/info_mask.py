@@ -1,4 +1,4 @@
-"""An `action_mask` that comes in `info` is moved into the observation, where policies find it."""
+"""A wrapper that moves an `action_mask` from `info` into the observation, for policies to use."""
 
 from contextlib import suppress
 from typing import Any
@@ -14,12 +14,12 @@ from hgail.errors import InputError
 
 
 def mask_space_in_info(env: gymnasium.Env) -> Space | None:
-    """The space of the mask in the `info` of a trial reset, if it has one that is needed."""
+    """Reset `env` once, and return the space of the mask in its `info`, if one is needed."""
     continuous = all(isinstance(space, spaces.Box) for _, space in entries_of(env.action_space))
     if continuous or has_mask(env.observation_space):
         return None
     mask = None
-    with suppress(Exception):  # A reset that fails is reported where it counts, in the rollout.
+    with suppress(Exception):  # If the reset fails, the rollout reports the error later.
         mask = env.reset()[1].get(MASK)
     if mask is None:
         return None
@@ -27,12 +27,12 @@ def mask_space_in_info(env: gymnasium.Env) -> Space | None:
 
 
 def as_mask(space: Space, mask: Any, leading: int = 0) -> Any:
-    """A mask as a member of `space`, or with `leading` axes, a batch of them."""
+    """Convert a mask to a member of `space`, or to a batch of them with `leading` batch axes."""
 
     def entry(space: Any, part: Any) -> Any:
         if isinstance(space, spaces.Sequence):
             return [np.asarray(row) > 0 for row in part] if leading else np.asarray(part) > 0
-        if isinstance(part, tuple) and np.ndim(part[0]) > leading:  # One for each choice.
+        if isinstance(part, tuple) and np.ndim(part[0]) > leading:  # One mask per sub-action.
             part = np.concatenate(part, axis=-1)
         legal = np.asarray(part) > 0
         return legal.reshape(*legal.shape[:leading], *space.shape).astype(np.int8)
@@ -40,7 +40,7 @@ def as_mask(space: Space, mask: Any, leading: int = 0) -> Any:
     try:
         return map_entries(entry, space, mask)
     except (ValueError, TypeError, KeyError, IndexError) as error:
-        raise InputError(f"The {MASK} {mask!r:.100} is not one of {space}.") from error
+        raise InputError(f"The {MASK} {mask!r:.100} does not belong to {space}.") from error
 
 
 class MaskFromInfo(gymnasium.Wrapper):

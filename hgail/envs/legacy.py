@@ -1,4 +1,4 @@
-"""Environments in the style of rllab and of the old Gym, served as Gymnasium's."""
+"""An adapter from the rllab and old Gym interfaces to Gymnasium's."""
 
 import inspect
 from contextlib import suppress
@@ -13,14 +13,14 @@ from hgail.options.references import accepts
 
 
 def is_legacy(env: Any) -> bool:
-    """Also true of a `gymnasium.Env` that kept the old `reset()`."""
+    """Return whether `env` is not a `gymnasium.Env`, or is one whose `reset` takes no seed."""
     if not isinstance(env, gymnasium.Env):
         return True
     return not isinstance(env, gymnasium.Wrapper) and not accepts(env.reset, "seed")
 
 
 class LegacyEnv(gymnasium.Env):
-    """`reset()` may return the observation alone, and `step` may return four values."""
+    """Wraps an environment whose `reset` may return no `info` and `step` only four values."""
 
     def __init__(self, env: Any) -> None:
         self.env = env
@@ -39,7 +39,7 @@ class LegacyEnv(gymnasium.Env):
     @property
     def horizon(self) -> int | None:
         limit = getattr(getattr(self.env, "spec", None), "max_episode_steps", None)
-        with suppress(AttributeError, NotImplementedError):  # As rllab's base class does.
+        with suppress(AttributeError, NotImplementedError):  # rllab's base class raises these.
             limit = self.env.horizon
         return int(limit) if limit and np.isfinite(limit) else None
 
@@ -79,7 +79,7 @@ class LegacyEnv(gymnasium.Env):
 
 
 def _converted(space: Any) -> Space:
-    """The Gymnasium space with the same attributes."""
+    """Return the Gymnasium space with the same attributes."""
     if isinstance(space, Space):
         return space
     parts = getattr(space, "components", getattr(space, "spaces", None))

@@ -1,4 +1,4 @@
-"""Gymnasium's registry: hgail's own tasks in it, and carrying it to another process."""
+"""Registration of the built-in environments, and transfer of the registry to other processes."""
 
 import dataclasses
 import functools
@@ -9,7 +9,7 @@ from typing import Any
 import gymnasium
 from gymnasium.envs.registration import load_env_creator
 
-# Named by strings, so that registering imports no TensorFlow. The numbers are the horizons.
+# Each entry is a task and its horizon. Tasks are strings, so registering imports no TensorFlow.
 _TASKS = {
     "hgail/Circles-v0": ("hgail.envs.compiled.circles:Circles", 128),
     "hgail/Driving-v0": ("hgail.domains.driving.environment:driving", None),
@@ -17,7 +17,7 @@ _TASKS = {
     "hgail/Goals-v0": ("hgail.envs.compiled.goals:Goals", 200),
     "hgail/PointMaze-v0": ("hgail.envs.compiled.point_maze:PointMaze", 300),
 }
-# These entry points make Gymnasium environments themselves.
+# These entry points return Gymnasium environments, and need no adapter.
 _ENVIRONMENTS = {
     "hgail/Bandit-v0": ("hgail.domains.bandit.tasks:bandit", None),
     "hgail/Conversation-v0": ("hgail.domains.conversation.grid:conversation", 10),
@@ -30,7 +30,7 @@ _ENVIRONMENTS = {
 
 
 def register() -> None:
-    """Add hgail's tasks to Gymnasium's registry, unless they are there."""
+    """Add the built-in environments to Gymnasium's registry, unless they are already there."""
     for env_id, (task, horizon) in _TASKS.items():
         register_compiled(env_id, task, horizon)
     for env_id, (entry_point, horizon) in _ENVIRONMENTS.items():
@@ -39,7 +39,7 @@ def register() -> None:
 
 
 def register_compiled(env_id: str, task: str, horizon: int | None) -> None:
-    """Give a Gymnasium id to the `CompiledEnv` that `task`, a `module:factory`, makes."""
+    """Register the `CompiledEnv` built by `task`, a `module:factory`, under a Gymnasium id."""
     if env_id not in gymnasium.registry:
         gymnasium.register(
             env_id,
@@ -50,17 +50,17 @@ def register_compiled(env_id: str, task: str, horizon: int | None) -> None:
 
 
 def export_registrations() -> list[bytes]:
-    """Every registration, for a process that never ran the user's script."""
+    """Pickle every registration, for a process that has not run the user's script."""
     import cloudpickle
 
     exported = []
     for spec in gymnasium.registry.values():
         creator: Any = spec.entry_point
-        # One that cannot be pickled is only missed if it is the one in use, and that is reported.
+        # Skip entries that cannot be pickled. If the run needs one, building it reports the error.
         with suppress(Exception):
             if isinstance(creator, str) and creator.startswith("__main__:"):
                 creator = load_env_creator(creator)
-            if callable(creator):  # Left pickled until used, since loading it may import much.
+            if callable(creator):  # It stays pickled until used, since its imports may be slow.
                 creator = functools.partial(_create, cloudpickle.dumps(creator))
             portable = dataclasses.replace(spec, entry_point=creator, vector_entry_point=None)
             exported.append(cloudpickle.dumps(portable))
@@ -69,7 +69,7 @@ def export_registrations() -> list[bytes]:
 
 def adopt_registrations(exported: list[bytes]) -> None:
     for pickled in exported:
-        with suppress(Exception):  # As above.
+        with suppress(Exception):  # As in `export_registrations`.
             spec = pickle.loads(pickled)
             gymnasium.registry[spec.id] = spec
 

@@ -1,4 +1,4 @@
-"""The environment as an upper level sees it."""
+"""The spaces of an environment as seen by an upper level of the hierarchy."""
 
 from typing import Any
 
@@ -9,10 +9,10 @@ from hgail.envs.recipe import own_horizon
 
 
 class SpecWrapperEnv:
-    """`env` with other spaces, such as `Discrete(latent_dim)` for actions.
+    """Replaces the spaces of `env`, for example with `Discrete(latent_dim)` as the action space.
 
-    It says what a level observes and chooses. Only level 0's environment is ever stepped, so `env`
-    may also be a bare `EnvSpec`.
+    It only describes a level's observations and actions. Only level 0's environment is stepped, so
+    `env` may also be a bare `EnvSpec`.
     """
 
     def __init__(

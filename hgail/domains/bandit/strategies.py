@@ -1,4 +1,4 @@
-"""The classic strategies for Bernoulli arms: baselines, and experts to imitate."""
+"""Classic strategies for Bernoulli bandits, used as baselines and as experts to imitate."""
 
 import functools
 from collections.abc import Callable
@@ -8,10 +8,10 @@ import numpy as np
 from hgail.data.demonstrations import Demonstrations
 from hgail.errors import InputError
 
-MOST_PULLS = 500  # For a table of Gittins indices, whose cost grows with the square of this.
+MOST_PULLS = 500  # The cost of a table of Gittins indices grows with the square of this.
 _RATES = np.linspace(0, 1, 401)
 
-# From the arms' counts, `[..., 2]`, to their scores. The arm with the highest is pulled.
+# A strategy maps the arms' Beta parameters `[..., 2]` to scores. The highest-scoring arm is pulled.
 Strategy = Callable[[np.ndarray, np.random.Generator], np.ndarray]
 
 
@@ -24,17 +24,17 @@ def thompson(counts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def gittins(discount: float, pulls: int) -> Strategy:
-    """For episodes of up to so many `pulls`."""
+    """Return the Gittins index strategy for episodes of at most `pulls` steps."""
     table = gittins_indices(discount, pulls)
     return lambda counts, rng: table[counts[..., 0].astype(int), counts[..., 1].astype(int)]
 
 
 @functools.cache
 def gittins_indices(discount: float, pulls: int) -> np.ndarray:
-    """`table[a, b]` is the index of a Beta(a, b) arm, for a + b up to `pulls` + 2.
+    """Return `table[a, b]`, the Gittins index of a Beta(a, b) arm, for a + b ≤ `pulls` + 2.
 
-    That is the sure reward at which retiring for good is worth as much as one more pull. Values
-    are backed up for a grid of such rewards, from a depth that the discount makes negligible.
+    The index is the constant reward at which retiring is worth as much as pulling again. It is
+    found by backward induction on a grid of rewards, from a depth where the discount is negligible.
     """
     if not (0 < discount <= 0.99 and 0 <= pulls <= MOST_PULLS):
         raise InputError(
@@ -47,7 +47,7 @@ def gittins_indices(discount: float, pulls: int) -> np.ndarray:
         wins = np.arange(1, total)
         mean = (wins / total)[:, None]
         ahead = mean * values[1:] + (1 - mean) * values[:-1]
-        gains = mean - _RATES + discount * ahead  # Of pulling, over retiring.
+        gains = mean - _RATES + discount * ahead  # The advantage of pulling over retiring.
         values = np.maximum(gains, 0)
         if total <= pulls + 2:
             table[wins, total - wins] = [np.interp(0, -gain, _RATES) for gain in gains]
@@ -57,7 +57,7 @@ def gittins_indices(discount: float, pulls: int) -> np.ndarray:
 def play(
     strategy: Strategy, episodes: int, seed: int = 0, n_arms: int = 4, horizon: int = 50
 ) -> Demonstrations:
-    """A strategy's episodes in `hgail/Bandit-v0`. Ties are broken at random."""
+    """Record episodes of a strategy in `hgail/Bandit-v0`. Ties are broken at random."""
     rng, rows = np.random.default_rng(seed), np.arange(episodes)
     means = rng.random((episodes, n_arms))
     counts = np.ones((episodes, horizon + 1, n_arms, 2), np.float32)

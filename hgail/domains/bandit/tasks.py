@@ -1,4 +1,4 @@
-"""`hgail/Bandit-v0`: arms whose rewards are drawn anew for each episode."""
+"""`hgail/Bandit-v0`: a bandit whose arms are resampled for each episode."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -30,8 +30,10 @@ def bandit(
     arguments: Arguments | str | None = None,
     render_mode: str | None = None,
 ) -> gymnasium.Env:
-    """Bernoulli arms with uniform means, unless a `scipy.stats` `distribution`, or its name, is
-    given. Then `arguments(rng)`, a function or a reference to one, draws one arm's parameters.
+    """Build a bandit, by default with Bernoulli arms whose means are uniform.
+
+    `distribution` is a `scipy.stats` distribution or its name. `arguments(rng)`, a function or a
+    reference to one, then samples the parameters of one arm.
     """
     require_whole("n_arms", n_arms, 1, MOST_ARMS)
     require_whole("horizon", horizon, 1, MOST_STEPS)
@@ -59,13 +61,13 @@ def _spec(n_arms: int, horizon: int, low: float, high: float) -> EnvSpec:
 
 class State(NamedTuple):
     means: Tensor  # [N, arms]
-    counts: Tensor  # [N, arms, 2]: successes and failures, from 1.
+    counts: Tensor  # [N, arms, 2]: successes and failures, each starting at 1.
     steps_left: Tensor  # [N, 1]
 
 
 @part
 class BernoulliBandit:
-    """The counts are the parameters of each arm's Beta posterior."""
+    """A compiled bandit. The observed counts are the parameters of each arm's Beta posterior."""
 
     n_arms: int
     horizon: int
@@ -92,7 +94,7 @@ class BernoulliBandit:
 
 
 class ScipyBandit(gymnasium.Env):
-    """A reward r counts as r successes and 1 - r failures, which gives the pulls and their sum."""
+    """A reward r counts as r successes and 1 - r failures, which encodes count and sum."""
 
     def __init__(self, n_arms: int, horizon: int, distribution: Any, arguments: Arguments) -> None:
         spec = _spec(n_arms, horizon, -np.inf, np.inf)
@@ -103,7 +105,7 @@ class ScipyBandit(gymnasium.Env):
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
         n_arms, horizon, rng = self._n_arms, self._horizon, self.np_random
-        # All at once, since a call to scipy costs far more than a step.
+        # Sample all rewards now, because a call to scipy costs far more than a step.
         self._rewards = [
             self._distribution.rvs(**self._arguments(rng), size=horizon, random_state=rng)
             for _ in range(n_arms)

@@ -1,4 +1,4 @@
-"""`hgail/Conversation-v0`: a goal and a decoy that look alike, and a guide who knows them."""
+"""`hgail/Conversation-v0`: a goal and a decoy look alike, and a guide can tell them apart."""
 
 from collections.abc import Sequence
 from typing import Any, cast
@@ -11,7 +11,7 @@ from hgail.domains.conversation.wrapper import Conversation, Reply
 
 HELP = "h"
 DIRECTIONS = {"n": (-1, 0), "e": (0, 1), "s": (1, 0), "w": (0, -1)}
-FLOOR, ROCK, WALL, PRIZE = range(4)  # The goal and the decoy are both a prize.
+FLOOR, ROCK, WALL, PRIZE = range(4)  # The goal and the decoy are both observed as PRIZE.
 _SIDE, _CENTRE = 5, (2, 2)
 
 
@@ -20,8 +20,9 @@ def conversation(observe_utterance: bool = True, render_mode: str | None = None)
 
 
 class WalledGrid(gymnasium.Env):
-    """A corridor through rock. The agent starts in its middle, between two walls that it can't
-    remove, and sees its four neighbours. A step costs 1, and the goal, at one end, pays 10.
+    """A corridor in which the agent starts between two walls that it cannot remove.
+
+    It observes its four neighbouring cells. The reward is -1 per step, plus 10 at the goal.
     """
 
     metadata = {"render_modes": ["ansi"], "render_fps": 2}  # noqa: RUF012
@@ -49,7 +50,7 @@ class WalledGrid(gymnasium.Env):
         return np.array([self.cells.get(_ahead(self.position, way), ROCK) for way in DIRECTIONS])
 
     def remove_wall(self, direction: str) -> bool:
-        """Whether there was one, on that side of the start."""
+        """Remove the wall on that side of the start, and return whether there was one."""
         cell = _ahead(_CENTRE, direction)
         if found := self.cells.get(cell) == WALL:
             self.cells[cell] = FLOOR
@@ -63,8 +64,9 @@ class WalledGrid(gymnasium.Env):
 
 
 class Guide:
-    """Heeds a message's last word. "h" gets the goal's direction, and a direction is echoed and
-    removes that wall. The first question pays 1, and so does the first wall.
+    """Replies to the last word of a message. The first question and first wall are rewarded by 1.
+
+    It answers "h" with the goal's direction. It echoes a direction, and removes the wall there.
     """
 
     vocabulary = (HELP, *DIRECTIONS)

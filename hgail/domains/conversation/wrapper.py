@@ -1,4 +1,4 @@
-"""A wrapper that gives any environment with discrete actions a partner to talk to."""
+"""A wrapper that adds a conversation partner to any environment with discrete actions."""
 
 import copy
 from collections.abc import Sequence
@@ -16,28 +16,28 @@ from hgail.options.references import Reference
 class Reply(NamedTuple):
     words: Sequence[str] = ()
     reward: float = 0.0
-    observation: Any = None  # The inner environment's new one, if the partner changed it.
+    observation: Any = None  # The new inner observation, if the partner changed the environment.
 
 
 class Partner(Protocol):
-    """Made as `factory()`. It is handed the inner environment, which it may read and change."""
+    """A partner is built as `factory()`. It may read and change the inner environment."""
 
     @property
     def vocabulary(self) -> Sequence[str]:
         """The words that the agent may say and hear."""
 
     def reset(self, env: gymnasium.Env) -> None:
-        """An episode has started."""
+        """Prepare for a new episode."""
 
     def reply(self, message: Sequence[str], env: gymnasium.Env) -> Reply:
-        """To the words uttered since the last message, of which there may be none."""
+        """Reply to the words uttered since the last message. There may be none."""
 
 
 class Conversation(gymnasium.Wrapper):
-    """The actions are the inner environment's, then one for each word, and then "send".
+    """The actions are those of the inner environment, then one per word, then "send".
 
-    The inner environment waits while the agent talks, and each such step costs `talk_cost`. Its
-    own time limit counts only its own steps, so give the whole one of its own.
+    Talking costs `talk_cost` per step and does not step the inner environment. The inner time limit
+    therefore ignores talking, so the wrapped environment needs its own.
     """
 
     def __init__(
@@ -55,7 +55,7 @@ class Conversation(gymnasium.Wrapper):
         self.partner: Partner = partner() if callable(partner) else partner
         self.words, self.talk_cost = list(self.partner.vocabulary), talk_cost
         if not self.words or len(set(self.words)) < len(self.words):
-            raise InputError(f"A vocabulary needs words that all differ, but is {self.words}.")
+            raise InputError(f"The vocabulary must list distinct words, but is {self.words}.")
         self.n_moves, self._first_move = int(env.action_space.n), int(env.action_space.start)
         self.action_space = spaces.Discrete(self.n_moves + len(self.words) + 1)
 
@@ -95,7 +95,7 @@ class Conversation(gymnasium.Wrapper):
         return self._observe(uttered), reward, ended, cut, self._widened(self._info)
 
     def render(self) -> Any:
-        """As text: the dialogue so far, and then the inner environment if it has a text too."""
+        """In "ansi" mode, return the dialogue so far and the inner environment's text, if any."""
         if self.render_mode != "ansi":
             return self.env.render()
         has_text = "ansi" in self.env.metadata.get("render_modes", ())
@@ -118,7 +118,7 @@ class Conversation(gymnasium.Wrapper):
         return observation
 
     def _widened(self, entries: dict[str, Any]) -> dict[str, Any]:
-        """With the inner mask, if there is one, extended: talking is always legal."""
+        """Return a copy with any action mask extended to the talking actions, which are legal."""
         if entries.get(MASK) is None:
             return dict(entries)
         legal = np.append(np.asarray(entries[MASK]) > 0, np.ones(len(self.words) + 1))

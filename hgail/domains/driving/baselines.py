@@ -1,4 +1,4 @@
-"""Drivers to compare a policy with. Each takes its place in the simulator, from the same starts."""
+"""Baseline drivers, which replace the policy in the simulator and use the same initial states."""
 
 from dataclasses import replace
 
@@ -37,9 +37,9 @@ class IntelligentDriver:
 
 
 def fit_idm(env: Driving) -> IDM:
-    """The parameters with which it drives closest to the recorded positions, over whole episodes.
+    """Fit the IDM's parameters to minimise the position error over whole episodes.
 
-    That is a stronger baseline than a fit to single accelerations.
+    This gives a stronger baseline than a fit to single-step accelerations.
     """
     alone, key = resident(replace(env, agents=None)), random.make_key(0, "idm")
 
@@ -48,7 +48,7 @@ def fit_idm(env: Driving) -> IDM:
         return to_numpy(_errors(replace(alone, driver=driver), key)).ravel().astype(float)
 
     def slopes(logs: np.ndarray) -> np.ndarray:
-        steps = 0.01 * np.eye(len(logs))  # Large, since the simulator works in 32 bits.
+        steps = 0.01 * np.eye(len(logs))  # The step is large because the simulator uses float32.
         here = residuals(logs)
         return np.column_stack([(residuals(logs + step) - here) / 0.01 for step in steps])
 
@@ -59,7 +59,7 @@ def fit_idm(env: Driving) -> IDM:
 
 @kernel
 def _errors(env: Driving, key: Tensor) -> Tensor:
-    """The error along the road, once a second back from the last step."""
+    """Return the longitudinal error at one-second intervals, counting back from the last step."""
 
     def step(state: State, _: Tensor) -> tuple[State, Tensor]:
         state = env.step(state, None, key).state

@@ -1,4 +1,4 @@
-"""`hgail/Driving-v0`: from its arguments to a simulator."""
+"""`hgail/Driving-v0`: validates the arguments and builds the simulator."""
 
 import os
 from collections.abc import Sequence
@@ -37,7 +37,7 @@ def driving(
     site: str | None = None,
     features: Sequence[str] = FEATURES,
 ) -> Driving:
-    """docs/driving.md describes the arguments."""
+    """Build the driving simulator. docs/domains/driving.md describes the arguments."""
     require_among("split", split, SPLITS)
     require_among("driver", driver, DRIVERS)
     if steps is not None:
@@ -56,7 +56,7 @@ def driving(
     if not _share_lasting(chosen, steps):
         raise InputError(
             f"No vehicle in the split {split!r} of {data or 'the generated traffic'} is recorded "
-            f"for the {(LEAST_PAST + steps) * DT:g} s that an episode and its past need. Give "
+            f"for the {(LEAST_PAST + steps) * DT:g} s that an episode and its history need. Give "
             'fewer "steps", or "split": "all".'
         )
     traffic = traffic_of(chosen)
@@ -81,9 +81,9 @@ def driving(
 
 
 def _starts(traffic: Traffic, steps: int) -> np.ndarray:
-    """The rows with a whole episode after them, repeated so that a track counts by its length.
+    """Return the rows at which a full episode can start, repeated to weight tracks by length.
 
-    So it does in the demonstrations. Otherwise a critic would pay for resembling the short tracks.
+    The demonstrations are weighted likewise, or the discriminator would favour short tracks.
     """
     first = np.flatnonzero((traffic.age + 1 == LEAST_PAST) & (traffic.left >= steps))
     lengths = traffic.left[first]
@@ -92,7 +92,7 @@ def _starts(traffic: Traffic, steps: int) -> np.ndarray:
 
 
 def _curriculum(agents: Any) -> np.ndarray:
-    """`[K, 2]`, in order: an iteration, and how many vehicles are driven together from then on."""
+    """Return sorted rows `[K, 2]` of an iteration and the number of agents from then on."""
     stages = agents if isinstance(agents, dict) else {0: agents}
     table = {str(itr): _EVERYONE if n == "all" else n for itr, n in stages.items()}
     counts = all(type(n) is int and 1 <= n <= _EVERYONE for n in table.values())
@@ -103,7 +103,7 @@ def _curriculum(agents: Any) -> np.ndarray:
 
 
 def _share_lasting(scenes: list[Scene], steps: int) -> float:
-    """The share of tracks that are long enough for an episode."""
+    """Return the fraction of tracks that are long enough for an episode."""
     lengths = [length for scene in scenes for length in bounds_of(scene.track)[1]]
     return sum(length > LEAST_PAST + steps for length in lengths) / max(len(lengths), 1)
 

@@ -1,4 +1,4 @@
-"""What a driver sees. Demonstrations and the simulator share this, and it uses only the past."""
+"""The driver's observation. Demonstrations and simulator share these causal features."""
 
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from hgail.domains.driving.motion import SLOWEST_WITH_A_HEADING, Estimate, pose_
 from hgail.domains.driving.roads import LANE_WIDTH
 from hgail.domains.driving.traffic import NOWHERE, Traffic, Vehicles
 
-SIGHT = 100.0  # Metres. With no vehicle that near, the range is this and the range rate is 0.
+SIGHT = 100.0  # In metres. With no vehicle this close, the range is this and the range rate is 0.
 _IN_LANE = ("leader", "second_leader", "third_leader", "follower")
 _BESIDE = ("left_ahead", "left_behind", "right_ahead", "right_behind")
 FEATURES = (
@@ -22,23 +22,23 @@ FEATURES = (
     *(f"{who}_urgency" for who in ("leader", "follower")),
     "leader_range",
 )
-_SAME_LANE = 2.0  # Metres across, between centres.
-_NEAR = 10.0  # The range at which closeness is a half.
+_SAME_LANE = 2.0  # The largest lateral distance between centres in one lane, in metres.
+_NEAR = 10.0  # The range at which closeness is 0.5.
 _FARTHEST_EDGE = 6.0
-_LENGTH_CLASS = 5.0  # An exact size names the vehicle, whose future a network then learns by heart.
+_LENGTH_CLASS = 5.0  # Lengths are rounded, or a network could identify and memorise vehicles.
 
 
 class Place(NamedTuple):
-    """Where N points are on the road."""
+    """The positions of N points relative to the lanes."""
 
-    lane_offset: Tensor  # To the left of the nearest lane's centre.
+    lane_offset: Tensor  # The distance to the left of the nearest lane's centre.
     left_edge: Tensor
     right_edge: Tensor
     outside: Tensor  # The distance to the nearest lane, which is negative within one.
 
 
 def place_of(traffic: Traffic, rows: Tensor, along: Tensor, across: Tensor) -> Place:
-    """On the roads of `rows`. Beyond its ends a road goes straight on."""
+    """Locate points on the roads of `rows`. A road continues straight beyond its ends."""
     first, last = tf.unstack(tf.gather(traffic.road, rows), axis=1)
     station = tf.minimum(first + tf.cast(tf.maximum(along, 0.0), tf.int32), last)
     centres, half_widths = tf.unstack(tf.gather(traffic.lanes, station), axis=1)
@@ -53,13 +53,13 @@ def place_of(traffic: Traffic, rows: Tensor, along: Tensor, across: Tensor) -> P
 
 
 def recorded_around(traffic: Traffic, rows: Tensor) -> Vehicles:
-    """`[N, M]`: the other vehicles in the frames of `rows`."""
+    """Return the other recorded vehicles `[N, M]` in the frames of `rows`."""
     frame, column = gather((traffic.frame, traffic.column), rows)
     return without(gather(traffic.vehicles, frame), column)
 
 
 def without(vehicles: Vehicles, column: Tensor) -> Vehicles:
-    """`[N, M]`, with the vehicle at `column` `[N]` taken off the road."""
+    """Return `vehicles` `[N, M]` with the one at `column` `[N]` removed from the road."""
     is_self = tf.equal(tf.range(vehicles.along.shape[1]), column[:, None])
     return vehicles._replace(along=tf.where(is_self, NOWHERE, vehicles.along))
 
@@ -71,10 +71,10 @@ def recorded_features(traffic: Traffic, rows: Tensor) -> dict[str, Tensor]:
 def features(
     traffic: Traffic, rows: Tensor, known: Estimate, others: Vehicles
 ) -> dict[str, Tensor]:
-    """Each of `FEATURES` `[N]`, for the vehicles of `rows` as they are `known`, among `others`.
+    """Return each of `FEATURES` `[N]` for the vehicles of `rows`, given their estimated state `known`.
 
-    Past actions enter as averages over about a second. The very last one is all but equal to the
-    next in a smoothed track, and a policy that saw it would learn only to repeat it.
+    Past actions are averaged over about a second. In a smoothed track, consecutive actions are
+    almost equal, so a policy that observed the last one would only learn to copy it.
     """
     own = Vehicles.of(known, tf.gather(traffic.size, rows))
     pose = pose_of(known.position, known.velocity, tf)
@@ -114,16 +114,16 @@ def features(
 
 
 def collides(along: Tensor, across: Tensor, size: Tensor, others: Vehicles) -> Tensor:
-    """`[N]`. Vehicles are rectangles that lie along the road."""
+    """Return whether each of N vehicles collides. Vehicles are rectangles aligned with the road."""
     lengthwise = 2 * tf.abs(others.along - along[:, None]) < others.length + size[:, :1]
     sideways = 2 * tf.abs(others.across - across[:, None]) < others.width + size[:, 1:]
     return tf.reduce_any(lengthwise & sideways, 1)
 
 
 def _neighbours(ahead: Tensor, left: Tensor) -> tuple[Tensor, Tensor]:
-    """From offsets `[N, M]`, the neighbours' columns `[N, 8]`, and whether there are any."""
+    """Given offsets `[N, M]`, return the neighbours' columns `[N, 8]` and whether each exists."""
     width, none = ahead.shape[1], np.iinfo(np.int32).max
-    # A distance in centimetres with the column as its last digit: a minimum is faster than argmin.
+    # Pack the distance in centimetres and the column into one key, since min is faster than argmin.
     distance = tf.minimum(tf.abs(ahead), SIGHT)
     keys = tf.cast(100 * distance, tf.int32) * width + tf.range(width)
     keys = tf.where(distance < SIGHT, keys, none)

@@ -1,4 +1,4 @@
-"""Made-up traffic with known styles, so that the domain can be tried with no recordings."""
+"""Synthetic traffic with known driving styles, for use without recordings."""
 
 import functools
 
@@ -16,7 +16,7 @@ STYLES = {
     "pushy": IDM(33.0, 0.7, 1.5, 2.2, 2.5),
 }
 _SCENES, _LANES, _IN_A_LANE, _SETTLING, _FRAMES = 8, 3, 7, 150, 100
-_NOISE = 0.01  # Metres, in each recorded position.
+_NOISE = 0.01  # The standard deviation of the position noise, in metres.
 
 
 @functools.cache
@@ -25,7 +25,7 @@ def generated_scenes() -> list[Scene]:
 
 
 def _scene(rng: np.random.Generator) -> Scene:
-    """In each lane a platoon follows a leader whose speed swings, and each driver wanders."""
+    """Simulate a platoon of noisy drivers in each lane, behind a leader whose speed oscillates."""
     n = _LANES * _IN_A_LANE
     lane, place = np.divmod(rng.permutation(n), _IN_A_LANE)
     ahead = np.argsort(lane * _IN_A_LANE + place)[lane * _IN_A_LANE + place - 1]

@@ -6,7 +6,7 @@ from hgail.domains.driving.motion import SLOWEST_WITH_A_HEADING
 
 
 class IDM(NamedTuple):
-    """Its methods take the array library, NumPy or TensorFlow, as `xp`."""
+    """The model's parameters. Methods take the array library, NumPy or TensorFlow, as `xp`."""
 
     desired_speed: Any = 30.0
     time_headway: Any = 1.2
@@ -15,7 +15,7 @@ class IDM(NamedTuple):
     easy_braking: Any = 2.0
 
     def acceleration(self, speed: Any, gap: Any, range_rate: Any, xp: Any) -> Any:
-        """a (1 - (v / v₀)⁴ - (s* / s)²), where s* = s₀ + max(0, v T + v Δv / 2√(ab))."""
+        """Return a (1 - (v / v₀)⁴ - (s* / s)²), where s* = s₀ + max(0, v T + v Δv / 2√(ab))."""
         closing = -range_rate / (2 * xp.sqrt(self.most_acceleration * self.easy_braking))
         wanted = self.standing_gap + xp.maximum(speed * (self.time_headway + closing), 0.0)
         crowding = xp.square(wanted / xp.maximum(gap, 0.1))
@@ -23,5 +23,5 @@ class IDM(NamedTuple):
 
     @staticmethod
     def turn_rate(speed: Any, lane_offset: Any, heading: Any, xp: Any) -> Any:
-        """A damped return to the lane's centre."""
+        """Steer towards the lane's centre with a proportional-derivative controller."""
         return -0.15 * lane_offset / xp.maximum(speed, SLOWEST_WITH_A_HEADING) - 0.8 * heading

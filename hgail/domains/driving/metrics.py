@@ -1,4 +1,4 @@
-"""How far a driven vehicle strays from its recording, and what goes wrong on the way."""
+"""Forecast errors against the recording, and collision, off-road and hard-braking events."""
 
 from typing import NamedTuple
 
@@ -13,13 +13,13 @@ from hgail.domains.driving.traffic import Traffic, Vehicles
 
 SECONDS = (1, 2, 3, 4, 5, 10, 15, 20)
 HARD_BRAKING = 3.0
-OFF_THE_ROAD = 1.0  # Metres from the nearest lane to the vehicle's centre.
-_SOON, _CLOSE = 2.0, 5.0  # Seconds, and the metres within which a miss counts as its square.
+OFF_THE_ROAD = 1.0  # The distance in metres from the nearest lane to the vehicle's centre.
+_SOON, _CLOSE = 2.0, 5.0  # In seconds, and the metres within which the error is quadratic.
 ERRORS = ("position", "speed", "lane_offset", "constant_velocity_position")
 
 
 class Events(NamedTuple):
-    """Each `[N]`, in one step."""
+    """The events of one step, each a boolean `[N]`."""
 
     collision: Tensor
     offroad: Tensor
@@ -38,7 +38,7 @@ def events(traffic: Traffic, rows: Tensor, pose: Pose, action: Tensor, others: V
 
 
 def miss(traffic: Traffic, rows: Tensor, pose: Pose) -> Tensor:
-    """How far from its recording a vehicle would soon be, if both went on as they are."""
+    """Return the smoothed distance between a vehicle and its recording, both extrapolated 2 s."""
     here, there = (
         tf.stack([at.along + _SOON * at.speed, at.across + _SOON * at.speed * at.heading], 1)
         for at in (pose, gather(traffic.truth, rows))
@@ -47,7 +47,7 @@ def miss(traffic: Traffic, rows: Tensor, pose: Pose) -> Tensor:
 
 
 def measurements(traffic: Traffic, start: Tensor, steps: Tensor, pose: Pose) -> dict[str, Tensor]:
-    """For vehicles `steps` after their `start`: squared errors, and what the human did instead."""
+    """Return the squared errors `steps` after `start`, and the recorded driver's events."""
     rows, seconds = start + steps, DT * tf.cast(steps, tf.float32)
     truth, (place, velocity, _) = gather(traffic.truth, rows), gather(traffic.known, start)
     offsets = [place_of(traffic, rows, at.along, at.across).lane_offset for at in (pose, truth)]
@@ -66,7 +66,7 @@ def measurements(traffic: Traffic, start: Tensor, steps: Tensor, pose: Pose) -> 
 
 
 def at_horizons(measured: dict[str, Tensor], steps: Tensor, horizon: int) -> dict[str, Tensor]:
-    """Each error under a name for each of `SECONDS`, and NaN at every step but that one."""
+    """Report each error once per horizon in `SECONDS`, as NaN at all other steps."""
     return {name: value for name, value in measured.items() if name not in ERRORS} | {
         f"{name}_rmse_{t}s": tf.where(tf.equal(steps, round(t / DT)), measured[name], np.nan)
         for name in ERRORS
@@ -76,7 +76,7 @@ def at_horizons(measured: dict[str, Tensor], steps: Tensor, horizon: int) -> dic
 
 
 def summarize(info: dict[str, np.ndarray]) -> dict[str, float]:
-    """Root-mean-square errors, and for each event the share of episodes in which it happened."""
+    """Return root-mean-square errors, and the fraction of episodes in which each event occurred."""
     scores = {}
     for name in (*Events._fields, *(f"human_{event}" for event in Events._fields)):
         scores[f"{name}_rate"] = float(info[name].mean())

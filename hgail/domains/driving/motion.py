@@ -1,4 +1,4 @@
-"""How a vehicle moves, and what is known of that from its past. For NumPy and TensorFlow alike."""
+"""Vehicle kinematics and causal state estimation, for both NumPy and TensorFlow."""
 
 from typing import Any, NamedTuple
 
@@ -8,7 +8,7 @@ from hgail.domains.driving.scenes import DT
 
 ACTION_LIMITS = np.array([4.0, 0.15], np.float32)  # Acceleration and turn rate.
 SLOWEST_WITH_A_HEADING = 2.0  # Below this speed, the direction of travel is mostly noise.
-_VELOCITY_GAINS = np.array([0.6, 0.2], np.float32)  # Along and across.
+_VELOCITY_GAINS = np.array([0.6, 0.2], np.float32)  # Longitudinal and lateral.
 _ACCELERATION_GAIN = 0.1
 
 
@@ -16,11 +16,11 @@ class Pose(NamedTuple):
     along: Any
     across: Any
     speed: Any
-    heading: Any  # Against the road's direction.
+    heading: Any  # The angle relative to the road's direction.
 
 
 class Estimate(NamedTuple):
-    """What is known of a vehicle. Each field is `[..., 2]`: along and across."""
+    """A vehicle's filtered state. Each field is `[..., 2]`: longitudinal and lateral."""
 
     position: Any
     velocity: Any
@@ -28,7 +28,8 @@ class Estimate(NamedTuple):
 
 
 def move(pose: Pose, action: Any, xp: Any) -> Pose:
-    """One step under `action` `[N, 2]`, with the array library `xp`. Vehicles do not reverse."""
+    """Apply `action` `[N, 2]` for one step, with the array library `xp`. Vehicles cannot reverse.
+    """
     speed = xp.maximum(pose.speed + DT * action[:, 0], 0.0)
     heading = pose.heading + DT * action[:, 1]
     along = pose.along + DT * speed * xp.cos(heading)
@@ -42,10 +43,10 @@ def pose_of(position: Any, velocity: Any, xp: Any) -> Pose:
 
 
 def filtered(estimate: Estimate, position: Any, age: int = 100) -> Estimate:
-    """The estimate a step later, given the position seen then, at `age` frames into a track.
+    """Update the estimate with the `position` measured `age` frames into a track.
 
-    These are moving averages. A Kalman filter that extrapolates the acceleration overshoots on
-    NGSIM's noise, and makes every forecast worse, constant velocity's included.
+    It uses moving averages. A Kalman filter that extrapolates acceleration overshoots on NGSIM's
+    noise, which makes every forecast worse, including the constant-velocity baseline.
     """
     place, velocity, acceleration = estimate
     change = ((position - place) / DT - velocity) * np.maximum(_VELOCITY_GAINS, 1 / age)

@@ -1,4 +1,4 @@
-"""The road from above, around one driven vehicle."""
+"""A top-down rendering of the road around one controlled vehicle."""
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -7,14 +7,14 @@ from hgail.data.tree import take
 from hgail.domains.driving.motion import Pose
 from hgail.domains.driving.traffic import Traffic
 
-_SIZE, _SCALE = np.array([480, 200]), 5.0  # Pixels, and those to a metre.
-_ASIDE = 15.0  # The view is of the middle of the road, unless the vehicle is further off than this.
+_SIZE, _SCALE = np.array([480, 200]), 5.0  # The image size, and pixels per metre.
+_ASIDE = 15.0  # The view is centred on the road unless the vehicle is more metres off than this.
 _VERGE, _ASPHALT, _MARKING = (214, 224, 205), (88, 90, 96), (205, 205, 205)
 _REPLAYED, _GHOST, DRIVEN = (160, 165, 172), (255, 255, 255), (230, 159, 0)
 
 
 def picture(traffic: Traffic, row: int, pose: Pose, color: tuple[int, int, int]) -> np.ndarray:
-    """`[height, width, 3]`, with the vehicle of `row` at `pose` and its recording as an outline."""
+    """Draw the vehicle of `row` at `pose`, and its recording as an outline."""
     image = Image.new("RGB", tuple(_SIZE), _VERGE)
     pen, (first, last) = ImageDraw.Draw(image), traffic.road[row]
     centres = traffic.lanes[first : last + 1, 0]

@@ -1,4 +1,4 @@
-"""Roads, straightened: `along` runs with the traffic, and `across` to its left."""
+"""Roads in Frenet coordinates: `along` follows the traffic, and `across` points to its left."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,16 +11,16 @@ from hgail.errors import InputError
 
 LANE_WIDTH = 3.6576  # 12 feet.
 LONGEST_ROAD = 100_000
-_OVERLAP = 5  # Metres added to both ends of a lane, since a map's pieces do not meet exactly.
-_STRETCH = 50  # Metres over which the traffic shows where a lane lies.
+_OVERLAP = 5  # Metres added to both ends of a lane, since a map's segments do not meet exactly.
+_STRETCH = 50  # Metres of traffic that give one estimate of a lane's position.
 _SMOOTHING = 15  # Metres over which a map's direction is averaged.
 
 
 @dataclass(frozen=True)
 class Road:
-    """The lanes at each whole metre from `origin` on: `[S, L]`, with NaN where there are fewer.
+    """The lanes `[S, L]` at each metre from `origin`, padded with NaN where there are fewer.
 
-    `is_wide` is false if the recording does not say where vehicles are within their lanes.
+    `is_wide` is false if the recording has no lateral positions within lanes.
     """
 
     origin: float
@@ -30,7 +30,7 @@ class Road:
 
     @classmethod
     def of_lanes(cls, lanes: Sequence[np.ndarray]) -> "Road":
-        """Each lane is `[P, 3]`: along, across and half its width."""
+        """Build a road from lanes, each `[P, 3]`: along, across and half width."""
         stations = _stations(np.concatenate(lanes)[:, 0])
         table = np.full((2, len(stations), len(lanes)), np.nan)
         for index, lane in enumerate(lanes):
@@ -44,7 +44,7 @@ class Road:
 
     @classmethod
     def under_traffic(cls, positions: np.ndarray, lane_ids: np.ndarray) -> "Road":
-        """With no map, a lane lies where the vehicles that are said to be in it drive."""
+        """Infer the lanes without a map, from the median positions of the vehicles in each."""
         lanes = []
         for lane_id in np.unique(lane_ids):
             along, across = positions[lane_ids == lane_id].T
@@ -56,7 +56,7 @@ class Road:
         return cls.of_lanes(lanes)
 
     def reversed(self) -> "Road":
-        """As the oncoming traffic sees it, for which both coordinates change sign."""
+        """Return the road as oncoming traffic sees it, with both coordinates negated."""
         return replace(
             self,
             origin=-(self.origin + len(self.centres) - 1),
@@ -66,7 +66,7 @@ class Road:
 
 
 def straightened(lanes: Sequence[np.ndarray], points: np.ndarray) -> tuple[Road, np.ndarray]:
-    """A map's road, and `points` `[R, 2]` on it. Each lane is `[P, 3]`: x, y and half its width."""
+    """Project lanes (`[P, 3]`: x, y, half width) and `points` `[R, 2]` to Frenet coordinates."""
     line = _reference_line([lane[:, :2] for lane in lanes])
     steps = np.diff(line, axis=0)
     lengths = np.linalg.norm(steps, axis=1)
@@ -83,7 +83,7 @@ def straightened(lanes: Sequence[np.ndarray], points: np.ndarray) -> tuple[Road,
 
 
 def _reference_line(lanes: Sequence[np.ndarray]) -> np.ndarray:
-    """A smooth curve that has the lanes' median direction everywhere, so ramps do not bend it."""
+    """Return a smooth curve along the lanes' median direction, which ramps do not affect."""
     middle = np.concatenate(lanes).mean(0)
     chords = np.array([lane[-1] - lane[0] for lane in lanes])
     axis = np.linalg.svd(chords, full_matrices=False)[2][0]

@@ -1,4 +1,4 @@
-"""A scene is the vehicles that shared a road, at 10 Hz. Every reader gives scenes."""
+"""Scenes, the output of every reader: the tracks of vehicles that shared a road, at 10 Hz."""
 
 from dataclasses import dataclass, replace
 
@@ -7,45 +7,45 @@ import numpy as np
 from hgail.domains.driving.roads import Road
 
 DT = 0.1
-LONGEST_GAP = 1.0  # Seconds without a record that are bridged.
-_FASTEST = 150.0  # A jump at a higher speed than this is another vehicle under the same id.
+LONGEST_GAP = 1.0  # The longest gap that is interpolated, in seconds.
+_FASTEST = 150.0  # A jump faster than this, in m/s, means that an id was reused.
 _FEWEST_FRAMES = 5
 
 
 @dataclass(frozen=True)
 class Scene:
-    """R rows, track after track. A track's rows are consecutive frames."""
+    """R rows, ordered by track. The rows of a track are consecutive frames."""
 
     track: np.ndarray  # [R], ascending.
     frame: np.ndarray  # [R]
-    position: np.ndarray  # [R, 2], of the vehicle's centre: along and across the road.
+    position: np.ndarray  # [R, 2], the vehicle's centre along and across the road.
     size: np.ndarray  # [R, 2], length and width.
     road: Road
 
     def only(self, kept: np.ndarray) -> "Scene":
-        """The rows `kept`, without the tracks that are then too short to smooth."""
+        """Keep the rows in the mask `kept`, and drop tracks that become too short to smooth."""
         kept = kept & (np.bincount(self.track, kept)[self.track] >= _FEWEST_FRAMES)
         track, frame = self.track[kept], self.frame[kept]
         return Scene(track, frame, self.position[kept], self.size[kept], self.road)
 
 
 def bounds_of(track: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each track's first row, and its number of rows."""
+    """Return each track's first row and its number of rows."""
     first = np.flatnonzero(np.diff(track, prepend=-1))
     return first, np.diff(first, append=len(track))
 
 
 def ages(lengths: np.ndarray) -> np.ndarray:
-    """Each row's index in its track."""
+    """Return each row's index within its track."""
     return np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
 
 
 def scenes_of(
     vehicle: np.ndarray, seconds: np.ndarray, position: np.ndarray, size: np.ndarray, road: Road
 ) -> list[Scene]:
-    """From records in any order and at any rate, a scene for each direction of travel.
+    """Resample records in any order and at any rate into a scene for each direction of travel.
 
-    An id starts a new track after a gap or a jump. Vehicles that cross the road are left out.
+    An id starts a new track after a gap or a jump. Vehicles that cross the road are dropped.
     """
     order = np.lexsort((seconds, vehicle))
     vehicle, seconds, position, size = (x[order] for x in (vehicle, seconds, position, size))
@@ -59,7 +59,7 @@ def scenes_of(
     new_track = np.repeat(np.arange(len(first)), lengths)
     frame = begins[new_track] + ages(lengths)
 
-    # With each track moved to a stretch of time of its own, one interpolation serves them all.
+    # Shift the tracks to disjoint time intervals, so that one interpolation handles them all.
     shift = np.cumsum(lengths + 3) - lengths - begins
     wanted = np.clip(frame, clock[first][new_track], clock[last][new_track]) + shift[new_track]
     resampled = np.column_stack([np.interp(wanted, clock + shift[track], x) for x in position.T])

@@ -1,4 +1,4 @@
-"""Vehicles that a policy drives, among others that replay their recording."""
+"""The driving simulator, in which a policy controls some vehicles and the rest are replayed."""
 
 import math
 from dataclasses import replace
@@ -24,37 +24,37 @@ from hgail.domains.driving.traffic import LEAST_PAST, Traffic, Vehicles
 from hgail.envs.protocol import Outcome
 
 _ROWS_AT_ONCE = 1024
-_SETTLING = 4  # Rows at the start of a track, where its speed is still too rough to learn from.
+_SETTLING = 4  # The first rows of a track are skipped, since the speed estimate is still noisy.
 
 
 class State(NamedTuple):
-    """A slot drives one vehicle. Neighbouring slots form a team, which shares a scene."""
+    """Each environment controls one vehicle. Consecutive ones form a team that shares a scene."""
 
     pose: Pose
-    known: Estimate  # Its own motion, seen through the same filter as a recording's.
-    start: Tensor  # The row at which it took over.
+    known: Estimate  # Its estimated state, from the same filter as the recordings.
+    start: Tensor  # The row at which the policy took control.
     steps: Tensor
-    captain: Tensor  # The team's first slot. That vehicle stays for the whole episode.
+    captain: Tensor  # The team's first environment index. That vehicle stays for the episode.
     team_size: Tensor
 
 
 @part
 class Driving:
-    """Make one with `hgail.domains.driving.environment.driving`.
+    """The compiled environment, built by `hgail.domains.driving.environment.driving`.
 
-    All episodes begin together. A vehicle whose recording ends sooner leaves its slot empty until
-    the next ones do. The reward is RAIL's penalty (Bhattacharyya et al., 2019).
+    All episodes begin together. If a vehicle's recording ends early, its environment is inactive
+    until the next episodes begin. The reward is RAIL's penalty (Bhattacharyya et al., 2019).
     """
 
     spec: EnvSpec
     traffic: Traffic
-    observed: tuple[str, ...]  # The features in an observation.
-    starts: Tensor  # The rows that have a whole episode after them.
+    observed: tuple[str, ...]  # The names of the observed features.
+    starts: Tensor  # The rows at which a full episode can start.
     prime: int
-    curriculum: Tensor  # [K, 2], an iteration and the size of a team from then on.
-    agents: Tensor  # The size of a team now, or None if that is always 1.
-    tracking: float = 0.0  # What it costs to head a metre further from the recording.
-    driver: Any = None  # If given, it drives instead of the policy.
+    curriculum: Tensor  # [K, 2], an iteration and the team size from then on.
+    agents: Tensor  # The current team size, or None if it is always 1.
+    tracking: float = 0.0  # The penalty per metre of growth in the tracking error.
+    driver: Any = None  # A baseline that drives in place of the policy, if given.
     unseen_split: str = "all"
 
     evaluation_episodes = 4096
@@ -80,7 +80,7 @@ class Driving:
         return _observation(self.observed, self.surroundings(state))
 
     def surroundings(self, state: State) -> dict[str, Tensor]:
-        """All the features, whether or not they are observed."""
+        """Return all features, including those that are not observed."""
         return features(self.traffic, self.row(state), state.known, self._around(state))
 
     def step(self, state: State, action: Tensor, key: Tensor) -> Outcome:
@@ -102,7 +102,7 @@ class Driving:
         return Outcome(moved, reward, tf.zeros_like(over), over, present, info)
 
     def row(self, state: State) -> Tensor:
-        """Where each vehicle's recording has got to."""
+        """Return each vehicle's current row in its recording."""
         return state.start + state.steps
 
     def past_steps(self, state: State) -> Tensor:
@@ -119,11 +119,11 @@ class Driving:
         return replace(self, agents=table[table[:, 0] <= itr][-1, 1])
 
     def evaluation_kwargs(self, given: dict[str, Any]) -> dict[str, Any]:
-        """One vehicle at a time, in all of the recordings given, or else in the part held out."""
+        """Evaluate one vehicle at a time, on the given data or else the held-out split."""
         return {"agents": 1, "split": "all" if "data" in given else self.unseen_split}
 
     def demonstrations(self) -> Demonstrations:
-        """Each track that could hold an episode. It stops where the cameras' view does."""
+        """Return each track that is long enough for an episode, as a truncated demonstration."""
         traffic = self.traffic
         can_be_driven = traffic.age + traffic.left + 1 >= LEAST_PAST + self.length
         rows = np.flatnonzero(can_be_driven & (traffic.age >= _SETTLING) & (traffic.left > 0))
@@ -144,7 +144,7 @@ class Driving:
         return picture(self.traffic, row, pose, color or DRIVEN)
 
     def _teams(self, captains: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Fill the slots with teams: each a captain's row, and the next ones in its frame."""
+        """Fill the environments with teams: a captain's row, then the next rows in its frame."""
         traffic, n = self.traffic, captains.shape[0]
         sizes = tf.gather(traffic.queue_length, tf.gather(traffic.frame, captains))
         sizes = tf.minimum(sizes, self.agents)
@@ -157,13 +157,13 @@ class Driving:
         return tf.gather_nd(traffic.queue, chosen), first, tf.minimum(size, n - first)
 
     def _around(self, state: State) -> Vehicles:
-        """`[N, M]`: the recording, with team-mates where the policy has driven them."""
+        """Return the other vehicles `[N, M]`, with team members at their simulated positions."""
         traffic, rows = self.traffic, self.row(state)
         if self.agents is None:
             return recorded_around(traffic, rows)
         frame, column, size = gather((traffic.frame, traffic.column, traffic.size), rows)
         recorded, driven = gather(traffic.vehicles, frame), Vehicles.of(state.known, size)
-        # A team writes into its captain's copy of the frame, and an empty slot into its own.
+        # A team writes to its captain's copy of the frame, and an inactive vehicle to its own.
         copy = tf.where(_is_present(state), state.captain, tf.range(rows.shape[0]))
         cells = tf.stack([copy, column], 1)
         moving = (
@@ -174,7 +174,7 @@ class Driving:
 
 
 def _is_present(state: State) -> Tensor:
-    """A slot that was reset on its own is out of step with slot 0, which is always a captain."""
+    """An environment that reset early is out of step with environment 0, which is a captain."""
     return tf.equal(state.steps, state.steps[0])
 
 

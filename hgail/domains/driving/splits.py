@@ -1,4 +1,4 @@
-"""Which scenes and frames are trained on, and which are held out."""
+"""The division of scenes and frames into training and held-out splits."""
 
 from collections.abc import Sequence
 
@@ -10,16 +10,16 @@ from hgail.domains.driving.scenes import Scene
 
 SPLITS = ("train", "test", "all", "fit", "validation")
 _QUARTERS = {"train": (0, 1, 2), "test": (3,), "fit": (0, 1), "validation": (2,)}
-_LONG_SCENE = 1200  # Frames, of which a quarter still holds an episode.
-_WINDOW, _VARIED = 8, 6  # Frames in a fingerprint, and how many different moves it needs.
-_SHARED = 0.12  # Scenes with more of their fingerprints in common overlap. Chance gives 0.05.
+_LONG_SCENE = 1200  # In frames. A quarter of such a scene is long enough for an episode.
+_WINDOW, _VARIED = 8, 6  # The frames in a fingerprint, and the distinct displacements it needs.
+_SHARED = 0.12  # Scenes that share more of their fingerprints overlap. Chance gives 0.05.
 
 
 def part_of(scenes: Sequence[Scene], split: str) -> list[Scene]:
-    """`test` is the last quarter of each long scene, and every fourth of the short ones.
+    """Return a split. `test` is the last quarter of each long scene and every fourth short one.
 
-    `train` is the rest. For tuning it divides again, into `fit` and `validation`. Short scenes that
-    were cut from the same moments of a recording all go where the first of them does.
+    `train` is the rest, and is divided into `fit` and `validation` for tuning. Short scenes that
+    overlap in time all go to the split of the first of them.
     """
     if split == "all":
         return list(scenes)
@@ -36,7 +36,7 @@ def part_of(scenes: Sequence[Scene], split: str) -> list[Scene]:
 
 
 def _first_overlapping(scenes: Sequence[Scene]) -> np.ndarray:
-    """For each scene, the index of the first that it is linked to by shared traffic, or its own."""
+    """Return, for each scene, the index of the first scene connected to it by shared traffic."""
     prints = [_fingerprints(scene) for scene in scenes]
     counts = np.array([len(x) for x in prints])
     known, which = np.unique(np.concatenate(prints), return_inverse=True)
@@ -50,7 +50,7 @@ def _first_overlapping(scenes: Sequence[Scene]) -> np.ndarray:
 
 
 def _fingerprints(scene: Scene) -> np.ndarray:
-    """Hashes of short runs of moves, in centimetres. Ids and coordinates are local to a file."""
+    """Hash short windows of displacements, since ids and coordinates differ between files."""
     moves = np.rint(100 * np.diff(scene.position[:, 0], prepend=[0] * _WINDOW)).astype(np.int64)
     windows = sliding_window_view(moves, _WINDOW)
     varied = np.count_nonzero(np.diff(np.sort(windows)), axis=1) + 1 >= _VARIED

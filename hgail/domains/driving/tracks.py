@@ -1,6 +1,6 @@
-"""Two views of noisy positions: with hindsight, for actions and errors, and from the past alone.
+"""Smoothing of noisy tracks, for actions and errors, and causal filtering, for observations.
 
-Each function takes `positions` `[R, 2]`, track after track, and the tracks' `lengths`.
+Each function takes `positions` `[R, 2]`, ordered by track, and the tracks' `lengths`.
 """
 
 from collections.abc import Iterator
@@ -12,18 +12,18 @@ from hgail.data.tree import take
 from hgail.domains.driving.motion import ACTION_LIMITS, Estimate, Pose, filtered, move, pose_of
 from hgail.domains.driving.scenes import DT, ages
 
-_STIFFNESS = 4000.0, 30_000.0  # Along and across. They halve a swing of 2.5 s and of 3.5 s.
+_STIFFNESS = 4000.0, 30_000.0  # Along and across. They halve periods of 2.5 s and 3.5 s.
 _ROUNDS = 8
-_PULL = 1.5  # The share of a position's error that derived actions make up in a second.
+_PULL = 1.5  # The fraction of a position error that derived actions correct per second.
 
 
 def smoothed(positions: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """Whittaker's smoother: least squares, with a penalty on jerk.
+    """Apply the Whittaker smoother, which is least squares with a penalty on jerk.
 
-    Where the result accelerates more than an action can, that is penalised too, ever more.
+    Accelerations beyond the action limit get an extra penalty, which grows in each round.
     """
     age = ages(lengths)
-    origin = positions[np.arange(len(age)) - age]  # Small numbers keep the system accurate.
+    origin = positions[np.arange(len(age)) - age]  # Centring keeps the system accurate.
     along, across = (positions - origin).T
     jerk, stiffer = _penalty((-1, 3, -3, 1), 1.0 * (age[3:] >= 3)), np.zeros(len(age) - 2)
     for _ in range(_ROUNDS):
@@ -36,9 +36,9 @@ def smoothed(positions: np.ndarray, lengths: np.ndarray) -> np.ndarray:
 
 
 def derive_actions(positions: np.ndarray, lengths: np.ndarray) -> tuple[Pose, np.ndarray]:
-    """The poses `[R]` and the actions `[R, 2]`, within their limits, that drive smooth tracks.
+    """Return the poses `[R]` and the bounded actions `[R, 2]` that reproduce smoothed tracks.
 
-    Each action also makes up for what the limits withheld from those before it.
+    Each action also corrects the error that clipping the earlier ones has caused.
     """
     first = np.cumsum(lengths) - lengths
     velocity = np.diff(positions, axis=0, prepend=0) / DT
@@ -55,7 +55,7 @@ def derive_actions(positions: np.ndarray, lengths: np.ndarray) -> tuple[Pose, np
 
 
 def estimates(positions: np.ndarray, lengths: np.ndarray) -> Estimate:
-    """What is known at each row from that row and those before it."""
+    """Return the causal state estimate at each row, which uses no later rows."""
     known = Estimate(positions.copy(), np.zeros_like(positions), np.zeros_like(positions))
     for age, rows in _by_age(lengths):
         later = filtered(take(known, rows - 1), positions[rows], age)
@@ -65,14 +65,14 @@ def estimates(positions: np.ndarray, lengths: np.ndarray) -> Estimate:
 
 
 def _by_age(lengths: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-    """The rows of every track's second frame, then of its third, and so on."""
+    """Yield the rows of every track's second frame, then those of its third, and so on."""
     first = np.cumsum(lengths) - lengths
     for age in range(1, lengths.max()):
         yield age, first[lengths > age] + age
 
 
 def _penalty(stencil: tuple[int, ...], weights: np.ndarray) -> np.ndarray:
-    """DᵀWD as 4 lower bands, where each row of D is the stencil, one place further on."""
+    """Return DᵀWD as 4 lower bands, where row i of D is the stencil shifted by i."""
     count = len(weights)
     bands = np.zeros((4, count + len(stencil) - 1))
     for i, left in enumerate(stencil):

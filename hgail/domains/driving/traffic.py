@@ -1,4 +1,4 @@
-"""Scenes as the tables that the simulator looks things up in."""
+"""The lookup tables that the simulator uses, built from scenes."""
 
 import heapq
 from collections.abc import Sequence
@@ -13,13 +13,13 @@ from hgail.domains.driving.motion import Estimate, Pose
 from hgail.domains.driving.scenes import Scene, ages, bounds_of
 from hgail.errors import InputError
 
-LEAST_PAST = 10  # Frames that a vehicle must have been seen for, before it can be driven.
-NOWHERE = 1e6  # The place of a vehicle that is not there.
-_MOST_CELLS = 60_000_000  # Frames times the vehicles in the fullest one.
+LEAST_PAST = 10  # A vehicle must be observed for this many frames before it can be controlled.
+NOWHERE = 1e6  # The position of an absent vehicle.
+_MOST_CELLS = 60_000_000  # The limit on frames times the vehicles in the busiest frame.
 
 
 class Vehicles(NamedTuple):
-    """What a driver can see of others."""
+    """The observable state of surrounding vehicles."""
 
     along: Tensor
     across: Tensor
@@ -36,22 +36,22 @@ class Vehicles(NamedTuple):
 
 
 class Traffic(NamedTuple):
-    """R rows, track after track, in F frames of M columns. A track keeps one column throughout."""
+    """R rows, ordered by track, in F frames of M columns. A track stays in one column."""
 
-    known: Estimate  # [R, 2], from the past alone. All that a driver sees or starts from.
-    truth: Pose  # [R], with hindsight.
-    action: Tensor  # [R, 2], which leads to the next row's truth.
+    known: Estimate  # [R, 2], causal. It gives all observations and initial states.
+    truth: Pose  # [R], from the smoothed tracks.
+    action: Tensor  # [R, 2], which leads to the next row's smoothed pose.
     size: Tensor  # [R, 2]
-    age: Tensor  # [R], the rows of its track before it.
-    left: Tensor  # [R], and after it.
+    age: Tensor  # [R], the number of earlier rows in the track.
+    left: Tensor  # [R], the number of later rows.
     frame: Tensor  # [R]
     column: Tensor  # [R]
-    road: Tensor  # [R, 2], its scene's first and last row in `lanes`, which are a metre apart.
+    road: Tensor  # [R, 2], the scene's first and last row in `lanes`, which are a metre apart.
     lanes: Tensor  # [S, 2, L], centres and half widths.
     vehicles: Vehicles  # [F, M]
-    queue: Tensor  # [F, M], the rows that can be driven, from the back to the front.
+    queue: Tensor  # [F, M], the rows that can be controlled, from back to front.
     queue_length: Tensor  # [F]
-    place_in_queue: Tensor  # [F, M], of each column, or -1.
+    place_in_queue: Tensor  # [F, M], each column's index in the queue, or -1.
 
 
 def traffic_of(scenes: Sequence[Scene]) -> Traffic:
@@ -61,7 +61,7 @@ def traffic_of(scenes: Sequence[Scene]) -> Traffic:
     lanes, road = _roads(scenes)
     size = np.concatenate([scene.size for scene in scenes])
     rows = tracks.estimates(positions, lengths), truth, action, size, road, _frames(scenes)
-    # A track's first frame does not yet show its speed, so it appears in the second.
+    # Drop each track's first frame, at which its speed is not yet known.
     known, truth, action, size, road, frame = _narrowed(take(rows, ages(lengths) > 0))
     lengths = lengths - 1
     age = ages(lengths)
@@ -93,7 +93,7 @@ def _narrowed(tree: Tree) -> Tree:
 
 
 def _frames(scenes: Sequence[Scene]) -> np.ndarray:
-    """Each row's frame, numbered on from scene to scene, without those that are empty."""
+    """Number the frames consecutively across scenes, skipping empty ones."""
     frames, count = [], 0
     for scene in scenes:
         frames.append(count + np.unique(scene.frame, return_inverse=True)[1])
@@ -102,7 +102,7 @@ def _frames(scenes: Sequence[Scene]) -> np.ndarray:
 
 
 def _roads(scenes: Sequence[Scene]) -> tuple[np.ndarray, np.ndarray]:
-    """All scenes' lanes in one table, and for each row the part of it that is its own road."""
+    """Return one table of all scenes' lanes, and each row's range within it."""
     roads = [scene.road for scene in scenes]
     lengths = np.array([len(road.centres) for road in roads])
     first = np.cumsum(lengths) - lengths
@@ -116,9 +116,9 @@ def _roads(scenes: Sequence[Scene]) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _columns(first_frames: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """A column for each track, as few in all as there are vehicles in the fullest frame."""
+    """Assign each track a column, using only as many as the busiest frame has vehicles."""
     columns = np.zeros(len(lengths), int)
-    taken: list[tuple[int, int]] = []  # The frame from which each column is free, as a heap.
+    taken: list[tuple[int, int]] = []  # A heap of (first free frame, column).
     for track in np.argsort(first_frames, kind="stable"):
         is_free = taken and taken[0][0] <= first_frames[track]
         columns[track] = heapq.heappop(taken)[1] if is_free else len(taken)

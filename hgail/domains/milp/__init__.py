@@ -1,1 +1,1 @@
-"""Large-neighbourhood search on mixed-integer programs."""
+"""Large-neighbourhood search for mixed-integer linear programs."""

@@ -1,4 +1,4 @@
-"""`hgail/MILP-v0`."""
+"""`hgail/MILP-v0`: the agent chooses the neighbourhoods of a large-neighbourhood search."""
 
 import copy
 from typing import Any
@@ -20,23 +20,16 @@ from hgail.domains.milp.program import primal_gap
 from hgail.domains.milp.search import Search
 from hgail.errors import InputError, import_extra, require_among, require_number, require_whole
 
-_ENDLESS = 2**40  # Instances.
+_ENDLESS = 2**40  # The default number of instances.
 _MOST_FREED = 2000
 _DEMONSTRATED_STEPS = 1000
-_DEMONSTRATED_ITEMS = 2**22  # Nodes and edges, in all of those steps.
+_DEMONSTRATED_ITEMS = 2**22  # The limit on nodes and edges over all demonstrated steps.
 
 
 class MILP(gymnasium.Env):
-    """Each move frees `k` integer variables, HiGHS solves for them, and the pay is minus the gap.
+    """Each step frees `k` integer variables for HiGHS to optimise. The reward is minus the gap.
 
-    data: an MPS or LP file, or a folder of them. Without it, set covers are generated.
-    rows, columns, density: of those set covers.
-    split, n_instances: which of them, and how many. A run is evaluated on all of "test".
-    pay_progress: pay the fall in the gap's square root, which shows the last small gains better.
-    kinds: also show the kinds of neighbourhood, for an upper level to choose among.
-    teacher: the heuristic that gives the demonstrations.
-    follow: a heuristic that moves in the place of the agent, to measure it on the same instances.
-    move_seconds, optimum_seconds: HiGHS's time for a sub-problem, and for the optimum.
+    docs/domains/milp.md describes the arguments.
     """
 
     metadata = {"render_modes": ["ansi"], "render_fps": 2, "render_tells_episode": True}  # noqa: RUF012
@@ -88,7 +81,7 @@ class MILP(gymnasium.Env):
         self._shows_kinds, self.observation_space = kinds, spaces.Dict(entries)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
-        """A seed fixes the instances and their starts, whatever is done in the episodes."""
+        """The seed determines the instances and initial solutions, regardless of the actions."""
         super().reset(seed=seed)
         program, relaxation, start, self.optimum = self._source.draw(self.np_random)
         self._rng = np.random.default_rng(self.np_random.integers(2**63))
@@ -97,7 +90,7 @@ class MILP(gymnasium.Env):
         return self._observe(), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        """An index that the mask rules out frees nothing."""
+        """Free the chosen variables and solve for them. Masked indices are ignored."""
         search, program = self.search, self.search.program
         action = self.suggestion(self._follow) if self._follow else np.ravel(action)[: self.k]
         freed = np.zeros(len(search.solution), bool)
@@ -117,11 +110,11 @@ class MILP(gymnasium.Env):
         return self._observe(), reward, ended, False, info
 
     def suggestion(self, heuristic: str) -> np.ndarray:
-        """The action that a heuristic would take now."""
+        """Return the action that a heuristic would take in the current state."""
         return chosen_by(heuristic, self.search, self.k, self._rng)
 
     def demonstrations(self) -> Demonstrations:
-        """Whole episodes of the teacher's: 1,000 steps, or fewer if the graphs are large."""
+        """Record whole episodes of the teacher: 1,000 steps, or fewer if the graphs are large."""
         env, items = copy.copy(self), 0
         env.np_random, env._follow = np.random.default_rng(0), None
         steps: list[tuple[Any, ...]] = []
@@ -139,7 +132,7 @@ class MILP(gymnasium.Env):
         return Demonstrations(arrays, actions, np.roll(ends, 1), rewards, ends)
 
     def render(self) -> Any:
-        """The objective after each move, and the solution's values other than 0."""
+        """Return the objective after each step, and the nonzero values of the solution."""
         program, x = self.search.program, self.search.solution
         names = program.variables or [f"x{j}" for j in range(len(x))]
         moves = (

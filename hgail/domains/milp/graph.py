@@ -1,7 +1,7 @@
-"""A search as a graph. Its nodes are the variables, then the constraints, then the objective.
+"""The graph observation, whose nodes are the variables, the constraints and the objective.
 
-Every feature lies from -1 to 1, and none depends on the scale of the costs or of a row. So a
-policy carries over to other programs.
+Features lie in [-1, 1] and are invariant to the scale of costs and rows, so that a policy can
+generalise to other programs.
 """
 
 import numpy as np
@@ -15,7 +15,7 @@ FEATURES = (
     *("is_integer", "cost", "at_lower", "at_upper", "pulled_up", "pulled_down", "fractional"),
     *("reduced_cost", "affordable", "just_freed", "just_changed", "idle", "failures"),
     *("is_equation", "is_tight", "slack", "dual"),
-    "blame",  # Of both variables and constraints.
+    "blame",  # Both variables and constraints have this feature.
 )
 SPACE = spaces.Graph(spaces.Box(-1, 1, (len(FEATURES),)), spaces.Box(-1, 1, (1,)))
 _COLUMNS = {name: column for column, name in enumerate(FEATURES)}
@@ -26,10 +26,10 @@ def squashed(x: np.ndarray | float) -> np.ndarray:
 
 
 class Drawing:
-    """What stays the same through a search is worked out once.
+    """Builds the graph of a search, computing the static features only once.
 
-    An edge leads from a variable to a constraint or to the objective, and holds its coefficient
-    as a share of the row's largest. A row of the form ≤ is turned round.
+    An edge leads from a variable to a constraint or the objective. Its feature is the coefficient
+    divided by the row's largest, with the sign flipped for ≤ constraints.
     """
 
     def __init__(self, search: Search) -> None:
@@ -62,9 +62,11 @@ class Drawing:
         )
 
     def graph(self) -> spaces.GraphInstance:
-        """By duality, the cost above the relaxation's is a sum of one term for each variable and
-        each row. `blame` is that term as a share of the largest. A variable is `affordable` if
-        its reduced cost is below that sum: if not, no better solution leaves the relaxation there.
+        """Return the graph for the current solution.
+
+        By LP duality, the cost above the relaxation's is a sum of one term per variable and row.
+        `blame` is that term divided by the largest. A variable is `affordable` if its reduced cost
+        is below the sum. Otherwise, reduced-cost fixing shows that it need not move.
         """
         search, nodes = self._search, self._nodes.copy()
         p, relaxed, x, pull = search.program, search.relaxation, search.solution, search.pull
@@ -95,7 +97,7 @@ def _write(nodes: np.ndarray, **features: np.ndarray | int) -> None:
 
 
 def _row_units(program: Program) -> np.ndarray:
-    """[m]: the size of each row's largest coefficient, or 1 if it has none."""
+    """Return the magnitude `[m]` of each row's largest coefficient, or 1 for an empty row."""
     largest = np.zeros(len(program.row_lower))
     np.maximum.at(largest, program.rows, np.abs(program.coefficients))
     return np.where(largest > 0, largest, 1.0)

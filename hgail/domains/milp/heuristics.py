@@ -6,7 +6,7 @@ import numpy as np
 
 from hgail.domains.milp.search import Search
 
-_LEAST_WEIGHT = 1e-3  # So that variables that agree with the relaxation fill the places left.
+_LEAST_WEIGHT = 1e-3  # This lets variables that agree with the relaxation be sampled too.
 
 
 def _at_random(search: Search, rng: np.random.Generator) -> np.ndarray:
@@ -14,17 +14,17 @@ def _at_random(search: Search, rng: np.random.Generator) -> np.ndarray:
 
 
 def _most_different(search: Search, rng: np.random.Generator) -> np.ndarray:
-    """Those that differ most from the relaxation. Ties go to the first."""
+    """Score each variable by its distance from its value in the LP relaxation."""
     return np.abs(search.pull)
 
 
 def _most_different_shuffled(search: Search, rng: np.random.Generator) -> np.ndarray:
-    """The same, with ties broken at random."""
+    """Score by that distance, with ties broken at random."""
     return np.abs(search.pull) + 1e-6 * _at_random(search, rng)
 
 
 def _sampled_by_difference(search: Search, rng: np.random.Generator) -> np.ndarray:
-    """Drawn in proportion to that difference, without replacement."""
+    """Add Gumbel noise, so that the top k are sampled in proportion to that distance."""
     return np.log(np.abs(search.pull) + _LEAST_WEIGHT) + rng.gumbel(size=len(search.solution))
 
 
@@ -37,7 +37,7 @@ HEURISTICS: dict[str, Callable[[Search, np.random.Generator], np.ndarray]] = {
 
 
 def chosen_by(heuristic: str, search: Search, k: int, rng: np.random.Generator) -> np.ndarray:
-    """An action: k variables, best first. If there are fewer, the first fills the places left."""
+    """Return the heuristic's k best variables in order. If there are fewer, repeat the first."""
     legal = np.flatnonzero(search.program.choosable)
     best = legal[np.argsort(-HEURISTICS[heuristic](search, rng)[legal], kind="stable")[:k]]
     return np.pad(best, (0, k - len(best)), constant_values=best[0])

@@ -1,4 +1,4 @@
-"""Where an episode's program comes from, with its start and the optimum that it is judged by."""
+"""Problem instances, generated or read from files, with their initial solutions and optima."""
 
 import functools
 import warnings
@@ -18,8 +18,8 @@ from hgail.domains.milp.solver import QUICK, Relaxation, relax, solve
 from hgail.errors import InputError
 
 SPLITS = ("train", "validation", "test")
-_STARTS = 8  # Of each file.
-_QUICK_NODES = 500  # Of plain branch and bound, before HiGHS's whole repertoire is tried.
+_STARTS = 8  # The number of initial solutions for each file.
+_QUICK_NODES = 500  # The node limit for plain branch and bound, before HiGHS's defaults are tried.
 _LEAST_SECONDS_FOR_A_START = 60
 
 
@@ -27,12 +27,12 @@ class Instance(NamedTuple):
     program: Program
     relaxation: Relaxation
     start: np.ndarray
-    optimum: float  # Or a bound on it. It is for the reward, and never for the observation.
+    optimum: float  # Or a lower bound. It is used for the reward, and is never observed.
 
 
 @dataclass(frozen=True)
 class SetCovers:
-    """Each split has instances of its own. Copies of the environment share their optima."""
+    """Generated set covers. Splits are disjoint, and environment copies share cached optima."""
 
     rows: int
     columns: int
@@ -54,7 +54,7 @@ class SetCovers:
 
 
 class Files:
-    """Every file is read and checked at once. Its optimum waits until it is needed."""
+    """Programs from files. All are validated at once, but each optimum is computed on first use."""
 
     def __init__(self, paths: list[Path], seconds: float) -> None:
         self._files = [_file(path, times_of_change(path), seconds) for path in paths]
@@ -66,7 +66,7 @@ class Files:
 
 
 def optimum_of(program: Program, seconds: float) -> float:
-    """If HiGHS can't prove it in time, then a lower bound, so that no gap is understated."""
+    """Return the optimal cost, or a lower bound if HiGHS cannot prove one in time."""
     if not seconds:
         return relax(program).cost
     answer = solve(program, seconds, **QUICK, mip_max_nodes=_QUICK_NODES)
@@ -91,7 +91,7 @@ def _generated_optimum(source: SetCovers, index: int) -> float:
 class _File:
     def __init__(self, program: Program, seconds: float) -> None:
         self.program, self._seconds = program, seconds
-        # First, since a program with no solution can have an unbounded relaxation.
+        # This comes first, because an infeasible program can have an unbounded relaxation.
         self._starts = {0: _any_solution(program, 0, seconds)}
         self.relaxation = relax(program)
 
@@ -102,7 +102,7 @@ class _File:
     def start(self, number: int) -> np.ndarray:
         if number not in self._starts:
             self._starts[number] = self._starts[0]
-            with suppress(InputError):  # Other costs can make a start too hard to find.
+            with suppress(InputError):  # Other random costs can make the search time out.
                 self._starts[number] = _any_solution(self.program, number, self._seconds)
         return self._starts[number]
 
@@ -113,7 +113,7 @@ def _file(path: Path, changed: tuple[int, ...], seconds: float) -> _File:
 
 
 def _any_solution(program: Program, seed: int, seconds: float) -> np.ndarray:
-    """The first that HiGHS finds under random costs, with the best continuous values for it."""
+    """Return HiGHS's first solution under random costs, with its continuous variables optimised."""
     seconds = max(seconds, _LEAST_SECONDS_FOR_A_START)
     bounded = program.integer & np.isfinite(program.lower) & np.isfinite(program.upper)
     costs = np.random.default_rng(seed).standard_normal(len(bounded)) * bounded

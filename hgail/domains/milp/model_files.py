@@ -1,4 +1,4 @@
-"""Programs from MPS and LP files, which may be gzipped."""
+"""Readers for MPS and LP files, which may be gzipped."""
 
 import re
 import tempfile
@@ -18,7 +18,7 @@ _MOST_CHARACTERS = 2**28
 
 
 def model_files(data: str) -> list[Path]:
-    """The file that `data` names, or those in that folder."""
+    """Return the file that `data` names, or the model files in that folder."""
     path = existing(data, "an MPS or LP file, or a folder of them")
     found = sorted(path.iterdir()) if path.is_dir() else [path]
     if files := [file for file in found if _NAME.fullmatch(file.name) and file.is_file()]:
@@ -39,8 +39,8 @@ def read_program(path: Path) -> Program:
         plain = Path(folder, f"model.{kind}")
         plain.write_text(text, "utf-8")
         model, log = parse(plain)
-    # HiGHS goes on past an entry that it ignores, which would make this another program.
-    # A line with |value| is of coefficients next to 0, which do no harm.
+    # HiGHS only warns about an entry that it ignores, although that changes the program. Warnings
+    # with |value| are about coefficients close to 0, and are harmless.
     faults = [x for x in log if x.startswith("ERROR") or ("ignor" in x and "|value|" not in x)]
     if faults:
         fault = faults[0].partition(":")[2].strip().replace(str(plain), path.name)

@@ -1,4 +1,4 @@
-"""The kinds of neighbourhood that an upper level chooses among. Each is a mask of variables."""
+"""Ways to choose a neighbourhood: heuristics, and the masks that an upper level selects from."""
 
 import numpy as np
 
@@ -8,11 +8,11 @@ KINDS = ("any", "differing", "connected", "untried")
 
 
 def neighbourhoods(search: Search, k: int, rng: np.random.Generator) -> np.ndarray:
-    """[n, kinds]. A kind that would be empty allows any variable.
+    """Return a variable mask for each kind, `[n, kinds]`. An empty mask allows all variables.
 
-    differing: from the relaxation, as in RINS (Danna et al., 2005).
-    connected: 3k variables that are the fewest constraints away from one that differs.
-    untried: not freed by the last move, nor by any since the cost last fell.
+    differing: the variables that differ from the LP relaxation, as in RINS (Danna et al., 2005).
+    connected: the 3k variables closest in the constraint graph to one that differs.
+    untried: those not freed by the last step, nor by any since the last improvement.
     """
     legal = search.program.choosable
     differing = legal & (search.pull != 0)
@@ -23,10 +23,10 @@ def neighbourhoods(search: Search, k: int, rng: np.random.Generator) -> np.ndarr
 
 
 def _around(search: Search, centre: int, size: int, rng: np.random.Generator) -> np.ndarray:
-    """Breadth first. The last layer is cut at random."""
+    """Select `size` variables by breadth-first search, with ties in the last layer at random."""
     program, legal = search.program, search.program.choosable
     reached = np.arange(len(legal)) == centre
-    nearness = rng.random(len(legal))  # Gains 1 for each round in which it has been reached.
+    nearness = rng.random(len(legal))  # This grows by 1 in each round after a variable is reached.
     for _ in range(size):
         nearness += reached
         if np.count_nonzero(reached & legal) >= size:

@@ -1,4 +1,4 @@
-"""The agents' networks, for `--policy`."""
+"""Policies for `hgail/MILP-v0`, to be named in `--policy`."""
 
 import os
 from dataclasses import replace
@@ -19,12 +19,12 @@ from hgail.policies.heads import Head
 from hgail.policies.pointer import ChoiceHead
 from hgail.policies.policy import Policy
 
-_BYTES_OF_A_FEATURE = 64  # Of one edge in one round, with its gradients and TRPO's products.
+_BYTES_OF_A_FEATURE = 64  # Per edge and round, including gradients and Fisher-vector products.
 
 
 @part
 class GraphNetwork(Policy):
-    """Scores each variable after `rounds` of messages, with `width` features for each node."""
+    """Scores variables after `rounds` of message passing, with `width` features per node."""
 
     width: int = 16
     rounds: int = 2
@@ -42,7 +42,7 @@ class GraphNetwork(Policy):
         return replace(head, embedder=replace(head.encoder, **sizes))
 
     def replay(self, weights: Tree, context: Context) -> Distribution:
-        """An update holds the messages of a whole batch, so refuse one that can't fit."""
+        """Refuse a batch whose messages would not fit in memory during the update."""
         length, n, edges = context.observations["graph"]["edges"]["present"].shape
         needed = _BYTES_OF_A_FEATURE * length * n * edges * self.width * self.rounds
         if needed > (memory := os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")):
@@ -56,7 +56,7 @@ class GraphNetwork(Policy):
 
 @part
 class NodeMLP(GraphNetwork):
-    """Scores each variable from its own features."""
+    """Scores each variable from its own features, without message passing."""
 
     width: int = 32
     rounds: int = 0
@@ -64,7 +64,7 @@ class NodeMLP(GraphNetwork):
 
 @part
 class KindChooser(Guide):
-    """Chooses the kind of neighbourhood, inside which level 0 chooses the variables."""
+    """An upper level that chooses the kind of neighbourhood, which masks level 0's variables."""
 
     explores_only: bool = False
 

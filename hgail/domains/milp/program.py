@@ -1,4 +1,4 @@
-"""A mixed-integer linear program as plain arrays, and how its solutions are judged."""
+"""A mixed-integer linear program as arrays, with its feasibility check and the primal gap."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,9 +10,9 @@ TOLERANCE = 1e-6
 
 @dataclass(frozen=True, eq=False)
 class Program:
-    """Minimise costs · x + offset, with row_lower ≤ Ax ≤ row_upper and lower ≤ x ≤ upper.
+    """Minimise costs · x + offset, subject to row_lower ≤ Ax ≤ row_upper and lower ≤ x ≤ upper.
 
-    A maximisation is held negated, with a `sign` of -1. A's nonzeros are sorted by column.
+    A maximisation is stored negated, with a `sign` of -1. The nonzeros of A are sorted by column.
     """
 
     name: str
@@ -27,28 +27,28 @@ class Program:
     coefficients: np.ndarray
     offset: float = 0.0
     sign: int = 1
-    variables: Sequence[str] = ()  # Their names, if they have any.
+    variables: Sequence[str] = ()  # The variables' names, if they have any.
 
     @property
     def choosable(self) -> np.ndarray:
-        """[n]: the integer variables whose bounds leave them more than one value."""
+        """The mask `[n]` of integer variables that are not fixed by their bounds."""
         return self.integer & (self.lower < self.upper)
 
     def cost(self, x: np.ndarray) -> float:
         return float(self.costs @ x + self.offset)
 
     def row_sums(self, entries: np.ndarray) -> np.ndarray:
-        """[m], from a number for each nonzero."""
+        """Sum `entries`, which has one number per nonzero, within each of the m rows."""
         return np.bincount(self.rows, entries, len(self.row_lower))
 
     def activities(self, x: np.ndarray) -> np.ndarray:
         return self.row_sums(self.coefficients * x[self.columns])
 
     def rounded(self, x: np.ndarray) -> np.ndarray:
-        return np.where(self.integer, np.rint(x), x) + 0.0  # The sum turns -0 into 0.
+        return np.where(self.integer, np.rint(x), x) + 0.0  # Adding 0.0 turns -0 into 0.
 
     def is_feasible(self, x: np.ndarray) -> bool:
-        """Integers must be exact. Bounds and rows have a tolerance, and what rounding may add."""
+        """Check integrality exactly, and bounds and rows up to tolerance and rounding error."""
         terms = self.coefficients * x[self.columns]
         sums, slack = self.row_sums(terms), TOLERANCE + 1e-12 * self.row_sums(np.abs(terms))
         return bool(
@@ -58,7 +58,7 @@ class Program:
         )
 
     def restricted(self, free: np.ndarray, x: np.ndarray) -> "Program":
-        """Over the variables where `free` [n] is true, and their rows. The others stay at `x`."""
+        """Return the sub-problem over the variables in `free` `[n]`, with the rest fixed at `x`."""
         inside, held = free[self.columns], np.where(free, 0.0, x)
         touched, taken = self.row_sums(inside) > 0, self.activities(held)
         return replace(
@@ -78,9 +78,9 @@ class Program:
 
 
 def primal_gap(cost: float, optimum: float) -> float:
-    """(cost - optimum) / max(|cost|, |optimum|), from 0 to 1 (Berthold, 2013).
+    """Return (cost - optimum) / max(|cost|, |optimum|), clipped to [0, 1] (Berthold, 2013).
 
-    So it is 1 where the signs differ, and if the optimum is 0, anywhere but at the optimum.
+    The gap is 1 if the signs differ, or if the optimum is 0 and has not been reached.
     """
     excess, size = cost - optimum, max(abs(cost), abs(optimum))
     return 0.0 if excess <= TOLERANCE + 1e-9 * size else min(1.0, excess / size)

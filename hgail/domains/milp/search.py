@@ -1,4 +1,4 @@
-"""Large-neighbourhood search: free some integer variables, and solve for those."""
+"""Large-neighbourhood search, which repeatedly frees some integer variables and optimises them."""
 
 import numpy as np
 
@@ -7,9 +7,9 @@ from hgail.domains.milp.solver import QUICK, Relaxation, solve
 
 
 def improved(program: Program, x: np.ndarray, freed: np.ndarray, seconds: float) -> np.ndarray:
-    """The best solution that changes no integer variable but the `freed` [n]. Otherwise `x`.
+    """Return the best solution that changes only `freed` `[n]` and continuous variables, or `x`.
 
-    One that is only as good is taken too, so that the search can cross a plateau.
+    An equally good solution is accepted, so that the search can cross a plateau.
     """
     free, moved = freed | ~program.integer, x.copy()
     found = solve(program.restricted(free, x), seconds, **QUICK).solution if free.any() else None
@@ -20,23 +20,23 @@ def improved(program: Program, x: np.ndarray, freed: np.ndarray, seconds: float)
 
 
 class Search:
-    """A feasible solution, and what has been tried on it."""
+    """The incumbent solution and the history of the search."""
 
     def __init__(self, program: Program, relaxation: Relaxation, start: np.ndarray) -> None:
         self.program, self.relaxation, self.solution = program, relaxation, start
-        self.cost, self.stalled = program.cost(start), 0  # Moves since the cost last fell.
-        self.freed, self.changed = np.zeros((2, len(start)), bool)  # By the last move.
-        # How often each variable was freed: since it last changed, and since the cost last fell.
+        self.cost, self.stalled = program.cost(start), 0  # Steps since the last improvement.
+        self.freed, self.changed = np.zeros((2, len(start)), bool)  # In the last step.
+        # How often each variable was freed since it last changed, and since the last improvement.
         self.idle, self.failures = np.zeros((2, len(start)))
 
     @property
     def bound_gap(self) -> float:
-        """The gap to the relaxation. At 0, the solution is proved optimal."""
+        """The gap to the LP relaxation. A gap of 0 proves that the solution is optimal."""
         return primal_gap(self.cost, self.relaxation.cost)
 
     @property
     def pull(self) -> np.ndarray:
-        """[n]: how far the relaxation's value lies above the solution's."""
+        """The LP relaxation's value minus the incumbent's, for each of the n variables."""
         pull = self.relaxation.values - self.solution
         return np.where(np.abs(pull) > TOLERANCE, pull, 0.0)
 

@@ -8,7 +8,7 @@ _LEAST_IN_A_ROW, _MOST_COST = 2, 100
 
 
 def set_cover(rng: np.random.Generator, m: int, n: int, density: float, name: str) -> Program:
-    """Each of the m × n entries is 1 with probability `density`, and a row has two or more."""
+    """Sample a set cover with m rows and n columns. Every row has at least two nonzeros."""
     places = rng.choice(m * n, rng.binomial(m * n, density), replace=False)  # column · m + row
     counts, more = np.bincount(places % m, minlength=m), []
     short = np.flatnonzero(counts < _LEAST_IN_A_ROW)
@@ -31,7 +31,7 @@ def set_cover(rng: np.random.Generator, m: int, n: int, density: float, name: st
 
 
 def first_cover(program: Program, order: np.ndarray) -> np.ndarray:
-    """Take the columns in this order, and keep each that covers something new."""
+    """Build a feasible cover by going through `order` and keeping columns that cover a new row."""
     earliest = np.full(len(program.row_lower), len(order))
     np.minimum.at(earliest, program.rows, np.argsort(order)[program.columns])
     x = np.zeros(len(order))

@@ -1,4 +1,4 @@
-"""What HiGHS is asked: a relaxation, a solution, or the model in a file."""
+"""The interface to HiGHS, which solves programs and their relaxations, and parses model files."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +9,7 @@ import numpy as np
 from hgail.domains.milp.program import Program
 from hgail.errors import InputError, import_extra
 
-# Plain branch and bound. On a small program, HiGHS's heuristics and cuts take ten times as long.
+# Plain branch and bound. On small programs, HiGHS's heuristics and cuts take ten times as long.
 QUICK = {
     "mip_heuristic_run_feasibility_jump": False,
     "mip_heuristic_run_rins": False,
@@ -23,7 +23,7 @@ QUICK = {
 
 
 class Relaxation(NamedTuple):
-    """The optimum with no variable held to whole numbers."""
+    """The optimal solution of the LP relaxation."""
 
     cost: float
     values: np.ndarray  # [n]
@@ -34,16 +34,16 @@ class Relaxation(NamedTuple):
 
 class Answer(NamedTuple):
     solution: np.ndarray | None  # The best one found, if it passed `Program.is_feasible`.
-    bound: float  # No solution costs less. It is infinite if there is none.
+    bound: float  # A lower bound on the cost, which is infinite if the program is infeasible.
     is_optimal: bool
 
 
 def relax(program: Program) -> Relaxation:
-    """`InputError` if there is no optimum."""
+    """Solve the LP relaxation. Raises `InputError` if it has no optimum."""
     highs = _run(replace(program, integer=np.zeros_like(program.integer)))
     if (status := highs.getModelStatus().name) != "kOptimal":
         causes = {
-            "kInfeasible": "is infeasible, even with no variable held to whole numbers. Check "
+            "kInfeasible": "is infeasible, even without its integrality constraints. Check "
             "its constraints and bounds",
             "kUnbounded": "is unbounded: its objective can improve without end. Bound its "
             "variables, and check whether it should be minimised or maximised",
@@ -56,7 +56,7 @@ def relax(program: Program) -> Relaxation:
 
 
 def solve(program: Program, seconds: float, **options: Any) -> Answer:
-    """For a program that is not unbounded. `options` are HiGHS's."""
+    """Solve a program that is known to be bounded. `options` are passed to HiGHS."""
     highs = _run(program, time_limit=float(seconds), mip_rel_gap=0.0, **options)
     status, found = highs.getModelStatus().name, highs.getSolution()
     x = program.rounded(np.array(found.col_value)) if found.value_valid else None
@@ -66,7 +66,7 @@ def solve(program: Program, seconds: float, **options: Any) -> Answer:
 
 
 def parse(path: Path) -> tuple[Any, list[str]]:
-    """HiGHS's model of an `.mps` or `.lp` file, and the warnings and errors that it logged."""
+    """Return HiGHS's model of an `.mps` or `.lp` file, and the warnings and errors it logged."""
     highs, log = _new(), []
     highs.setOptionValue("log_to_console", False)
     highs.cbLogging.subscribe(lambda event: log.append(event.message.strip()))
@@ -86,10 +86,10 @@ def load(highs: Any, p: Program) -> None:
 
 
 def _run(program: Program, **options: Any) -> Any:
-    """In a new solver, since an old one counts its earlier runs against the time limit."""
+    """Run a new solver, because a reused one counts earlier runs against the time limit."""
     highs = _new()
     highs.silent()
-    highs.resetGlobalScheduler(True)  # Or it would refuse another number of threads than its last.
+    highs.resetGlobalScheduler(True)  # Otherwise the thread count cannot be changed.
     for name, value in {"threads": 1, **options}.items():
         highs.setOptionValue(name, value)
     load(highs, program)

@@ -1,7 +1,7 @@
-"""Headless Chromium, driven by its DevTools protocol over a pipe.
+"""Headless Chromium, controlled through the DevTools protocol over a pipe.
 
-A pipe needs no driver and opens no port, and the browser quits when it closes. So no browser
-outlives this process, however that ends.
+A pipe needs no driver and opens no port. The browser quits when the pipe closes, so it never
+outlives this process.
 """
 
 import itertools
@@ -39,7 +39,7 @@ _BARE = (
     "--disable-renderer-backgrounding",
     "--password-store=basic",
     "--no-startup-window",
-    # Even with no window to show them in, these pages would take two thirds of the start-up.
+    # These pages take two thirds of the start-up time, even with no window.
     "--disable-features=InitialWebUI,WebUIOmniboxPopup,WebUIOmniboxAimPopup,PreloadTopChromeWebUI,"
     "SpareRendererForSitePerProcess",
 )
@@ -49,15 +49,15 @@ _LAUNCHER = ("/bin/sh", "-c", '"$@" 3<&0 4>&1 </dev/null >/dev/null; rm -rf -- "
 
 
 class BrowserLost(RunError):
-    """The browser or one of its tabs has crashed or hangs. It has been closed."""
+    """The browser or one of its tabs crashed or hung, and the browser has been closed."""
 
 
 class PageError(RunError):
-    """A script failed, or its page is gone. The browser is well."""
+    """A script failed or its page was unloaded, but the browser is still running."""
 
 
 def find_browser(given: str | None = None) -> str:
-    """The executable that is given, or that the environment variable names, or one on PATH."""
+    """Return the given executable, or else the one in the environment variable or on PATH."""
     named = given or os.environ.get(SETTING)
     for name in [str(Path(named).expanduser())] if named else _NAMES:
         if found := shutil.which(name):
@@ -87,7 +87,7 @@ class Browser:
             stdout=subprocess.PIPE,
             stderr=self._log,
             env=os.environ | {"XDG_CONFIG_HOME": str(profile)},
-            start_new_session=True,  # Ctrl-C is for the parent, which has a run to save.
+            start_new_session=True,  # Ctrl-C should reach only the parent, which saves the run.
         )
         self._commands = cast(IO[bytes], self.process.stdin)
         self._answers = cast(IO[bytes], self.process.stdout)
@@ -132,7 +132,7 @@ _running: weakref.WeakSet[Browser] = weakref.WeakSet()
 
 
 class Tab:
-    """A page in a browser that has fewer than `most_tabs`, or else in a new one."""
+    """A page, opened in a running browser that has fewer than `max_tabs` or else in a new one."""
 
     def __init__(self, executable: str, url: str, most_tabs: int) -> None:
         alike = (b for b in _running if b.executable == executable and b.close.alive)
@@ -149,7 +149,7 @@ class Tab:
         return self.browser.call(method, self._session, **params)
 
     def evaluate(self, script: str) -> Any:
-        """The value of a JavaScript expression, or of the promise that it gives."""
+        """Return the value of a JavaScript expression, awaiting it if it is a promise."""
         answer = self.call(
             "Runtime.evaluate", expression=script, returnByValue=True, awaitPromise=True
         )
@@ -172,7 +172,7 @@ def _stop(process: subprocess.Popen[bytes], files: tuple[IO[bytes], ...], profil
             file.close()
     with suppress(subprocess.TimeoutExpired):
         process.wait(_SECONDS_TO_QUIT)
-    with suppress(ProcessLookupError, PermissionError):  # Its renderers are in its group.
+    with suppress(ProcessLookupError, PermissionError):  # The renderers share its process group.
         os.killpg(process.pid, signal.SIGKILL)
     process.wait()
     shutil.rmtree(profile, ignore_errors=True)

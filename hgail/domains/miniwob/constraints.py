@@ -7,16 +7,16 @@ import numpy as np
 from hgail.data.tree import Tree, take
 from hgail.domains.miniwob.observations import RELATIONS, WORDS, relations
 
-MOST = 50  # For one demonstrated step.
-SOME = -1  # In the place of a word: any but none.
+MOST = 50  # The limit for one demonstrated step.
+SOME = -1  # A wildcard that matches any non-empty word.
 _TAG, _TYPES, _ITSELF = WORDS.index("tag"), WORDS.index("types"), RELATIONS.index("itself")
 _TESTED = ("tag", "text", "id", "classes", "equals", "contains")
 _FIELDS = ("equals", "contains")
 
 
 class Constraint(NamedTuple):
-    """The action types this field, or with 0 only clicks. Its element has `word` in `column`, and
-    stands in `relation` to one that has `other_word` in `other_column`.
+    """The action must type the field `types`, or only click if that is 0. Its element must have
+    `word` in `column`, and be in `relation` to an element with `other_word` in `other_column`.
     """
 
     types: int
@@ -28,16 +28,16 @@ class Constraint(NamedTuple):
 
 
 def allowed(rows: Tree, constraints: Any, arrays: Any = np) -> Any:
-    """[B, K, E]: whether each of `constraints` `[B, K, 6]` allows each action.
+    """Return whether each of `constraints` `[B, K, 6]` allows each action, `[B, K, E]`.
 
-    `rows` are the padded items of "actions", `[B, E]`. `arrays` is np or tf.
+    `rows` are the padded items `[B, E]` of "actions". `xp` is NumPy or TensorFlow.
     """
     any_of = np.any if arrays is np else arrays.reduce_any
     words = arrays.stack([rows[name] for name in WORDS], 1)[:, None]
     wanted = Constraint(*(constraints[:, :, index, None, None] for index in range(6)))
 
     def in_row(table: Any, row: Any) -> Any:
-        """[B, K, E] from `table` [B, K, n, E]."""
+        """Select `row` from `table` `[B, K, n, E]`, giving `[B, K, E]`."""
         return any_of(table & arrays.equal(row, np.arange(table.shape[2], dtype="i")[:, None]), 2)
 
     def has(column: Any, word: Any) -> Any:
@@ -52,9 +52,9 @@ def allowed(rows: Tree, constraints: Any, arrays: Any = np) -> Any:
 
 
 def constraints_met(page: Tree, action: int) -> np.ndarray:
-    """[K, 6]: up to `MOST` constraints that allow `action`, among one page's rows `[E]`.
+    """Return up to `MAX_CONSTRAINTS` constraints `[K, 6]` that `action` satisfies on a page.
 
-    Those on the element itself come first, and then those that allow the fewest other actions.
+    Constraints on the element itself come first, then those that allow the fewest other actions.
     """
     rows = take(page, None)
     typed, tag = int(page["types"][action]), (_TAG, int(page["tag"][action]))
@@ -73,6 +73,6 @@ def constraints_met(page: Tree, action: int) -> np.ndarray:
 
 
 def _tests(page: Tree, row: int) -> list[tuple[int, int]]:
-    """The columns and words by which an element can be told."""
+    """Return the (column, word) pairs that match an element."""
     exact = [(WORDS.index(name), int(page[name][row])) for name in _TESTED if page[name][row]]
     return exact + [(WORDS.index(name), SOME) for name in _FIELDS if page[name][row]]

@@ -1,4 +1,4 @@
-"""`hgail/MiniWoB-v0`: a task of MiniWoB++ (Liu et al., 2018), as a choice among actions."""
+"""`hgail/MiniWoB-v0`: MiniWoB++ tasks (Liu et al., 2018), as a choice among a page's actions."""
 
 import difflib
 import math
@@ -18,14 +18,14 @@ from hgail.domains.miniwob.player import Player
 from hgail.domains.miniwob.recordings import read_demonstrations
 from hgail.errors import InputError, import_extra, require_among, require_number, require_whole
 
-SPLITS = ("train", "test")  # Their pages have the even seeds and the odd ones.
+SPLITS = ("train", "test")  # Training pages have even seeds, and test pages odd ones.
 _MOST_ACTIONS = 100_000
 
 
 class MiniWoB(gymnasium.Env):
-    """It pays the page's raw reward at the end, and only the full reward of 1 is a success.
+    """The reward is the page's raw reward at termination. Only a reward of 1 is a success.
 
-    The browser starts at the first `reset`. docs/miniwob.md describes the arguments.
+    The browser starts at the first `reset`. docs/domains/miniwob.md describes the arguments.
     """
 
     metadata = {  # noqa: RUF012
@@ -77,7 +77,7 @@ class MiniWoB(gymnasium.Env):
         return observe(self.actions, self.goal), {}
 
     def step(self, action: int) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        """`action` indexes `self.actions`. One past them, as `sample` draws, does nothing."""
+        """Perform `self.actions[action]`. An index out of range, as `sample` gives, is a no-op."""
         page: dict[str, Any] = {"done": False}
         if 0 <= action < len(self.actions):
             chosen = self.actions[action]
@@ -93,7 +93,7 @@ class MiniWoB(gymnasium.Env):
         reward = float(page["reward"]) if page["done"] else 0.0
         if page["done"]:
             self._trace.append(f"reward: {reward:g}")
-        if self._traces:  # At every step, since a wrapper may cut the episode off after any.
+        if self._traces:  # Write at every step, since a wrapper may truncate the episode.
             file = self._traces / f"{self._task}-{self._seed}.txt"
             file.write_text("\n".join(self._trace) + "\n", "utf-8")
         info = {"is_success": reward >= 1, "raw_reward": reward}

@@ -10,14 +10,15 @@ _BEFORE_HANDLERS = 1  # The `timing` of the first of an event's two copies.
 
 
 class Gesture(NamedTuple):
-    kind: Literal["click", "slip", "keys"]  # A slip is a press with no click, or one beside a leaf.
-    element: Element  # As it was before.
+    """A click, a run of keys in one element, or a slip: a press that clicks no leaf."""
+    kind: Literal["click", "slip", "keys"]
+    element: Element  # The element before the gesture.
     before: Node
     after: Node
 
     @property
     def value(self) -> str | bool | None:
-        """The element's, afterwards."""
+        """The element's value after the gesture."""
         same = (e for e in elements_of(self.after) if e.identity == self.element.identity)
         return next(same, self.element).value
 
@@ -39,9 +40,9 @@ def gestures_in(states: Sequence[Mapping[str, Any]]) -> list[Gesture]:
             continue
         kind = event["type"]
         if kind == "click" and previous in ("mousedown", "mouseup", "click") and found:
-            # A label passes its click on to its input, which is the better name for the step.
+            # A label forwards its click to its input, which is the better target to record.
             found[-1] = _pointed(found[-1].before, dom, event)
-        elif kind in ("mousedown", "click"):  # A click with no mouse is Enter or the space bar.
+        elif kind in ("mousedown", "click"):  # A click with no press is Enter or the space bar.
             found.append(_pointed(dom, dom, event))
         elif kind in ("keydown", "keypress"):
             focused = next((e for e in elements_of(dom) if e.focused), None)
@@ -54,7 +55,7 @@ def gestures_in(states: Sequence[Mapping[str, Any]]) -> list[Gesture]:
 
 
 def _pointed(before: Node, dom: Node, event: Mapping[str, Any]) -> Gesture:
-    """At the leaf that is nearest to the event, inside its target if the recording marks one."""
+    """Return a gesture on the leaf nearest to the event, within any recorded target."""
     target, leaves = next(_marked(dom), dom), list(elements_of(before))
     inside = {element.identity for element in elements_of(target)}
 
@@ -64,7 +65,7 @@ def _pointed(before: Node, dom: Node, event: Mapping[str, Any]) -> Gesture:
         return math.hypot(max(left - x, x - right, 0), max(top - y, y - bottom, 0))
 
     candidates = [element for element in leaves if element.identity in inside] or leaves
-    nearest = min(reversed(candidates), key=distance)  # Later ones lie on top.
+    nearest = min(reversed(candidates), key=distance)  # Later elements are drawn on top.
     hit = event["type"] == "click" and not (target["children"] and distance(nearest))
     return Gesture("click" if hit else "slip", nearest, before, dom)
 

@@ -1,4 +1,4 @@
-"""The neural policy over the DOM: it scores each action by its element and the neighbours."""
+"""The neural policy, which scores each action from its DOM element and its neighbours."""
 
 from dataclasses import replace
 
@@ -20,18 +20,18 @@ from hgail.policies.policy import Policy
 
 _WORD_SIZE = 8
 _PAGE_SIZE = 200  # Pixels.
-# Texts and values are often random strings. Scaled down, they are learned only if all else fails.
+# Texts and values are often random strings. Scaling them down makes them slow to be memorised.
 _TEXT_SCALE = 0.1
 
 
 def _init_words(rng: np.random.Generator) -> np.ndarray:
-    """Small, so that a word which training never met says next to nothing."""
+    """Return small embeddings, so that words unseen in training have almost no effect."""
     return 0.05 * rng.standard_normal((VOCABULARY, _WORD_SIZE), np.float32)
 
 
 @part
 class GoalEncoder:
-    """The sums of the fields' names and of their values."""
+    """Encodes the goal as the summed embeddings of its field names and of its field values."""
 
     size = 2 * _WORD_SIZE
 
@@ -47,9 +47,7 @@ class GoalEncoder:
 
 @part
 class DomHead:
-    """Each action is embedded alone, then with its neighbours in each relation, and is then scored
-    beside the whole page and the goal.
-    """
+    """Embeds each action, pools its neighbours by relation, and scores it given page and goal."""
 
     spec: EnvSpec
     width: int
@@ -83,7 +81,7 @@ class DomHead:
 
 
 def _features(embeddings: Tensor, rows: Tree) -> Tensor:
-    """[B, E, F]. That a word is there at all is a feature, so "equals some field" is one."""
+    """Return features `[B, E, F]`. Each word's presence is one, such as "equals some field"."""
     words = tf.stack([rows[name] for name in WORDS], 2)
     scales = np.array([[_TEXT_SCALE if name == "text" else 1] for name in WORDS], np.float32)
     embedded = tf.reshape(scales * tf.gather(embeddings, words), [*words.shape[:2], -1])
@@ -94,7 +92,7 @@ def _features(embeddings: Tensor, rows: Tree) -> Tensor:
 
 @part
 class DomPolicy(Policy):
-    """For `--policy`. Its hidden layers see the goal and any latent, and the head sees the page."""
+    """The hidden layers see the goal and any latent, and the head sees the page."""
 
     width: int = 32
 

@@ -1,4 +1,4 @@
-"""A page as arrays, with a row for each action, and how those rows relate to one another."""
+"""The observation of a page, with one row per action, and the spatial and DOM relations of rows."""
 
 import unicodedata
 import zlib
@@ -13,15 +13,15 @@ from hgail.data.tree import Tree
 from hgail.domains.miniwob.pages import Action, Goal
 
 VOCABULARY = 2048  # A word is a string's hash, and 0 for the empty string.
-# The last four are names of fields: the one that the element's text equals, the one that its text
-# contains in any case, the one that it has as its value, and the one that the action types.
+# The last four are field names: the field that the element's text equals, the one that its text
+# contains (ignoring case), the one that is its value, and the one that the action types.
 WORDS = ("tag", "text", "id", "classes", "color", "equals", "contains", "holds", "types")
 SIDES = ("left", "top", "right", "bottom")
 ANCESTORS = ("parent", "grandparent")
 FLAGS = ("focused", "clicked", "filled", "field_is_entered")
 RELATIONS = ("itself", "near", "same_row", "same_column", "same_parent", "same_grandparent")
 NEAR = 30  # Pixels.
-_NUMBERS = 1024  # Pixels and refs. They are `Discrete` so that no normaliser moves them.
+_NUMBERS = 1024  # The range of pixels and refs, which are `Discrete` to avoid normalisation.
 
 
 def observation_space() -> spaces.Dict:
@@ -72,13 +72,13 @@ def observe(actions: Sequence[Action], goal: Goal) -> dict[str, Any]:
 
 
 def relations(rows: Tree, arrays: Any = np) -> Any:
-    """[B, R, E, E]: whether row i stands in each of `RELATIONS` to the element of row j.
+    """Return whether row i is in each of `RELATIONS` to the element of row j, `[B, R, E, E]`.
 
-    `rows` are the padded items of "actions", `[B, E]`. `arrays` is np or tf.
+    `rows` are the padded items `[B, E]` of "actions". `xp` is NumPy or TensorFlow.
     """
 
     def gap(low: str, high: str) -> Any:
-        """Below 0 where the two overlap."""
+        """Return the distance between boxes along one axis, which is negative if they overlap."""
         i_to_j = rows[low][:, None] - rows[high][:, :, None]
         return arrays.maximum(i_to_j, rows[low][:, :, None] - rows[high][:, None])
 

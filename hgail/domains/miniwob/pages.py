@@ -1,10 +1,10 @@
-"""A page as plain values: its goal, the leaves of its DOM, and the actions that they offer."""
+"""The contents of a page: its goal, the leaves of its DOM, and the available actions."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-Node = Mapping[str, Any]  # Of the tree that MiniWoB's `core.getDOMInfo` gives.
+Node = Mapping[str, Any]  # A node of the tree from MiniWoB's `core.getDOMInfo`.
 
 _NOT_FOR_TEXT = "button checkbox color file image radio range reset submit"
 
@@ -15,9 +15,9 @@ class Goal(NamedTuple):
 
 
 class Element(NamedTuple):
-    """A leaf of the DOM. A piece of text among other children has the tag "t"."""
+    """A leaf of the DOM. A text node among other children has the tag "t"."""
 
-    ref: int  # What a click on it goes to. For a piece of text, that is its parent.
+    ref: int  # The target of a click on it. For a text node, this is its parent.
     tag: str
     text: str
     id: str
@@ -26,12 +26,12 @@ class Element(NamedTuple):
     value: str | bool | None
     box: tuple[float, float, float, float]  # Left, top, right and bottom, in pixels.
     focused: bool
-    clicked: bool  # In this episode.
+    clicked: bool  # Whether it was clicked in this episode.
     ancestors: tuple[int, ...]  # Their refs, from the parent up.
 
     @property
     def identity(self) -> tuple[int, str]:
-        """The same throughout an episode. Recordings may give one ref to two elements."""
+        """An identifier that is stable in an episode. A recorded ref alone may not be unique."""
         return self.ref, self.tag
 
     @property
@@ -59,7 +59,7 @@ class Action(NamedTuple):
 
 
 def goal_of(task: str, utterance: str | Mapping[str, Any]) -> Goal:
-    """Some pages name their fields. For the others, the `miniwob` package finds them."""
+    """Return the goal. If the page lists no fields, the `miniwob` package extracts them."""
     from miniwob.fields import get_field_extractor
 
     fields: Any = {}
@@ -72,7 +72,7 @@ def goal_of(task: str, utterance: str | Mapping[str, Any]) -> Goal:
 
 
 def elements_of(node: Node, above: tuple[Node, ...] = ()) -> Iterator[Element]:
-    """The leaves, in the page's order."""
+    """Yield the leaves in document order."""
     if node["children"]:
         for child in node["children"]:
             yield from elements_of(child, (node, *above))
@@ -95,7 +95,7 @@ def elements_of(node: Node, above: tuple[Node, ...] = ()) -> Iterator[Element]:
 
 
 def actions_on(dom: Node, goal: Goal) -> list[Action]:
-    """A click on each leaf, and then the typing of each field into each leaf that takes text."""
+    """List a click on each leaf, followed by typing each field into each text input."""
     elements = list(elements_of(dom))
     typing = [Action(e, field) for e in elements if e.takes_text for field in goal.fields]
     return [*map(Action, elements), *typing]

@@ -1,4 +1,4 @@
-"""Episodes of one task in one tab, with one round trip to the browser for each step."""
+"""Runs the episodes of one task in one tab, with one round trip to the browser per step."""
 
 import base64
 import io
@@ -17,7 +17,7 @@ from hgail.errors import RunError
 _ATTEMPTS = 3
 _TASK_AREA = {"x": 0, "y": 0, "width": 160, "height": 210, "scale": 1}
 _IS_LOADED = "document.readyState == 'complete' && !!window.core?.cover_div"
-# It builds on core.js, which every page of MiniWoB++ loads.
+# This script builds on core.js, which every MiniWoB++ page loads.
 _PLAYER = """{
   core.EPISODE_MAX_TIME = 2 ** 31 - 1;  // Steps are limited, and not the time spent in learning.
   for (const name of ['countdownTimer', 'updateDisplay', 'canvasClear', 'prepareCanvas'])
@@ -62,9 +62,9 @@ _PLAYER = """{
 
 
 class Player:
-    """Each call returns the page's `utterance` and `dom`, and whether it is `done`, with `reward`.
+    """Each call returns the page's `utterance`, `dom`, `done` and `reward`.
 
-    A page follows from its seed, so after a crash the episode is played again in a new browser.
+    A page is determined by its seed, so after a crash the episode is replayed in a new browser.
     """
 
     def __init__(self, executable: str, page: Path, most_tabs: int, wait_ms: int) -> None:
@@ -77,12 +77,12 @@ class Player:
         self._calls = []
         try:
             return self._call("start", seed, mode)
-        except PageError:  # The last click of the episode before may have left the page.
+        except PageError:  # The previous episode's last click may have navigated away.
             self._calls = []
             return self._call("start", seed, mode)
 
     def act(self, ref: int, text: str) -> dict[str, Any]:
-        """Click an element, and type. `PageError` if the agent has broken or left the page."""
+        """Click an element and type. Raises `PageError` if that breaks or leaves the page."""
         return self._call("act", ref, text)
 
     def screenshot(self) -> np.ndarray:
@@ -119,7 +119,7 @@ class Player:
         tab = self.tab = Tab(self._executable, self._url, self._most_tabs)
         deadline = time.monotonic() + SECONDS_TO_ANSWER
         while time.monotonic() < deadline:
-            with suppress(PageError):  # The blank page is giving way to the task's.
+            with suppress(PageError):  # The task's page is still replacing the blank one.
                 if tab.evaluate(_IS_LOADED):
                     break
             time.sleep(0.02)

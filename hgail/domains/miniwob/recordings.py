@@ -1,4 +1,4 @@
-"""People's raw mouse and key events, as MiniWoB++ records them, turned into clicks and typing."""
+"""Conversion of the mouse and key events that MiniWoB++ records into demonstrations."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -15,16 +15,16 @@ from hgail.domains.miniwob.observations import observation_space, observe
 from hgail.domains.miniwob.pages import Action, Goal, Node, actions_on, goal_of
 from hgail.errors import InputError
 
-MOST_BYTES = 256 * 2**20  # In one recording, uncompressed.
+MOST_BYTES = 256 * 2**20  # The limit for one uncompressed recording.
 
 
 class Step(NamedTuple):
-    dom: Node  # Before the action.
+    dom: Node  # The page before the action.
     action: Action
 
 
 def read_demonstrations(data: str | Path, task: str, min_reward: float) -> Demonstrations:
-    """`data` is a recording, a folder of them, or a folder with one for each task."""
+    """Read `data`, which is a recording, a folder of them, or a folder with a folder per task."""
     files, episodes, space = _files(data, task), [], observation_space()
     for file in files:
         try:
@@ -58,10 +58,10 @@ def read_demonstrations(data: str | Path, task: str, min_reward: float) -> Demon
 
 
 def steps_of(states: Sequence[Mapping[str, Any]], goal: Goal) -> list[Step]:
-    """What was typed is read off the element's value, so typos, pasting and Tab need no care.
+    """Convert events to steps. Text is read from the element, which handles typos and pasting.
 
-    All the clicks and keys that bring a field into an element are one step. A press that never
-    became a click, or a click beside every leaf, is a step only if it had an effect.
+    All the clicks and keys that enter one field form one step. A press without a click, or a click
+    outside every leaf, is a step only if it had an effect.
     """
     gestures = gestures_in(states)
     edits = [g for g in gestures if g.element.takes_text and g.value != g.element.value]
@@ -84,7 +84,7 @@ def steps_of(states: Sequence[Mapping[str, Any]], goal: Goal) -> list[Step]:
 
 
 def _field_typed(value: str, goal: Goal, is_final: bool) -> str | None:
-    """A final value may be only the start of a field, as where a page completes it."""
+    """Return the field that was typed. A final value may be a prefix, as with autocompletion."""
     exact = [name for name, text in goal.fields.items() if text == value]
     begun = [name for name, text in goal.fields.items() if text.lower().startswith(value.lower())]
     fitting = exact + begun if is_final else exact

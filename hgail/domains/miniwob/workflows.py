@@ -1,4 +1,4 @@
-"""The workflow level: it follows a demonstration, and at each step picks a constraint to obey."""
+"""The workflow level, which follows a demonstration and picks an action constraint at each step."""
 
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -22,19 +22,19 @@ from hgail.policies.context import Context
 from hgail.policies.guide import Guide
 from hgail.policies.schedulers import ConstantIntervalScheduler
 
-EDGES = 2 * MOST  # Out of a node: its own step's constraints, and then the next step's.
-FREE = 0  # The node of no workflow. Its one constraint fits no action, and so masks nothing.
+EDGES = 2 * MOST  # A node's edges are its own step's constraints, then the next step's.
+FREE = 0  # The node for following no workflow. Its one constraint matches nothing, so is ignored.
 MOST_NODES = 2000
-_SKIP_LOGIT = -2.0  # At first. Most demonstrated steps are needed.
+_SKIP_LOGIT = -2.0  # Skipping starts out unlikely, since most demonstrated steps are needed.
 
 
 class Lattice(NamedTuple):
-    """A node for each demonstrated step, after `FREE`. An edge is a constraint."""
+    """The workflow lattice, with the node `FREE`, a node per step and an edge per constraint."""
 
     constraints: np.ndarray  # [nodes, EDGES, 6]
     exists: np.ndarray  # [nodes, EDGES]
     leads_to: np.ndarray  # [nodes, EDGES]
-    opens_for: np.ndarray  # [nodes]: at a demonstration's first step, its field names. Else -1.
+    opens_for: np.ndarray  # [nodes]: the field names at a demonstration's first step, else -1.
 
 
 def lattice_of(demos: Demonstrations | None) -> Lattice:
@@ -66,10 +66,10 @@ def lattice_of(demos: Demonstrations | None) -> Lattice:
 
 @part
 class WorkflowPolicy(Guide):
-    """A logit for each edge. It never sees the page, so it can't overfit the few demonstrations.
+    """Has one logit per edge. It never sees the page, so it cannot overfit the demonstrations.
 
-    Its choice is `node * EDGES + edge`. An episode follows a random demonstration with its goal's
-    field names, or any if none has them. A `free_share` of episodes follow none.
+    Its action is `node * EDGES + edge`. An episode follows a random demonstration with the same
+    field names, or any if none has them. A fraction `free_share` of episodes follow none.
     """
 
     lattice: Lattice = Lattice(*[np.zeros(0)] * 4)
@@ -80,7 +80,7 @@ class WorkflowPolicy(Guide):
         return {"logits": logits.astype(np.float32)}
 
     def edge_log_probs(self, weights: Tree) -> Tensor:
-        """[nodes, EDGES]"""
+        """Return the log-probabilities `[nodes, EDGES]` of each node's edges."""
         return Categorical(tf.where(self.lattice.exists, weights["logits"], IMPOSSIBLE)).log_probs()
 
     def step(self, weights: Tree, context: Context) -> tuple[Categorical, Tensor]:
@@ -108,7 +108,7 @@ class WorkflowPolicy(Guide):
 def workflow_policy(
     spec: EnvSpec, demonstrations: Demonstrations | None, free_share: float = 0.25
 ) -> WorkflowPolicy:
-    """For `--policy`."""
+    """Build the workflow level's policy from the demonstrations, for use in `--policy`."""
     require_number("free_share", free_share, 0, 1)
     lattice = lattice_of(demonstrations)
     return WorkflowPolicy(
@@ -121,9 +121,10 @@ def workflow_policy(
 
 @part
 class WorkflowLearning:
-    """REINFORCE on p(a) = Σ_z π(z) p(a | z), over all the constraints z that allow the action.
+    """REINFORCE on p(a) = Σ_z π(z) p(a | z), marginalised over the constraints z that allow a.
 
-    p(a | z) is taken to be uniform over what z allows. The baseline is a node's recent return.
+    p(a | z) is taken to be uniform over what z allows. The baseline is a node's running mean
+    return.
     """
 
     env: Any = unseen()
@@ -188,7 +189,7 @@ class WorkflowLearning:
 
 
 def action_chances(rows: Tree, constraints: np.ndarray, actions: np.ndarray) -> np.ndarray:
-    """[B, K]: p(action | constraint). One that allows nothing was ignored, and so allows all."""
+    """Return p(action | constraint), `[B, K]`. A constraint that allows nothing is ignored."""
     allows = allowed(rows, constraints)
     allows = np.where(allows.any(2, keepdims=True), allows, rows["tag"][:, None] > 0)
     return allows[np.arange(len(actions)), :, actions] / allows.sum(2)

@@ -1,1 +1,1 @@
-"""Answering questions about tables by writing programs, with only the answers to learn from."""
+"""Weakly supervised semantic parsing: answering questions about tables by writing programs."""

@@ -1,4 +1,4 @@
-"""`hgail/Programs-v0`."""
+"""`hgail/Programs-v0`: program synthesis over tables, rewarded only for the answer."""
 
 import functools
 from collections.abc import Callable
@@ -23,12 +23,9 @@ SPLITS = ("train", "test", "all")
 
 
 class Programs(gymnasium.Env):
-    """Write a program, a token at each step. It earns 1 if it gives the question's answer.
+    """The agent writes one token per step, and is rewarded 1 if the program gives the answer.
 
-    data: WikiTableQuestions' folder, or a file of questions. Without it, they are generated.
-    split: a run is evaluated on "test", whose tables are not those of "train".
-    n_questions: how many to generate for each split.
-    table_seed: which tables are generated, or which of those read are held back.
+    docs/domains/programs.md describes the arguments.
     """
 
     metadata = {"render_modes": ["ansi"], "render_fps": 2, "render_tells_episode": True}  # noqa: RUF012
@@ -65,14 +62,14 @@ class Programs(gymnasium.Env):
         self.action_space = Pointer(MOST_TOKENS, over="tokens")
 
     def start(self, question: int | Question) -> Draft:
-        """The empty program for a question, which is given by its number or is the user's own."""
+        """Return the empty program for a question, given as an index or as a `Question`."""
         if not isinstance(question, Question):
             require_whole("The question's number", question, 0, self.n_questions - 1)
             question = self._question(int(question))
         return Draft(question, self.max_statements)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
-        """The question is drawn at random, unless `options` has a "question" for `start`."""
+        """Sample a question, unless `options["question"]` gives an index or a `Question`."""
         super().reset(seed=seed)
         question = (options or {}).get("question", self.np_random.integers(self.n_questions))
         self.draft = self.start(question)
@@ -80,7 +77,7 @@ class Programs(gymnasium.Env):
         return self._observe(), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        """A token that is not allowed ends the episode, with no result."""
+        """Append a token. An illegal one terminates the episode with no reward."""
         allowed = int(action) in self._allowed
         if allowed:
             self.draft = self.draft.then(int(action))
@@ -90,7 +87,7 @@ class Programs(gymnasium.Env):
         return self._observe(), float(right), ended, False, {"is_success": right} if ended else {}
 
     def trajectory(self, program: str, question: int | Question) -> Demonstrations:
-        """The episode that writes `program`. An `InputError` names a token that is not allowed."""
+        """Return the episode that writes `program`. Raises `InputError` at an illegal token."""
         tokens = interpret(program, self.start(question).question, self.max_statements).tokens
         first, _ = self.reset(options={"question": question})
         following, rewards, *_ = zip(*map(self.step, tokens), strict=True)
@@ -114,7 +111,7 @@ class Programs(gymnasium.Env):
         return observation
 
 
-# Every copy of the environment shares these.
+# All copies of the environment share these caches.
 @functools.lru_cache(2**15)
 def _generated(number: int, held_back: bool, seed: int, max_statements: int) -> Question:
     return generate(number, held_back, seed, max_statements)[0]

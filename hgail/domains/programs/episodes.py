@@ -1,6 +1,6 @@
-"""Remembered programs as episodes of each level.
+"""Conversion of the programs in MAPO's memory buffer to training episodes for each level.
 
-The replay holds tokens alone, since their observations would take a thousand times the room.
+The buffer stores only tokens, since observations would take a thousand times the memory.
 """
 
 import functools
@@ -26,11 +26,11 @@ def as_tokens(programs: Sequence[Tokens]) -> Episodes:
 def replayed(
     start: Callable[[int], Draft], numbers: np.ndarray, programs: Episodes, like: Tree
 ) -> tuple[list[Draft], Episodes]:
-    """Programs for the questions `numbers`, and their episodes without the steps that were forced.
+    """Rerun `programs` on the questions `numbers`, and return their drafts and unforced steps.
 
-    They are padded at least as wide as the observations `like`, so that few shapes are compiled.
+    Observations are padded to at least the capacity of `like`, to limit recompilation.
     """
-    observed = functools.cache(observe)  # Programs share their beginnings.
+    observed = functools.cache(observe)  # Programs often share prefixes.
     actions: list[int] = []
     drafts, seen, lengths = [], [], []
     split = np.split(programs.steps["actions"], programs.firsts[1:])
@@ -40,7 +40,7 @@ def replayed(
             observation = observed(draft, number)
             if not observation[MASK][token : token + 1].any():
                 raise RunError(
-                    f"A remembered program no longer fits the question {draft.question.text!r}. "
+                    f"A stored program no longer fits the question {draft.question.text!r}. "
                     "If the data has changed, start a new run from this one with --init_from."
                 )
             if not draft.tokens or observation[MASK].sum() > 1:
@@ -55,7 +55,7 @@ def replayed(
 
 
 def as_sketches(drafts: Sequence[Draft], episodes: Episodes, shares: np.ndarray) -> Episodes:
-    """What `replayed` gave, as the sketch level's decisions, with `shares` as their returns."""
+    """Convert the output of `rebuild_episodes` to sketch decisions, with `shares` as returns."""
     numbering = _numbering(drafts[0].max_statements)
     values = np.array([numbering[draft.sketch] for draft in drafts], np.int32)
     latent = {"value": values, "previous": np.full_like(values, -1), "decided": values >= 0}

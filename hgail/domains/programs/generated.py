@@ -1,4 +1,4 @@
-"""Generated tables and questions. The words of a test table occur in no table for training."""
+"""Synthetic tables and questions. Test tables share no words with training tables."""
 
 import contextlib
 import itertools
@@ -16,10 +16,7 @@ _COLUMNS = ("name", "group", "kind", "a", "b", "day")
 
 
 def generate(number: int, held_back: bool, seed: int, max_statements: int) -> tuple[Question, str]:
-    """A question about a table of its own, and the program that it was made from.
-
-    The templates take turns, by `number`.
-    """
+    """Return a question about a new table, and its program. `number` selects the template."""
     rng = random.Random(f"{seed} {held_back} {number}")
     programs = [program for program in TEMPLATES if program.count("(") <= max_statements]
     template = programs[number % len(programs)]
@@ -27,15 +24,15 @@ def generate(number: int, held_back: bool, seed: int, max_statements: int) -> tu
         table, slots = _table(rng, held_back)
         question = Question(rng.choice(TEMPLATES[template]).format_map(slots), table)
         program = template.format_map({slot: f'"{text}"' for slot, text in slots.items()})
-        with contextlib.suppress(InputError):  # Such as asking for the row after the last.
+        with contextlib.suppress(InputError):  # For example, there is no row after the last.
             question.answer = spelled(interpret(program, question, max_statements).result or 0.0)
             return question, program
 
 
 def _table(rng: random.Random, held_back: bool) -> tuple[Table, dict[str, str]]:
-    """A table, and the texts that fill the templates' slots."""
+    """Return a random table, and the texts that fill the templates' placeholders."""
     n = rng.randint(10, 16)
-    # Even numbers spell the words for training, and odd ones those that are held back.
+    # Even numbers encode training words, and odd numbers encode held-out words.
     words = map(_word, rng.sample(range(held_back, len(_SYLLABLES) ** 3, 2), 2 * (n + 14)))
 
     def names(count: int) -> list[str]:
@@ -53,7 +50,7 @@ def _table(rng: random.Random, held_back: bool) -> tuple[Table, dict[str, str]]:
     slots["x"], slots["y"] = rng.sample(cells["name"], 2)
     slots["either"] = f"{slots['x']} or {slots['y']}"
     slots["g"], slots["k"] = rng.choice(cells["group"]), rng.choice(cells["kind"])
-    # Mostly a bound that some cell equals, since only that tells "more than" from "at least".
+    # The bound usually equals a cell, since only then do "more than" and "at least" differ.
     slots["n"] = str(int(rng.choice(cells["a"]).replace(",", "")) + (rng.random() < 0.25))
     slots["d"] = rng.choice(cells["day"]) if rng.random() < 0.75 else str(rng.randint(1970, 2010))
     order = rng.sample(_COLUMNS, len(_COLUMNS))

@@ -1,12 +1,12 @@
-"""Programs, written one token at a time, and the tokens that may come next.
+"""The interpreter, which builds a program token by token and lists the legal next tokens.
 
-A token is a number: the operators come first, then `all_rows` and the variables, then the
-question's columns and its constants. Brackets are no tokens, since each operator's arguments are
-fixed in number. A program is valid if:
+A token is an integer: first the operators, then `all_rows` and the variables, then the question's
+columns and constants. Brackets are not tokens, since operators have fixed arity. In a valid
+program:
 
-- every statement but the last selects some rows, and others than it was given;
-- those rows are used exactly once, the latest first;
-- the last statement gives a result.
+- every statement but the last selects a non-empty set of rows that differs from its input;
+- each such set is used exactly once, the latest first;
+- the last statement returns a result.
 """
 
 import functools
@@ -33,14 +33,14 @@ _LEXEME = re.compile(r'"(?:[^"\\]|\\.)*"|[()]|[^\s()]+')
 
 
 class Draft(NamedTuple):
-    """A valid program, or the beginning of one."""
+    """A valid program, or a prefix of one."""
 
     question: Question
     max_statements: int = 3
-    statements: tuple[Tokens, ...] = ()  # Those that are complete.
+    statements: tuple[Tokens, ...] = ()  # The completed statements.
     pending: Tokens = ()
-    unused: tuple[tuple[int, Rows], ...] = ()  # Variables that wait to be used, with their rows.
-    result: Result | None = None  # Once the program is complete.
+    unused: tuple[tuple[int, Rows], ...] = ()  # The variables not yet used, with their rows.
+    result: Result | None = None  # It is set once the program is complete.
 
     @property
     def tokens(self) -> Tokens:
@@ -51,21 +51,21 @@ class Draft(NamedTuple):
         return tuple(tokens[0] for tokens in (*self.statements, self.pending) if tokens)
 
     def allowed(self) -> list[int]:
-        """Exactly the tokens after which the program can still be made valid."""
+        """Return exactly the tokens after which the program can still be completed validly."""
         if not self.pending:
             return [draft.statements[-1][0] for draft in self._examples()]
         place = len(self.pending)
         return sorted({draft.statements[-1][place] for draft in self.completions(self.pending)})
 
     def then(self, token: int) -> "Draft":
-        """With one more token, which must be an allowed one."""
+        """Return the draft extended by `token`, which must be legal."""
         pending = (*self.pending, token)
         if len(pending) <= len(OPERATORS[pending[0]].takes):
             return self._replace(pending=pending)
         return next(self.completions(pending))
 
     def completions(self, start: Tokens) -> Iterator["Draft"]:
-        """The draft after each valid next statement that begins with `start`."""
+        """Yield the draft after each valid next statement that begins with `start`."""
         operator, done = OPERATORS[start[0]], len(self.statements)
         if self.result is not None or (operator.selects and done + 1 >= self.max_statements):
             return
@@ -88,7 +88,7 @@ class Draft(NamedTuple):
                     continue
                 statements = (*self.statements, (start[0], *variables, *tokens))
                 draft = Draft(question, self.max_statements, statements, (), unused, result)
-                # One set of rows can always be counted, but two may have no way to meet.
+                # One unused variable can always be counted, but two may be impossible to combine.
                 if len(unused) < 2 or any(draft._examples()):
                     yield draft
 
@@ -99,7 +99,7 @@ class Draft(NamedTuple):
         return " ".join(written + begun)
 
     def _sources(self, n: int, selects: bool) -> Iterator[tuple[Any, Any]]:
-        """The n sets of rows that a statement may take, with the variables that it leaves."""
+        """Yield each choice of n row arguments, with the variables that remain unused."""
         unused = self.unused
         if len(unused) == n or (selects and unused):
             yield unused[-n:], unused[:-n]
@@ -109,14 +109,14 @@ class Draft(NamedTuple):
             yield ((ALL_ROWS, self.question.table.all_rows),), unused
 
     def _examples(self) -> Iterator["Draft"]:
-        """One next statement for each operator that has any."""
+        """Yield one valid next statement for each operator that has any."""
         for token in range(len(OPERATORS)):
             yield from itertools.islice(self.completions((token,)), 1)
 
 
 @functools.lru_cache(2048)
 def _arguments(question: Question, kinds: tuple[str, ...]) -> list[tuple[Tokens, tuple[Any, ...]]]:
-    """Every way to give constants and columns of these kinds: their tokens, and themselves."""
+    """List all choices of constants and columns of these kinds, as (tokens, values)."""
     things: list[Any] = [*question.table.columns, *question.constants]
     tokens, n = range(FIRST_COLUMN, FIRST_COLUMN + len(things)), len(question.table.columns)
     choices = itertools.product(*(tokens[:n] if kind == COLUMN else tokens[n:] for kind in kinds))
@@ -130,9 +130,9 @@ def token_names(question: Question) -> list[str]:
 
 
 def interpret(program: str, question: Question, max_statements: int = 3) -> Draft:
-    """Run a program's text. An `InputError` names the first token that is not allowed.
+    """Parse and run a program. Raises `InputError` at the first illegal token.
 
-    Case and accents do not matter, and a name of one word needs no quotes.
+    Case and accents are ignored, and one-word names need no quotes.
     """
     draft, is_open = Draft(question, max_statements), False
     names, after_bracket = token_names(question), False
@@ -152,7 +152,7 @@ def interpret(program: str, question: Question, max_statements: int = 3) -> Draf
             draft = draft.then(allowed[matches[0]])
     if is_open or draft.result is None:
         lacks = "a closing bracket" if is_open else "a statement that gives a result"
-        raise InputError(f"The program {program[:200]!r} stops short: it lacks {lacks}.")
+        raise InputError(f"The program {program[:200]!r} is incomplete: it lacks {lacks}.")
     return draft
 
 

@@ -1,4 +1,4 @@
-"""Learning from answers alone: MAPO (Liang et al., 2018), its sketch level, and plain REINFORCE."""
+"""Learning from answers alone, with MAPO (Liang et al., 2018), a sketch level, or REINFORCE."""
 
 import itertools
 from typing import Any
@@ -21,18 +21,18 @@ from hgail.policies.policy import Policy
 
 Metrics = dict[str, Any]
 
-_TINY = 1e-12  # The least of a setting that must be above 0.
+_TINY = 1e-12  # The lower limit of settings that must be positive.
 
 
 def memory_weights(log_p: np.ndarray, floor: float, power: float = 1.0) -> np.ndarray:
-    """For one question's remembered programs: max(π(B), floor), shared in proportion to π^power."""
+    """Divide the weight max(π(B), floor) among a question's buffer B in proportion to π^power."""
     shares = np.exp(power * (log_p - log_p.max()))
     return np.clip(np.exp(log_p).sum(), floor, 1.0) * shares / shares.sum()
 
 
 @part
 class _Ascending:
-    """Learns from whole episodes by Adam, at a rate that falls to 0."""
+    """A policy gradient on whole episodes, using Adam with a learning rate that decays to 0."""
 
     env: Any = unseen()
     policy: Policy
@@ -58,7 +58,7 @@ class _Ascending:
 
 @part
 class Reinforce(_Ascending):
-    """One step on each batch, with its mean reward as the baseline. No memory, and no search."""
+    """REINFORCE, with one gradient step per batch and the batch's mean return as the baseline."""
 
     def update(self, state: Tree, view: EpisodeView) -> tuple[Tree, Metrics]:
         returns = view.episodes.returns
@@ -69,7 +69,7 @@ class Reinforce(_Ascending):
 
 @part
 class _Weighing(_Ascending):
-    """Takes `steps` steps on `rows` decisions each, from programs drawn by their weights."""
+    """Takes `steps` gradient steps of `rows` decisions each, sampling programs by weight."""
 
     steps: int = 16
     rows: int = 128
@@ -94,16 +94,15 @@ class _Weighing(_Ascending):
 
 @part
 class MAPO(_Weighing):
-    """Remembers the programs that gave each question's answer, the likeliest `capacity` of them.
+    """Memory Augmented Policy Optimization, which stores each question's correct programs.
 
-    They are weighted by their probability, with at least `floor` for them all. The rest of the
-    weight goes to the sampled program, if it is right and new. Where the sampled one is wrong,
-    the programs of `n_sketches` sketches are searched. Those are drawn from the level above, if
-    there is one.
+    A question's buffer keeps the `capacity` most probable. They are weighted by their probability,
+    with a total of at least `floor`. The remaining weight goes to the sampled program, if it is
+    correct and new. If it is wrong, `n_sketches` sketches are searched, which are sampled from the
+    level above if there is one.
 
-    With a `first_power` below 1 their shares are more even at first (Guu et al., 2017), so that a
-    program that is often right by luck does not crowd out the one that always is. The power
-    reaches 1 halfway through the run.
+    A `first_power` below 1 flattens the weights early in training (Guu et al., 2017), so that
+    spurious programs do not crowd out the true one. The power reaches 1 halfway through the run.
     """
 
     floor: float = 0.1
@@ -124,7 +123,7 @@ class MAPO(_Weighing):
         require_programs(self.policy.spec.observation_space)
         above = self.policy.latent_sampler
         if self.policy.memory_size or not (above is None or isinstance(above, Sketches)):
-            raise InputError("MAPO needs --memory_size 0, and above it Sketches or no level.")
+            raise InputError("MAPO needs --memory_size 0, and either Sketches or no level above it.")
 
     def init(self, policy_weights: Tree, rng: np.random.Generator) -> dict[str, Tree]:
         return super().init(policy_weights, rng) | {"replay": Memory(), "sketches": Episodes()}
@@ -150,7 +149,7 @@ class MAPO(_Weighing):
             state, metrics = self._learn(state, view, episodes, weights)
             shares = weights / np.bincount(owners, weights)[owners]
             state = state | {"sketches": as_sketches(drafts, episodes, shares)}
-            # A full group drops its least probable, and never one that has yet to be scored.
+            # A full buffer evicts its least probable program, but never one not yet scored.
             priorities = memory.episodes.returns.copy()
             priorities[held] = log_p[: len(held)]
             memory = memory._replace(episodes=memory.episodes._replace(returns=priorities))
@@ -161,7 +160,7 @@ class MAPO(_Weighing):
         return state | {"replay": memory}, metrics
 
     def weights(self, log_p: np.ndarray, owners: np.ndarray, progress: float) -> np.ndarray:
-        """`owners` are the questions of the remembered programs, and then of the new ones."""
+        """Weight the stored programs, then the new ones. `owners` has the question of each."""
         remembered, new = np.split(owners, [len(log_p)])
         weights = np.zeros(len(remembered))
         power = float(np.interp(progress, [0, 0.5], [self.first_power, 1]))
@@ -172,7 +171,7 @@ class MAPO(_Weighing):
         return np.r_[weights, np.maximum(left, 0)]
 
     def _explore(self, view: EpisodeView, numbers: np.ndarray) -> tuple[Episodes, np.ndarray]:
-        """Right programs for the questions that were answered wrongly, with their numbers."""
+        """Search the questions answered wrongly, and return correct programs with their numbers."""
         guide, start = self.policy.latent_sampler, self.env.hook("start")
         most = max_statements_of(self.policy.spec.observation_space)
         logits = np.broadcast_to(prior(most), (len(numbers), len(sketches(most))))
@@ -182,7 +181,7 @@ class MAPO(_Weighing):
             logits = to_numpy(logits)
         rng, found, owners = np.random.default_rng([*view.key, 0]), [], []
         for index in np.flatnonzero(~view.episodes.successes):
-            # Sorting under Gumbel noise draws without replacement.
+            # Sorting with Gumbel noise samples without replacement.
             drawn = np.argsort(-logits[index] - rng.gumbel(size=logits.shape[1]))
             order = [sketches(most)[i] for i in drawn[: self.n_sketches]]
             right = search(start(numbers[index]), order, self.max_hypotheses, self.max_seconds)
@@ -194,7 +193,7 @@ class MAPO(_Weighing):
 
 @part
 class SketchLearning(_Weighing):
-    """Fits `Sketches` to the sketches of the programs that MAPO last weighed, in their shares."""
+    """Trains `Sketches` on the sketches of MAPO's latest programs, with the same weights."""
 
     steps: int = 4
     rows: int = 64

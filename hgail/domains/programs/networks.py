@@ -1,4 +1,4 @@
-"""The encoder for both levels, and the sketch level's policy."""
+"""The observation encoder for both levels, and the policy of the sketch level."""
 
 import dataclasses
 import functools
@@ -26,7 +26,7 @@ from hgail.policies.stack import Stack
 
 
 def encoder(space: spaces.Dict, width: int = 64) -> Encoder:
-    """The usual one, blind to the question's number, and with `width` features for each word."""
+    """Return the default encoder, without the question's number and with `width` word features."""
     require_programs(space)
     seen: Any = encoder_for(spaces.Dict({k: v for k, v in space.items() if k != NUMBER}))
     seen.entries["words"].width = width
@@ -35,7 +35,7 @@ def encoder(space: spaces.Dict, width: int = 64) -> Encoder:
 
 @part
 class Sketches(Guide):
-    """Picks the operators of a whole program, once in an episode, and leaves level 0 the rest."""
+    """Chooses a program's operators once per episode. Level 0 then chooses their arguments."""
 
     def __post_init__(self) -> None:
         choices = spaces.Discrete(len(sketches(self.max_statements)))
@@ -48,7 +48,7 @@ class Sketches(Guide):
 
     @property
     def inputs(self) -> ContextEncoder:
-        """It decides at the start alone, so it has no previous choice to see."""
+        """This level decides only at the first step, so it has no previous choice as an input."""
         return dataclasses.replace(super().inputs, previous=None)
 
     @property
@@ -56,7 +56,7 @@ class Sketches(Guide):
         return SketchHead(self.max_statements)
 
     def allows(self, observations: Tree, choice: Tensor) -> Tensor:
-        """Every argument, and of the operators only the sketch's next."""
+        """Allow every argument token, but only the sketch's next operator."""
         written = tf.reduce_sum(tf.sign(observations["sketch"]), 1)
         wanted = tf.gather(_operators(self.max_statements), choice)
         wanted = tf.where(tf.equal(tf.range(self.max_statements), written[:, None]), wanted, 0)
@@ -65,16 +65,16 @@ class Sketches(Guide):
 
     @kernel
     def logits(self, weights: Tree, stack: Stack, normalizer: Tree, batch: Batch) -> Tensor:
-        """[steps, sketches], at each step of `batch`."""
+        """Return the logits `[steps, sketches]` for each step of `batch`."""
         distribution: Any = self.replay(weights, stack.examples(1, normalizer, batch).context)
         return distribution.logits
 
 
 @dataclasses.dataclass(frozen=True)
 class SketchHead:
-    """A sketch scores the sum of its operators' scores at their places.
+    """Scores a sketch as the sum of the scores of its operators at their positions.
 
-    So one that has never been seen to work is still likely, if its parts have.
+    An unseen sketch is therefore probable if its operators have succeeded in other sketches.
     """
 
     max_statements: int
@@ -90,7 +90,7 @@ class SketchHead:
 
 @functools.cache
 def prior(max_statements: int) -> np.ndarray:
-    """Logits for the sketches, under which every length is as likely as another."""
+    """Return logits for the sketches under which all lengths are equally likely."""
     lengths = list(map(len, sketches(max_statements)))
     counts = Counter(lengths)
     return -np.log([counts[length] for length in lengths], dtype=np.float32)
@@ -98,6 +98,6 @@ def prior(max_statements: int) -> np.ndarray:
 
 @functools.cache
 def _operators(max_statements: int) -> np.ndarray:
-    """[sketches, max_statements], filled up with a number that is no operator's."""
+    """Return the operators `[sketches, max_statements]`, padded with an unused index."""
     none = (len(OPERATORS),) * max_statements
     return np.array([(*s, *none)[:max_statements] for s in sketches(max_statements)], np.int32)

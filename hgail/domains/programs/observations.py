@@ -1,7 +1,6 @@
-"""What a policy sees of a question, and of the program so far.
+"""The observation of a question and a partial program.
 
-It sees no name and no value, only where the question mentions them. So what it learns on one table
-holds on any other.
+It has no column names or values, only where they are mentioned, so policies generalise over tables.
 """
 
 import functools
@@ -18,30 +17,30 @@ from hgail.domains.programs.operators import OPERATORS
 from hgail.domains.programs.questions import Constant, Question
 from hgail.errors import InputError
 
-NUMBER = "number"  # The question's place in its split. It is for the replay, and no network.
+NUMBER = "number"  # The question's index in its split. It keys the memory buffer, and is no input.
 MOST_QUESTIONS = 1_000_000
 
 _HASHED_WORDS, _CODE_BITS = 2048, 8
 _FEATURES = (
     *("column", "constant", "text", "number", "date", "either", "distinct", "leftmost_text"),
     *("holds_constant", "mentioned", "whole", "mentioned_first", "mentioned_last", "opens"),
-    *("used", "holds_latest", "beside_latest", "near_latest"),  # These follow the program.
+    *("used", "holds_latest", "beside_latest", "near_latest"),  # These depend on the program.
 )
 _AT = {name: place for place, name in enumerate(_FEATURES, FIRST_COLUMN)}
 _WIDTH = FIRST_COLUMN + len(_FEATURES) + 2 * _CODE_BITS
-# These tell what to compute, so they stay even where a table happens to hold them.
+# These words indicate the operation, so they are kept even if they also occur in a table.
 _CUES = "after average before first highest last least less more most next not number top total"
 
 
 def observation_space(max_statements: int) -> spaces.Dict:
-    operators = len(OPERATORS) + 1  # 0 is none.
+    operators = len(OPERATORS) + 1  # 0 means no operator.
     return spaces.Dict(
         {
             NUMBER: spaces.Box(-1, MOST_QUESTIONS, (1,), np.int32),
             "words": spaces.Sequence(spaces.Discrete(_HASHED_WORDS), stack=True),
             "tokens": spaces.Sequence(spaces.MultiBinary(_WIDTH), stack=True),
             "sketch": spaces.MultiDiscrete([operators] * max_statements),
-            # The statement's operator, its tokens so far, and the latest rows: none, one or more.
+            # The current operator, its token count, and the size of the latest row set (0, 1, 2+).
             "statement": spaces.MultiDiscrete([operators, 4, 3]),
             MASK: spaces.Sequence(spaces.Discrete(2), stack=True),
         }
@@ -49,7 +48,7 @@ def observation_space(max_statements: int) -> spaces.Dict:
 
 
 def require_programs(space: Any) -> None:
-    """Refuse the observation space of any other environment."""
+    """Raise `InputError` for the observation space of any other environment."""
     if not (isinstance(space, spaces.Dict) and {NUMBER, "sketch"} <= set(space)):
         raise InputError("The parts in hgail.domains.programs need --env hgail/Programs-v0.")
 
@@ -88,7 +87,7 @@ def observe(draft: Draft, number: int) -> dict[str, np.ndarray]:
 
 @functools.lru_cache(2**15)
 def _described(question: Question) -> tuple[np.ndarray, np.ndarray, list[range]]:
-    """Its hashed words, each token's features, and the places of its columns and constants."""
+    """Return the hashed words, the token features, and the spans of columns and constants."""
     columns, constants = question.table.columns, question.constants
     leftmost_text = next((column for column in columns if column.kind == "text"), None)
     facts: list[dict[str, Any]] = [
@@ -119,7 +118,7 @@ def _described(question: Question) -> tuple[np.ndarray, np.ndarray, list[range]]
             fact |= {"mentioned": True, "opens": place.start <= 3}
             fact["mentioned_first"] = place.start == min(starts)
             fact["mentioned_last"] = place.start == max(starts)
-            # The low bits of the hashes of the words just before and just after the mention.
+            # Add the low bits of the hashes of the words just before and after the mention.
             around = np.array([[codes[place.start]], [codes[place.stop + 1]]])
             row[-2 * _CODE_BITS :] = (around >> np.arange(_CODE_BITS) & 1).ravel()
         row[[_AT[name] for name, holds in fact.items() if holds]] = 1
@@ -128,10 +127,10 @@ def _described(question: Question) -> tuple[np.ndarray, np.ndarray, list[range]]
 
 
 def _anonymous(question: Question, places: list[range], marks: list[str]) -> list[str]:
-    """Its words, with a mark in the place of each that is part of a mention."""
+    """Return the question's words, with each word of a mention replaced by a type marker."""
     words, cues = list(question.words), _CUES.split()
     for place, mark in zip(places, marks, strict=True):
-        if mark != "<either>":  # Its two constants have marks of their own.
+        if mark != "<either>":  # Its two constants have their own markers.
             for i in place:
                 words[i] = words[i] if words[i] in cues else mark
     return words

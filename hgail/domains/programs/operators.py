@@ -1,4 +1,4 @@
-"""The language's operators. One that does not apply to its arguments gives None, or no rows."""
+"""The operators of the language. An inapplicable operator returns None or an empty row set."""
 
 from collections.abc import Callable
 from functools import partial, reduce
@@ -17,7 +17,7 @@ class Operator(NamedTuple):
     name: str
     takes: tuple[str, ...]
     apply: Callable[..., Any]
-    selects: bool  # It gives rows. Any other gives the result, and ends the program.
+    selects: bool  # Whether it returns rows. Otherwise it returns the result and ends the program.
 
 
 def _equal(rows: Rows, constant: Constant, column: Column) -> Rows:
@@ -32,10 +32,10 @@ def _compared(above: bool, strict: bool, rows: Rows, constant: Constant, column:
     if column.kind == "text" or len(constant.values) > 1:
         return 0
     split = column.split(constant.values[0])
-    if not (split.above or split.below):  # The constant has no place in this column's order.
+    if not (split.above or split.below):  # The constant is not comparable with this column.
         return 0
     beyond = split.above if above else split.below
-    level = split.equal & ~split.above & ~split.below  # A cell may be equal by its words alone.
+    level = split.equal & ~split.above & ~split.below  # A cell may match by its words alone.
     return rows & (beyond if strict else beyond | level)
 
 
@@ -83,7 +83,7 @@ def _diff(first: Rows, second: Rows, column: Column) -> Result | None:
         return None
     keys = list(_keys(first | second, column).values())
     if column.kind == "date":
-        keys = [key // 1 for key in keys if key >= 1]  # In years, where they are known.
+        keys = [key // 1 for key in keys if key >= 1]  # Compare years, where they are known.
     return abs(keys[0] - keys[1]) if len(keys) == 2 else None
 
 

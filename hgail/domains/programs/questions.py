@@ -1,4 +1,4 @@
-"""A question about a table, and the places where it mentions the table's columns and values."""
+"""Questions, and the linking of their words to a table's columns and values."""
 
 import functools
 import itertools
@@ -24,11 +24,11 @@ _DIGITS |= {word: str(n) for n, word in enumerate(_ORDINALS.split(), 1)}
 
 
 class Constant(NamedTuple):
-    """What a filter may compare with. For "A or B" it has two values, and equals either."""
+    """A value that a filter can compare with. "A or B" has two values, and matches either."""
 
     values: tuple[Value, ...]
-    place: range  # Among the question's words.
-    is_cell: bool  # The whole of some cell, and no mere part.
+    place: range  # Its span in the question's words.
+    is_cell: bool  # Whether it matches a whole cell.
 
     @property
     def name(self) -> str:
@@ -36,14 +36,14 @@ class Constant(NamedTuple):
 
 
 class Mention(NamedTuple):
-    """Of a column."""
+    """A mention of a column in a question."""
 
-    place: range  # Empty if there is none.
+    place: range  # The span is empty if the column is not mentioned.
     is_whole: bool
 
 
 class Question:
-    """`answer` has an item for each thing that is asked for."""
+    """A question about a table. `answer` lists the items of the correct answer."""
 
     def __init__(self, text: str, table: Table, answer: Sequence[str] = ()) -> None:
         self.text, self.table, self.words = text, table, words_of(text)
@@ -56,7 +56,7 @@ class Question:
 
     @functools.cached_property
     def constants(self) -> list[Constant]:
-        """Its dates, its numbers and the phrases that it shares with cells, in their order."""
+        """The question's dates, numbers and phrases that occur in cells, in order of appearance."""
         cells = {phrase for column in self.table.columns for phrase in column.phrases}
         dates = _longest([p for p in self._places(3) if len(p) > 1 and date_of(self._at(p))])
         places = [*self._shared_with(cells), *self._numbers()]
@@ -75,7 +75,7 @@ class Question:
 
     @functools.cached_property
     def mentions(self) -> list[Mention]:
-        """For each column, the first of the longest phrases that its name shares with this."""
+        """For each column, the first longest phrase that its name shares with the question."""
         mentions = []
         for column in self.table.columns:
             name = phrase_of(words_of(column.name))
@@ -84,7 +84,7 @@ class Question:
         return mentions
 
     def _shared_with(self, phrases: set[str]) -> list[range]:
-        """Where it has a whole phrase, or a longest part with no small word at either end."""
+        """Find spans that match a phrase, or a maximal part of one with no stop word at an end."""
         everything, whole, parts = "\n".join(phrases), [], []
         for start, word in enumerate(self.words):
             for stop in range(start + 1, min(start + _LONGEST_PHRASE, len(self.words)) + 1):

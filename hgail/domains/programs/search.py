@@ -1,4 +1,4 @@
-"""Listing the programs of a sketch, and keeping those that give the answer."""
+"""Enumerative search for the programs of a sketch that give the correct answer."""
 
 import functools
 import itertools
@@ -13,7 +13,7 @@ from hgail.domains.programs.values import is_right
 
 @functools.cache
 def sketches(max_statements: int) -> tuple[Tokens, ...]:
-    """Every sequence of operators that a program could have, the shortest first."""
+    """Return every possible sequence of operators, shortest first."""
     selecting = [i for i, operator in enumerate(OPERATORS) if operator.selects]
     return tuple(
         (*before, last)
@@ -27,7 +27,7 @@ def sketches(max_statements: int) -> tuple[Tokens, ...]:
 def programs_of(
     drafts: Iterable[Draft], sketch: Tokens, deadline: float = math.inf
 ) -> Iterator[Draft]:
-    """Every valid way to go on by the operators of `sketch`, until the processor's `deadline`."""
+    """Yield every valid continuation with the operators of `sketch`, until the CPU `deadline`."""
     if not sketch:
         yield from drafts
         return
@@ -40,10 +40,9 @@ def programs_of(
 def search(
     start: Draft, order: Iterable[Tokens], max_hypotheses: int = 1000, max_seconds: float = 1.0
 ) -> Iterator[Draft]:
-    """The programs that give the question's answer, from each sketch of `order` in turn.
+    """Yield the programs that give the correct answer, trying the sketches in `order`.
 
-    It tries at most `max_hypotheses` programs of a sketch, and stops after `max_seconds` of
-    processor time for them all.
+    It tries at most `max_hypotheses` programs per sketch, and `max_seconds` of CPU time in all.
     """
     deadline = time.process_time() + max_seconds
     openings = functools.cache(lambda operator: list(start.completions((operator,))))

@@ -1,4 +1,4 @@
-"""A table, and which of its rows a phrase picks out."""
+"""Tables, and the matching of values against their columns."""
 
 import functools
 from collections.abc import Iterable, Sequence
@@ -9,7 +9,7 @@ from hgail.errors import InputError
 
 MOST_ROWS, MOST_COLUMNS = 2000, 100
 
-Rows: TypeAlias = int  # A set, with bit i for row i.
+Rows: TypeAlias = int  # A bit set, with bit i for row i.
 
 
 def rows_of(members: Iterable[int]) -> Rows:
@@ -22,12 +22,12 @@ def members_of(rows: Rows) -> tuple[int, ...]:
 
 
 def phrase_of(words: Words) -> str:
-    """Words without their plural s, spaced so that `in` finds whole words alone."""
+    """Join words without their plural s, padded with spaces so that `in` matches whole words."""
     return f" {' '.join(w.removesuffix('s') if len(w) > 3 else w for w in words)} "
 
 
 class Split(NamedTuple):
-    """A column's rows, by how each cell compares with a value."""
+    """The rows of a column, partitioned by how each cell compares with a value."""
 
     equal: Rows
     above: Rows
@@ -35,9 +35,9 @@ class Split(NamedTuple):
 
 
 class Column:
-    """Its `kind` is "date" or "number" if most of its filled cells are, and otherwise "text".
+    """A column. Its `kind` is "date" or "number" if most non-empty cells are, or else "text".
 
-    keys: each cell's place in the column's order, or None where it has none.
+    `keys` has each cell's sort key, or None if it has none.
     """
 
     def __init__(self, name: str, texts: Sequence[str]) -> None:
@@ -60,8 +60,7 @@ class Column:
         return self._splits[value]
 
     def _split(self, value: Value) -> Split:
-        """The equal cells are those with its number or date. Failing that they are those with just
-        its words, and failing that those with its words among others."""
+        """Match cells by number or date, else by exact words, else by containment."""
         within, above, below = 0, 0, 0
         if span := self._span(value):
             keys = [(row, key) for row, key in enumerate(self.keys) if key is not None]
@@ -82,7 +81,7 @@ class Column:
 
 
 class Table:
-    """Cells are text. A name that repeats in the header gets a number, as in "Score 2"."""
+    """A table of text cells. A repeated column name gets a number, as in "Score 2"."""
 
     def __init__(self, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
         if not (1 <= len(rows) <= MOST_ROWS and 1 <= len(header) <= MOST_COLUMNS):

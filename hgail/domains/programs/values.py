@@ -1,4 +1,4 @@
-"""What a piece of text stands for: its words, a number, a date. And when an answer is right."""
+"""Parsing of text into words, numbers and dates, and the comparison of answers."""
 
 import functools
 import math
@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
 Words: TypeAlias = tuple[str, ...]
-Span: TypeAlias = tuple[float, float]  # The first and the last point, on one scale.
-Result: TypeAlias = float | tuple[str, ...]  # Of a program: a number, or the texts of cells.
+Span: TypeAlias = tuple[float, float]  # An interval, as its first and last point.
+Result: TypeAlias = float | tuple[str, ...]  # A program returns a number, or the texts of cells.
 
 _MONTHS = "january february march april may june july august september october november december"
 MONTHS = _MONTHS.split()
@@ -32,11 +32,11 @@ _UNIT = re.compile(r" ?(?:%|[a-z]+)?")
 
 
 class Value(NamedTuple):
-    """A cell, or a phrase of a question."""
+    """A parsed cell or phrase of a question."""
 
     text: str
     words: Words
-    number: float | None  # The first in the text. A time, such as 2:37.5, is in seconds.
+    number: float | None  # The first number in the text. A time, such as 2:37.5, is in seconds.
     date: Span | None  # In years. "May 2010" spans a month, and "2010" a year.
 
 
@@ -49,10 +49,10 @@ def value_of(text: str) -> Value:
 
 
 def values_of(column: Sequence[str]) -> list[Value]:
-    """What one cell leaves open, as 01/02/2024 and 1.234 do, the rest of its column may settle."""
+    """Parse a column, using all its cells to resolve ambiguous ones such as 01/02/2024 or 1.234."""
     texts = list(column)
     dates = {row: found for row, x in enumerate(texts) if (found := _EITHER_ORDER.fullmatch(x))}
-    # Which of the first two numbers could be the month in every date.
+    # Find which of the first two numbers could be the month in every date.
     months = [place for place in (1, 2) if all(int(d[place]) <= 12 for d in dates.values())]
     if len(months) == 1:
         month, day = (1, 2) if months == [1] else (2, 1)
@@ -64,12 +64,12 @@ def values_of(column: Sequence[str]) -> list[Value]:
 
 
 def words_of(text: str) -> Words:
-    """In lower case, with no accents. A number, a time and an ISO date are one word each."""
+    """Tokenise in lower case without accents. A number, a time or an ISO date is one word."""
     return tuple(_WORD.findall(_plain(text)))
 
 
 def date_of(words: Words) -> Span | None:
-    """The span of a year, an ISO date, or a month's name with a day, a year or both."""
+    """Parse a year, an ISO date, or a month's name with a day, a year or both, as an interval."""
     year, month, day = 0, 0, 0
     if words and re.fullmatch(_ISO, words[0]):
         year, month, day = map(int, re.split("[-/]", words[0]))
@@ -85,14 +85,14 @@ def date_of(words: Words) -> Span | None:
             return None
     if not (month or (year and not day)):
         return None
-    # A year is 13 × 32 places, so that a month or a day of 0 comes before all that are given.
+    # A year has 13 × 32 positions, so that a missing month or day (0) sorts first.
     first, last = 32 * month + day, 32 * (month or 12) + (day or 31)
     return year + first / 416, year + last / 416
 
 
-@functools.lru_cache(1024)  # A search comes to the same few results again and again.
+@functools.lru_cache(1024)  # A search produces the same few results many times.
 def is_right(result: Result, answer: tuple[str, ...]) -> bool:
-    """Whether they hold the same things in any order, as text, as numbers or as dates."""
+    """Return whether the items match in any order, as text, as numbers or as dates."""
     if isinstance(result, float):
         return len(answer) == 1 and _close(result, _reading(answer[0]).amount)
     found = set(map(_reading, result))
@@ -106,9 +106,9 @@ def spelled(result: Result) -> tuple[str, ...]:
 
 
 class _Reading(NamedTuple):
-    text: str  # Without footnotes, a closing remark in brackets, quotes or a full stop.
-    number: float | None  # If the text is nothing else.
-    amount: float | None  # The same, but a unit may follow, as in "17 years".
+    text: str  # The text without footnotes, a trailing parenthesis, quotes or a full stop.
+    number: float | None  # It is set if the whole text is a number.
+    amount: float | None  # Like `number`, but a unit may follow, as in "17 years".
     date: Span | None
 
 

@@ -1,4 +1,4 @@
-"""Reading WikiTableQuestions (Pasupat and Liang, 2015), and other files in its layout."""
+"""The reader for WikiTableQuestions (Pasupat and Liang, 2015) and files in the same layout."""
 
 import csv
 import functools
@@ -20,10 +20,10 @@ _ESCAPED = {"n": "\n", "p": "|", "\\": "\\"}
 
 
 def read_split(path: Path, split: str, seed: int = 0) -> list[Question]:
-    """The questions of "train", "test" or "all", from the data set's folder or a file of them.
+    """Read the "train", "test" or "all" questions from the data set's folder or a question file.
 
-    The test is the folder's own, if it has one. Otherwise whole tables are held back, in an order
-    that follows from their names and `seed`, until they have a third of the questions.
+    The folder's test set is used if it has one. Otherwise whole tables are held out until they
+    cover a third of the questions, in an order given by their names and `seed`.
     """
     if path.is_dir():
         folder = path / "data" if (path / "data" / _TRAINING).exists() else path
@@ -48,7 +48,7 @@ def read_split(path: Path, split: str, seed: int = 0) -> list[Question]:
 
 
 def read_questions(path: Path) -> list[tuple[str, Question]]:
-    """Each with its table's path, which starts from the file's folder or from the one above."""
+    """Return (table path, question) pairs. Paths start at the file's folder or its parent."""
     content = read_text(path)
     lines = [(n, line) for n, line in enumerate(content.split("\n"), 1) if line.strip()]
     header = [name.strip().lower() for name in lines[0][1].split("\t")] if lines else []
@@ -72,7 +72,7 @@ def read_questions(path: Path) -> list[tuple[str, Question]]:
 
 
 def read_table(path: Path) -> Table:
-    """A CSV file under a header. A quote inside a cell follows a backslash, or is doubled."""
+    """Read a CSV file with a header. Quotes within a cell are backslash-escaped or doubled."""
     text = read_text(path)
     first = re.sub(r'"(?:[^"\\]|\\.)*"', "", text).lstrip("\n ").partition("\n")[0]
     delimiter = max(",;\t", key=first.count)

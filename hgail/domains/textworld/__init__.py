@@ -1,1 +1,1 @@
-"""Text games on TextWorld: the coin collector, and games of a user's own."""
+"""Text games on TextWorld: the coin collector, and a user's own games."""

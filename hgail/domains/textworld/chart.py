@@ -12,12 +12,13 @@ from hgail.domains.textworld.engine import Engine, Turn
 
 
 class Chart(NamedTuple):
+    """The interpreter's reply to every command in every room of a coin-collector game."""
     first: Turn
-    answers: dict[str, dict[str, Turn]]  # By the room's description, and then by the command.
+    answers: dict[str, dict[str, Turn]]  # Indexed by room description, then by command.
 
     @classmethod
     def explored(cls, engine: Engine, commands: Sequence[str]) -> Self:
-        """Try every command in every room."""
+        """Build the table by trying every command in every room."""
         chart = cls(turn := engine.reset(), {})
         while way := chart._way_to_the_untried(turn.description, commands):
             for command in way:
@@ -33,7 +34,7 @@ class Chart(NamedTuple):
         return cls(Turn(*first), answers)
 
     def _way_to_the_untried(self, start: str, commands: Sequence[str]) -> list[str]:
-        """The fewest commands of which the last is new to its room. Empty if none is left."""
+        """Return the shortest path that ends in an untried command, or [] if none is left."""
         ways: dict[str, list[str]] = {start: []}
         rooms = deque(ways)
         while rooms:
@@ -49,7 +50,7 @@ class Chart(NamedTuple):
 
 
 class ChartedGame:
-    """Plays as an `Engine` does."""
+    """Has the interface of `Engine`, but looks replies up in a transition table."""
 
     def __init__(self, chart: Chart) -> None:
         self._chart, self._turn = chart, chart.first

@@ -1,4 +1,7 @@
-"""Coin-collector games, made by TextWorld once for each level and seed, and kept on disk."""
+"""Coin-collector games, generated once per level and seed and cached on disk.
+
+They are deterministic and their only state is the room, so their transitions can be tabulated.
+"""
 
 import functools
 import json
@@ -42,7 +45,7 @@ def coin_game(level: int, seed: int) -> CoinGame:
 
 @functools.lru_cache(10_000)
 def _kept_in(cache: Path, level: int, seed: int) -> CoinGame:
-    """A game's folder gets its name only when it is whole. The lock saves making it twice."""
+    """Read the cached game, or generate it under a lock. Its folder appears only when complete."""
     folder = cache / f"textworld-{import_textworld().__version__}" / f"coins-{level}-{seed}"
     if game := _read(folder):
         return game
@@ -84,7 +87,7 @@ def _make(folder: Path, level: int, seed: int) -> CoinGame:
 
 @functools.cache
 def _announce(folder: Path) -> None:
-    print(f"making games as they are needed, and keeping them in {folder}", file=sys.stderr)
+    print(f"generating games as they are needed, and caching them in {folder}", file=sys.stderr)
 
 
 @functools.cache

@@ -1,4 +1,4 @@
-"""What can be typed in a game: a verb, and an object for each of its gaps."""
+"""The action space of a text game: a verb template, and an object for each of its placeholders."""
 
 import functools
 import itertools
@@ -40,7 +40,7 @@ COIN_COMMANDS = Commands(("go", "take"), ("north", "south", "east", "west", "coi
 
 
 def commands_for(stories: Sequence[Path], verbs: Any, objects: Any) -> Commands:
-    """The `verbs` and `objects` that were given, and where one was not, those of the games."""
+    """Return the given `verbs` and `objects`. Either one defaults to those of the games."""
     if verbs is None or objects is None:
         own = [_commands_of(story, times_of_change(story)) for story in stories]
         own = own or [COIN_COMMANDS]
@@ -60,13 +60,13 @@ def _commands_of(story: Path, changed: tuple[int, ...]) -> Commands:
     rules = story.with_suffix(".json")
     try:
         game = import_textworld().Game.load(str(rules))
-    except Exception as error:  # Missing, or damaged in any of the ways that its parsers report.
+    except Exception as error:  # The file is missing, or one of TextWorld's parsers failed.
         raise InputError(
             f"The commands of {story} are read from {rules.name}, which tw-make writes beside it, "
             f"but that failed: {error!r}. For a game that has none, give verbs and objects."
         ) from error
-    if game.metadata.get("desc") == "Coin Collector":  # So that trained agents can play it.
+    if game.metadata.get("desc") == "Coin Collector":  # Trained agents expect these commands.
         return COIN_COMMANDS
-    # The directions are spelled out in the templates, and are also among the entities.
+    # Directions appear literally in the templates, and are also among the entities.
     verbs = {re.sub(r"\{.*?\}|(?<=^go ).*", GAP, template) for template in game.command_templates}
     return Commands(tuple(sorted(verb for verb in verbs if GAP in verb)), tuple(game.entity_names))

@@ -1,4 +1,4 @@
-"""A game file, played by TextWorld's interpreter."""
+"""Z-machine story files, and TextWorld's interpreter for them."""
 
 from pathlib import Path
 from types import ModuleType
@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 from hgail.errors import InputError, import_extra
 
 _STORY_SUFFIXES = [f".z{version}" for version in range(3, 9)]
-_BYTES_IN_A_UNIT = {3: 2, 4: 4, 5: 4, 6: 8, 7: 8, 8: 8}  # Of a story's length, by its version.
+_BYTES_IN_A_UNIT = {3: 2, 4: 4, 5: 4, 6: 8, 7: 8, 8: 8}  # The header's length unit, by version.
 
 
 class Turn(NamedTuple):
-    """What a game says at its start, or after a command."""
+    """The game's output at the start of an episode or after a command."""
 
     description: str
     inventory: str
@@ -31,11 +31,11 @@ class Engine:
         textworld = import_textworld()
         wanted = ("description", "inventory", "objective", "score", "won", "lost")
         self._game = textworld.start(str(story), textworld.EnvInfos(**dict.fromkeys(wanted, True)))
-        self._game.seed(1)  # Otherwise the interpreter's dice follow the clock.
+        self._game.seed(1)  # Otherwise the interpreter seeds itself from the clock.
 
     def reset(self) -> Turn:
         first = _as_turn(self._game.reset())
-        # The opening is a banner, and then the quest and the description once more.
+        # The opening text is only a banner that repeats the quest and the description.
         return first._replace(feedback="") if first.description else first
 
     def step(self, command: str) -> Turn:
@@ -47,14 +47,14 @@ class Engine:
 
 def _as_turn(state: Any) -> Turn:
     texts = [(state.get(name) or "").strip() for name in ("description", "inventory", "objective")]
-    # The reply ends in the next prompt, with a status line that counts the moves.
+    # Drop the trailing prompt, whose status line counts the moves.
     feedback = state.feedback.rsplit("\n>", 1)[0].strip()
     won, lost = bool(state.get("won")), bool(state.get("lost"))
     return Turn._make([*texts, feedback, state.get("score") or 0, won, won or lost])
 
 
 def stories_at(name: str) -> list[Path]:
-    """A user's game, or all in a folder. Each is checked, since the interpreter would crash."""
+    """Return the game at `name`, or those in that folder. A damaged one would crash Jericho."""
     path = Path(name).expanduser()
     if path.is_dir():
         stories = sorted(file for file in path.iterdir() if file.suffix in _STORY_SUFFIXES)
@@ -71,7 +71,7 @@ def stories_at(name: str) -> list[Path]:
 
 
 def _require_whole_story(story: Path) -> None:
-    """The header of a Z-machine story gives its version, its length and the sum of its bytes."""
+    """Check a story file against the version, length and checksum in its header."""
     content = story.read_bytes()
     units, checksum = (int.from_bytes(content[at : at + 2]) for at in (0x1A, 0x1C))
     length = units * _BYTES_IN_A_UNIT.get(int.from_bytes(content[:1]), 0)

@@ -1,4 +1,4 @@
-"""`hgail/TextWorld-v0`."""
+"""`hgail/TextWorld-v0`: text games with token observations and verb-object actions."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -23,19 +23,14 @@ from hgail.domains.textworld.words import (
 from hgail.errors import InputError, require_among, require_whole
 
 _MOST_GAMES, _MOST_SEED = 100_000, 10**9
-# Beyond the reach of any training game's seed.
+# These are larger than the seed of any training game.
 _FIRST_UNSEEN_SEEDS = {"validation": 2 * _MOST_SEED, "test": 3 * _MOST_SEED}
 
 
 class TextWorld(gymnasium.Env):
-    """Each episode is one game, drawn from a set. A step pays the points that it scored.
+    """Each episode samples one game from a set. The reward is the change in the game's score.
 
-    level, seed, n_games: the coin-collector games of the "train" split have consecutive seeds.
-    split, n_unseen: the "validation" and "test" splits each hold so many other games.
-    game: a user's own game file, or a folder of them, in place of all that.
-    parts: what is told of each turn. history: of how many turns, the latest included.
-    verbs, objects: what commands are made of. By default, all that the games know.
-    live: put every command to the interpreter, even where its answer is on the game's chart.
+    docs/domains/textworld.md describes the arguments.
     """
 
     metadata = {"render_modes": ["ansi"], "render_fps": 2, "render_tells_episode": True}  # noqa: RUF012
@@ -88,11 +83,11 @@ class TextWorld(gymnasium.Env):
         return max(20, 10 * self.n_games)
 
     def evaluation_kwargs(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        """A run on many games is evaluated on unseen ones, and a run on one game on that game."""
+        """Evaluate on unseen games after training on many, and otherwise on the training game."""
         return {"split": "test"} if self._has_unseen else {}
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
-        """`options={"game": i}` plays the set's game i."""
+        """Sample a game, unless `options={"game": i}` selects game i of the set."""
         super().reset(seed=seed)
         index = (options or {}).get("game", self.np_random.integers(self.n_games))
         require_whole("The game's number", index, 0, self.n_games - 1)

@@ -1,4 +1,4 @@
-"""From what a game has said lately to the tokens that an agent sees."""
+"""Tokenisation of a game's recent output into observations."""
 
 import functools
 import itertools
@@ -12,17 +12,16 @@ from gymnasium import spaces
 
 from hgail.domains.textworld.engine import Turn
 
-# The entries of an observation that tell of its own turn, and the parts that each is made of.
+# The observation entries that describe the current turn, and the parts of each.
 ENTRIES = {"state": ("description", "inventory", "quest"), "event": ("previous_action", "feedback")}
 PARTS = (*ENTRIES["state"], *ENTRIES["event"])
 
-Texts = dict[str, str]  # One turn's, by their part.
+Texts = dict[str, str]  # The texts of one turn, by part.
 
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """A token for each part's name, then one for each word of the commands. All other words are
-    hashed into `shared` more, so unseen games need no new tokens."""
+    """Has a token for each part and each command word, and `n_hashed` more for all other words."""
 
     own: tuple[str, ...]
     shared: int
@@ -33,7 +32,7 @@ class Vocabulary:
         return spaces.Sequence(tokens, stack=True)
 
     def encode(self, texts: Iterable[tuple[str, str]]) -> np.ndarray:
-        """The tokens of `(part, text)` pairs, with each text behind its part's token."""
+        """Tokenise `(part, text)` pairs. Each text is preceded by the token of its part."""
         pieces = [_tokens(self, part, text) for part, text in texts if text]
         return np.concatenate(pieces) if pieces else np.zeros(0, np.int64)
 
@@ -43,7 +42,7 @@ def words_in(text: str) -> list[str]:
 
 
 def texts_of(turn: Turn, command: str, parts: Sequence[str]) -> Texts:
-    """The reply to a move is the new room's description, which is not told twice."""
+    """Return the turn's `parts`, removing the room description where the feedback repeats it."""
     told = turn._asdict() | {"previous_action": command}
     if "description" in parts:
         told["feedback"] = turn.feedback.replace(turn.description, "").strip()
@@ -51,8 +50,7 @@ def texts_of(turn: Turn, command: str, parts: Sequence[str]) -> Texts:
 
 
 def entries_of(recent: Sequence[Texts]) -> dict[str, list[tuple[str, str]]]:
-    """`recent` is newest first. In `history` it stays so, and a part of the state that is the same
-    as in the turn after it is left out."""
+    """Group `recent`, newest first, into entries. `history` omits state that has not changed."""
     now = recent[0]
     entries = {name: [(p, now[p]) for p in parts if p in now] for name, parts in ENTRIES.items()}
     entries["history"] = [

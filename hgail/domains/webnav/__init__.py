@@ -1,1 +1,1 @@
-"""Reaching a target article by following links."""
+"""Web navigation: reaching a target article by following links."""

@@ -1,4 +1,4 @@
-"""`hgail/WebNav-v0`."""
+"""`hgail/WebNav-v0`: navigation in a graph of articles, and a greedy baseline."""
 
 import functools
 from typing import Any
@@ -13,30 +13,24 @@ from hgail.domains.webnav.sources import Source, games_of, web_of
 from hgail.domains.webnav.web import FAR, RANK, SPLITS, Web
 from hgail.errors import InputError, require_among, require_number, require_whole
 
-STOP = 0  # The action, and its place among the candidates.
-# An article's description is these, and then the leading coordinates of its two vectors.
+STOP = 0  # The index of the stop action among the candidates.
+# An article's features are these, followed by the leading coordinates of its two embeddings.
 FEATURES = (
-    *("out_out", "out_in", "in_out", "in_in"),  # Cosines of its vectors with the target's.
+    *("out_out", "out_in", "in_out", "in_in"),  # Cosine similarities with the target.
     *("log_links_out", "log_links_in", "is_target", "was_visited", "is_stop"),
 )
 LEADS_TO_TARGET, IS_TARGET, WAS_VISITED, IS_STOP = map(
     FEATURES.index, ("out_in", "is_target", "was_visited", "is_stop")
 )
 _PAY = 10.0
-_MOST_GENERATED = 20_000  # Articles.
-_TRIES = 2000  # At drawing a start and a target that are the right distance apart.
+_MOST_GENERATED = 20_000  # The largest number of generated articles.
+_TRIES = 2000  # Attempts at sampling a start and a target at one of the required distances.
 
 
 class WebNav(gymnasium.Env):
-    """Stopping on the target pays 10, and anywhere else -10. After `max_clicks`, only STOP is left.
+    """The reward is 10 for stopping on the target, and -10 for stopping anywhere else.
 
-    data: Wikispeedia's folder or an edge list. Without it, a web of `n_articles` is generated.
-    split: whose targets to use. A run is evaluated on "test".
-    pairs: "games", those that people played, or "random". By default games, if there are any.
-    distances: how many links may lie between the start and the target.
-    beam_size: STOP, and the links that most seem to lead to the target, in random order.
-    shaping: pays this for each link nearer the target, from a potential that is 0 at the end.
-    oracle: follows a shortest path whatever is picked, and pays 1 for a pick that is on one.
+    docs/domains/webnav.md describes the arguments.
     """
 
     metadata = {"render_modes": ["ansi"], "render_fps": 2, "render_tells_episode": True}  # noqa: RUF012
@@ -91,7 +85,7 @@ class WebNav(gymnasium.Env):
         return self._observe(), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        """An index past the last candidate counts as STOP."""
+        """Follow the chosen link. An index past the last candidate counts as STOP."""
         action = action if action < len(self.beam) else STOP
         before, agreed = self._to_go(), False
         if self._oracle:
@@ -136,7 +130,7 @@ class WebNav(gymnasium.Env):
         articles = np.append(here, self.web.links[here]) if left else np.array([here])
         rows = self._described(articles)
         promise = rows[1:, LEADS_TO_TARGET] + 2 * (rows[1:, IS_TARGET] - rows[1:, WAS_VISITED])
-        if self._oracle and len(promise):  # There must be a gold link to follow.
+        if self._oracle and len(promise):  # The beam must include a link on a shortest path.
             links = self._links_to_go[articles[1:]]
             promise[np.argmax(np.where(links == links.min(), promise, -np.inf))] = np.inf
         best = 1 + np.argsort(-promise)[: self.beam_size - 1]
@@ -159,7 +153,7 @@ class WebNav(gymnasium.Env):
 
 
 def greedy(observation: dict[str, np.ndarray]) -> int:
-    """The baseline: stop on the target, or else take the link that most seems to lead there."""
+    """Stop on the target, and otherwise follow the link that is most similar to it."""
     rows = observation["candidates"]
     scores = rows[:, LEADS_TO_TARGET] + 9 * rows[:, IS_TARGET]
     return int(np.argmax(scores - 2 * rows[:, WAS_VISITED] - 3 * rows[:, IS_STOP]))
@@ -167,7 +161,7 @@ def greedy(observation: dict[str, np.ndarray]) -> int:
 
 @functools.lru_cache(2)
 def _descriptions(web: Web, embedding_size: int) -> np.ndarray:
-    """Each article's, with zeros for all that depends on the episode."""
+    """Return the features of every article, with zeros for those that depend on the episode."""
     n, first = len(web.names), FEATURES.index("log_links_out")
     rows = np.zeros((n, len(FEATURES)), np.float32)
     rows[:, first : first + 2] = np.log1p(web.degrees)

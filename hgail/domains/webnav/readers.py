@@ -14,7 +14,7 @@ Pairs = list[tuple[str, str]]
 
 
 def read_links(path: Path) -> Pairs:
-    """Each link's source and target: the first two columns, unless a header names others."""
+    """Return (source, target) pairs from the first two columns, or those that a header names."""
     if path.is_dir():
         if not (files := sorted(path.glob("links.tsv*"))):
             raise InputError(
@@ -31,7 +31,7 @@ def read_links(path: Path) -> Pairs:
 
 
 def read_games(folder: Path) -> Pairs:
-    """The start and the target of each of Wikispeedia's games, finished or not."""
+    """Return the start and target of each Wikispeedia game, whether or not it was finished."""
     games = []
     for path in sorted(folder.glob("paths_finished.tsv*")):
         walks = (row[-2].split(";") for row in _rows(path, 2))
@@ -44,7 +44,7 @@ def read_games(folder: Path) -> Pairs:
 
 
 def generated_links(n_articles: int, seed: int = 0) -> Pairs:
-    """Articles on a sphere of topics, which link mostly to near and to popular ones.
+    """Generate articles on a sphere of topics, which mostly link to nearby and popular articles.
 
     The median article has 19 links, as in Wikispeedia.
     """
@@ -60,7 +60,7 @@ def generated_links(n_articles: int, seed: int = 0) -> Pairs:
 
 
 def _rows(path: Path, least: int) -> list[list[str]]:
-    """Without blank lines and comments. The first row shows what separates the columns."""
+    """Parse a table, skipping blank lines and comments. The first row determines the separator."""
     lines = {
         number: line
         for number, line in enumerate(read_text(path).split("\n"), 1)

@@ -1,4 +1,4 @@
-"""A web and its games, made once and shared by every copy of the environment."""
+"""Link graphs from an edge list, Wikispeedia or a generator, cached across environment copies."""
 
 import functools
 from pathlib import Path
@@ -13,10 +13,10 @@ from hgail.errors import InputError
 
 
 class Source(NamedTuple):
-    """What a web is made from."""
+    """The cache key of a graph."""
 
     path: Path | None
-    version: Any  # The files' times of change, or the number of articles to generate.
+    version: Any  # The files' modification times, or the number of articles to generate.
 
     @classmethod
     def of(cls, data: str | None, n_articles: int) -> "Source":
@@ -33,7 +33,7 @@ def web_of(source: Source) -> Web:
 
 @functools.lru_cache(6)
 def games_of(source: Source, split: str, pairs: str | None) -> np.ndarray | None:
-    """`[games, 2]`, or None for random pairs."""
+    """Return the starts and targets `[games, 2]` of the split, or None to use random pairs."""
     has_games = source.path is not None and any(source.path.glob("paths_*finished.tsv*"))
     if pairs == "games" and not has_games:
         raise InputError("pairs is games, but data is not a folder with paths_unfinished.tsv.")

@@ -1,4 +1,4 @@
-"""A directed graph of articles, with an embedding of each."""
+"""A directed graph of articles, with a spectral embedding of each."""
 
 import functools
 import zlib
@@ -10,17 +10,15 @@ from hgail.domains.webnav.readers import Pairs
 from hgail.errors import InputError
 
 MOST_ARTICLES = 500_000
-FAR = 8  # Stands for this many links or more, or no way at all.
-SPLITS = {"train": range(3, 10), "validation": range(2, 3), "test": range(2)}  # Tenths.
+FAR = 8  # This distance stands for 8 or more links, and for unreachable articles.
+SPLITS = {"train": range(3, 10), "validation": range(2, 3), "test": range(2)}  # Hash buckets.
 RANK = 128
 _SPARE_RANK, _PASSES = 16, 6
 _CACHED_BYTES = 2**27
 
 
 class Web:
-    """`embeddings` is `[articles, 2, rank]`: a unit vector for the links that leave an article,
-    and one for those that arrive. They come from the spectrum of the graph alone.
-    """
+    """`embeddings` `[articles, 2, rank]` has unit vectors for outgoing and for incoming links."""
 
     def __init__(self, links: Pairs) -> None:
         self.names = sorted({name for link in links for name in link})
@@ -38,19 +36,19 @@ class Web:
         self._tenths = np.array([zlib.crc32(name.encode()) % 10 for name in self.names])
 
     def targets_of(self, split: str) -> np.ndarray:
-        """By a hash of the name, so that no two splits share a target, whatever the seed."""
+        """Return the split's targets. They are assigned by name hash, so splits are disjoint."""
         return np.flatnonzero(np.isin(self._tenths, SPLITS[split]))
 
     def affinities(self, articles: np.ndarray, target: int) -> np.ndarray:
-        """`[len(articles), 4]`: the cosines between their two vectors and the target's two."""
+        """Return the cosines `[len(articles), 4]` between their two embeddings and the target's."""
         vectors = self.embeddings[articles].reshape(-1, self.embeddings.shape[2])
         return (vectors @ self.embeddings[target].T).reshape(-1, 4)
 
     def __deepcopy__(self, memo: dict) -> "Web":
-        return self  # It never changes, so every copy of an environment shares it.
+        return self  # The graph is immutable, so all copies of an environment share it.
 
     def _distances_to(self, target: int) -> np.ndarray:
-        """From each article, in links."""
+        """Return the number of links from each article to `target`."""
         distances = np.full(len(self.names), FAR, np.int8)
         distances[target] = 0
         for distance in range(1, FAR):
@@ -60,7 +58,7 @@ class Web:
 
 
 def _embeddings(matrix: sparse.csr_array, degrees: np.ndarray) -> np.ndarray:
-    """The leading singular vectors of the degree-normalised links (Halko et al., 2011)."""
+    """Embed by a randomised SVD of the degree-normalised adjacency matrix (Halko et al., 2011)."""
     scales = 1 / np.sqrt(degrees + 1)
     matrix = sparse.diags_array(scales[:, 0]) @ matrix @ sparse.diags_array(scales[:, 1])
     basis = np.random.default_rng(0).standard_normal((len(degrees), RANK + _SPARE_RANK), "f")
@@ -68,6 +66,6 @@ def _embeddings(matrix: sparse.csr_array, degrees: np.ndarray) -> np.ndarray:
         basis = np.linalg.qr(matrix @ (matrix.T @ basis))[0]
     arriving, sizes, mixes = np.linalg.svd(matrix.T @ basis, full_matrices=False)
     vectors = (np.stack([basis @ mixes.T, arriving], 1) * np.sqrt(sizes))[..., :RANK]
-    vectors *= np.sign(vectors.sum((0, 1)))  # Which libraries would otherwise choose as they like.
+    vectors *= np.sign(vectors.sum((0, 1)))  # Fix the signs, which vary between libraries.
     lengths = np.linalg.norm(vectors, axis=2, keepdims=True)
     return np.where(degrees[..., None] > 0, vectors / (lengths + 1e-12), 0).astype(np.float32)

@@ -1,1 +1,1 @@
-"""Environments written as tensor functions. Their constants are NumPy arrays."""
+"""Environments written as tensor functions, whose constants are NumPy arrays."""

@@ -1,4 +1,4 @@
-"""The three circles of InfoGAIL (Li, Song and Ermon, 2017)."""
+"""The three-circles task of InfoGAIL (Li, Song and Ermon, 2017)."""
 
 import numpy as np
 from gymnasium.spaces import Box
@@ -10,7 +10,7 @@ from hgail.data.spec import EnvSpec
 from hgail.envs.compiled.plane import PlaneTask, Scenery
 from hgail.envs.protocol import Outcome
 
-# The circles touch at the origin, where all run to the right. A negative radius turns clockwise.
+# The circles touch at the origin, heading right. A negative radius means clockwise motion.
 RADII = np.array([1.0, 0.5, -0.5], np.float32)
 CENTRES = np.stack([np.zeros_like(RADII), RADII], 1)
 SPEED = 0.05
@@ -20,10 +20,10 @@ _TRACK_WIDTH = 0.1
 
 @part
 class Circles(PlaneTask):
-    """A point that moves at a constant speed in the direction of its action.
+    """A point moves at constant speed in the direction of its action.
 
-    It observes its last five positions, oldest first, and that is the state `[N, 10]`. A step pays
-    up to 1 for running along any of the circles.
+    The state and observation `[N, 10]` are its last five positions, oldest first. The reward is up
+    to 1 per step for moving along any of the circles.
     """
 
     spec = EnvSpec(Box(-np.inf, np.inf, (2 * _HISTORY,)), Box(-1, 1, (2,)), 128)
@@ -38,7 +38,7 @@ class Circles(PlaneTask):
     def step(self, state: Tensor, action: Tensor, key: Tensor) -> Outcome:
         heading = tf.math.l2_normalize(action, 1)
         position = state[:, -2:] + SPEED * heading
-        x, y = position[:, :1], position[:, 1:] - RADII  # From each centre: [N, 3].
+        x, y = position[:, :1], position[:, 1:] - RADII  # Relative to each centre: [N, 3].
         distance = tf.sqrt(tf.square(x) + tf.square(y))
         along = (x * heading[:, 1:] - y * heading[:, :1]) / (distance + 1e-6) * np.sign(RADII)
         nearness = tf.exp(-tf.square((distance - abs(RADII)) / _TRACK_WIDTH))
@@ -46,6 +46,6 @@ class Circles(PlaneTask):
         return Outcome(tf.concat([state[:, 2:], position], 1), reward, tf.zeros_like(reward, bool))
 
     def nearest_circle(self, observations: np.ndarray) -> np.ndarray:
-        """The circle that each of the paths `[..., T, 10]` stays closest to."""
+        """Return the index of the circle that each trajectory `[..., T, 10]` stays closest to."""
         offsets = self.position(observations)[..., None, :] - CENTRES
         return abs(np.linalg.norm(offsets, axis=-1) - abs(RADII)).mean(-2).argmin(-1)

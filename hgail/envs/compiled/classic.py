@@ -26,7 +26,7 @@ def _symmetric(*high: float) -> Box:
 
 @part
 class Pendulum:
-    """The state `[N, 2]` is the angle from upright, within ±π, and the angular speed."""
+    """The state `[N, 2]` is the angle from upright, within ±π, and the angular velocity."""
 
     spec = EnvSpec(_symmetric(1, 1, 8), _symmetric(2), 200)
 
@@ -45,14 +45,14 @@ class Pendulum:
         speed += (1.5 * gravity * tf.sin(angle) + 3.0 * torque) * dt
         speed = tf.clip_by_value(speed, -8.0, 8.0)
         angle += speed * dt
-        # Wrapped at each step, since float32 would lose the angle of a pendulum that spins.
+        # Wrap the angle at every step, or float32 would lose precision as the pendulum spins.
         angle -= 2 * math.pi * tf.floor(angle / (2 * math.pi) + 0.5)
         return Outcome(tf.stack([angle, speed], 1), -cost, tf.zeros(cost.shape, tf.bool))
 
 
 @part
 class CartPole:
-    """The state `[N, 4]` is the cart's position and speed, and the pole's angle and speed."""
+    """The state `[N, 4]` is the cart's position and velocity, and the pole's angle and velocity."""
 
     spec = EnvSpec(
         _symmetric(2 * _MOST_CART_OFFSET, np.inf, 2 * _MOST_POLE_ANGLE, np.inf), Discrete(2), 500
@@ -79,7 +79,7 @@ class CartPole:
 
 
 class _Valley:
-    """The state `[N, 2]` is the car's position and speed."""
+    """The dynamics of both mountain cars. The state `[N, 2]` is the position and velocity."""
 
     observation_space = _box([_LEFT_WALL, -_MOST_CAR_SPEED], [_RIGHT_WALL, _MOST_CAR_SPEED])
 
@@ -90,7 +90,7 @@ class _Valley:
         return state
 
     def drive(self, state: Tensor, push: Tensor, flag: float) -> tuple[Tensor, Tensor]:
-        """The next state, and whether the car has reached `flag`."""
+        """Return the next state, and whether the car has reached the position `flag`."""
         position, speed = tf.unstack(state, axis=1)
         speed += push - 0.0025 * tf.cos(3 * position)
         speed = tf.clip_by_value(speed, -_MOST_CAR_SPEED, _MOST_CAR_SPEED)

@@ -1,4 +1,4 @@
-"""The four rooms of Directed-Info GAIL (Sharma, Sharma, Rhinehart and Kitani, 2019)."""
+"""The four-rooms task of Directed-Info GAIL (Sharma, Sharma, Rhinehart and Kitani, 2019)."""
 
 from typing import NamedTuple
 
@@ -32,7 +32,7 @@ _PLAN = read_plan("""
 WALLS = _PLAN == "#"
 GOALS = np.concatenate([np.argwhere(digit == _PLAN) for digit in "0123"])
 
-# The dynamics are tables over the free cells.
+# The dynamics are lookup tables over the free cells.
 _CELLS = np.argwhere(~WALLS)
 _NUMBERS = np.full(WALLS.shape, -1, np.int32)
 _NUMBERS[~WALLS] = range(len(_CELLS))
@@ -49,10 +49,10 @@ class State(NamedTuple):
 
 @part
 class FourRooms(PlaneTask):
-    """A walk on a grid, observed as (x, y), from any free cell but a goal.
+    """A grid world, observed as (x, y). Episodes start in any free cell that is not a goal.
 
-    A move into a wall stays put. Reaching a goal other than the last one pays 1, so the return
-    counts visits.
+    Moving into a wall has no effect. The reward is 1 for reaching a goal other than the one visited
+    last, so the return is the number of visits.
     """
 
     spec = EnvSpec(Box(0, np.array(WALLS.shape, np.float32) - 1), Discrete(len(MOVES)), 50)

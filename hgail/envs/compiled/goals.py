@@ -1,4 +1,4 @@
-"""A point and four goals, of which the demonstrator's current one is hidden."""
+"""A point in a plane with four goals. The demonstrator's current goal is not observed."""
 
 import numpy as np
 from gymnasium.spaces import Box
@@ -14,16 +14,16 @@ from hgail.errors import InputError
 GOALS = 0.7 * np.array([(-1, -1), (1, -1), (-1, 1), (1, 1)], np.float32)
 REACH = 0.15
 SPEED = 0.1
-# Observations come in awkward units, as a real sensor's do.
+# Observations are badly scaled on purpose, as those of a real sensor would be.
 _OFFSET, _SCALE = np.array([(1000, -40), (200, 0.25)], np.float32)
 
 
 @part
 class Goals(PlaneTask):
-    """The action is a velocity, and the state `[N, 2]` a position within ±1.
+    """The action is a velocity, and the state `[N, 2]` is a position within ±1.
 
-    A step pays 1 within reach of any goal. `extra_actions` adds two action columns that do nothing,
-    for a demonstrator's idle joint and gripper.
+    The reward is 1 per step within reach of any goal. `extra_actions` adds two action dimensions
+    that have no effect, which stand for a demonstrator's idle joint and gripper.
     """
 
     extra_actions: bool = False

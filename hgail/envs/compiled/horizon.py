@@ -1,4 +1,4 @@
-"""A compiled environment under another time limit."""
+"""A wrapper that changes the time limit of a compiled environment."""
 
 from typing import Any
 

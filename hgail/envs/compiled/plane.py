@@ -1,4 +1,4 @@
-"""What the tasks in the plane share: floor plans, and pictures of them."""
+"""Floor plans and rendering for the two-dimensional tasks."""
 
 from collections import deque
 from dataclasses import dataclass, field
@@ -22,22 +22,22 @@ def _no_circles() -> np.ndarray:
 
 @dataclass(frozen=True)
 class Scenery:
-    """The background of a picture. `imshow(scenery.image(), extent=scenery.extent)` shows it."""
+    """The background of a task. Show it with `imshow(scenery.image(), extent=scenery.extent)`."""
 
     extent: tuple[float, float, float, float]  # Left, right, bottom and top.
     walls: np.ndarray | None = None  # [X, Y] bool. Cell (x, y) is the unit square centred there.
     goals: np.ndarray = field(default_factory=_no_circles)  # [G, 3]: x, y and radius.
-    tracks: np.ndarray = field(default_factory=_no_circles)  # Likewise, drawn as outlines.
+    tracks: np.ndarray = field(default_factory=_no_circles)  # Like `goals`, drawn as outlines.
 
     @classmethod
     def of_grid(cls, walls: np.ndarray, goals: np.ndarray) -> "Scenery":
         return cls((-0.5, walls.shape[0] - 0.5, -0.5, walls.shape[1] - 0.5), walls, goals)
 
     def image(self, agent: np.ndarray | None = None, height: int = 320) -> np.ndarray:
-        """`[height, width, 3]` uint8, with a dot at the position `agent`."""
+        """Render a `[height, width, 3]` uint8 image, with a dot at the position `agent`."""
         left, right, bottom, top = self.extent
         pixel = (top - bottom) / height
-        width = 2 * round((right - left) / pixel / 2)  # Video encoders want even sizes.
+        width = 2 * round((right - left) / pixel / 2)  # Video encoders require even sizes.
         x = left + (np.arange(width) + 0.5) * (right - left) / width
         y = top - (np.arange(height)[:, None] + 0.5) * pixel
         image = np.full((height, width, 3), _FLOOR, np.uint8)
@@ -53,12 +53,12 @@ class Scenery:
 
 
 class PlaneTask:
-    """A task whose paths can be drawn."""
+    """A two-dimensional task whose trajectories can be plotted."""
 
     scenery: Any
 
     def position(self, observations: np.ndarray) -> np.ndarray:
-        """`[..., 2]`, in the coordinates of `scenery`."""
+        """Return positions `[..., 2]` in the coordinates of `scenery`."""
         return np.asarray(observations)[..., -2:]
 
     def draw(self, observation: np.ndarray) -> np.ndarray:
@@ -66,12 +66,12 @@ class PlaneTask:
 
 
 def read_plan(plan: str) -> np.ndarray:
-    """A floor plan as characters `[X, Y]`, with y rising from its last line."""
+    """Parse a floor plan into characters `[X, Y]`. The last line has y = 0."""
     return np.array([list(line) for line in reversed(plan.split())]).T
 
 
 def steps_to(goal: np.ndarray, walls: np.ndarray) -> np.ndarray:
-    """`[X, Y]`, the fewest `MOVES` from each cell to the cell `goal`. Infinite in walls."""
+    """Return the shortest-path distance `[X, Y]` from each cell to `goal`, infinite in walls."""
     steps = np.full(walls.shape, np.inf)
     steps[tuple(goal)] = 0
     frontier = deque([goal])

@@ -1,4 +1,4 @@
-"""A maze with one reward, at its goal."""
+"""A maze with a sparse reward at its goal."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ from hgail.envs.compiled.plane import PlaneTask, Scenery, read_plan
 from hgail.envs.protocol import Outcome
 from hgail.errors import InputError
 
-# A quarter turn maps the maze on to itself, so its four corners are equally hard to reach.
+# The maze is symmetric under quarter turns, so its four corners are equally hard to reach.
 _PLAN = read_plan("""
     ###########
     #...#.....#
@@ -35,10 +35,10 @@ _START = np.argwhere(_PLAN == "S").astype(np.float32)
 
 @part
 class PointMaze(PlaneTask):
-    """The action is a velocity, and the state `[N, 2]` the position, which is observed.
+    """The action is a velocity, and the state and observation `[N, 2]` are the position.
 
-    The point slides along walls. Coming within reach of `goal`, an (x, y) that is not observed,
-    pays 1 and ends the episode.
+    The point slides along walls. Coming within reach of `goal`, an unobserved (x, y), gives a
+    reward of 1 and terminates the episode.
     """
 
     goal: Any = (9, 9)

@@ -1,4 +1,4 @@
-"""Slots stepped one after another in this process."""
+"""A vector environment that steps its environments sequentially in this process."""
 
 import random
 import warnings
@@ -20,12 +20,12 @@ from hgail.errors import InputError, RunError
 
 
 class LocalVector:
-    """Many environments draw from `np.random` itself. So each slot has a generator of its own that
-    stands in for the global one while the slot is built, reset or stepped: its episodes then follow
-    from its seed alone, whichever slots share its process.
+    """Steps each environment with its own random state.
 
-    The `random` module is seeded for all the slots, and put back on closing. Otherwise training
-    would repeat the same draws after each evaluation.
+    Many environments use the global `np.random`, so each one's generator replaces the global one
+    while it is built, reset or stepped. Its episodes then depend only on its own seed. The `random`
+    module is seeded once for all environments and restored on closing, or else training would
+    repeat the same draws after every evaluation.
     """
 
     def __init__(self, recipe: Recipe, spec: EnvSpec) -> None:
@@ -96,7 +96,7 @@ class LocalVector:
 
 
 class _Calling:
-    """Round calls into the slots: names what fails, and puts the global generator back."""
+    """A context that names the environment in its errors and restores the global generator."""
 
     def __init__(self, name: str, method: str) -> None:
         self._failure = f"The environment {name} failed in {method}"
@@ -111,8 +111,8 @@ class _Calling:
 
 
 def _split(space: Space, actions: Tree) -> list[Any]:
-    """`[N, ...]` actions as N values of the environment's own types, which it is free to alter."""
-    if type(space) is spaces.Box and space.dtype == np.float32:  # The usual case, at once.
+    """Split actions `[N, ...]` into N copies in the environment's own types."""
+    if type(space) is spaces.Box and space.dtype == np.float32:  # A fast path for the usual case.
         return list(np.array(actions, np.float32))
     if isinstance(space, spaces.Dict):
         columns = [_split(part, actions[key]) for key, part in space.items()]
@@ -127,7 +127,7 @@ def _split(space: Space, actions: Tree) -> list[Any]:
 
 
 def _seeded_reset(env: gymnasium.Env, seed: int) -> Any:
-    """Many a `reset` takes the seed, and forgets to hand it to `super().reset`."""
+    """Reset `env` after seeding `np_random`, in case its `reset` does not call `super().reset`."""
     if isinstance(env.unwrapped.np_random, np.random.Generator):
         gymnasium.Env.reset(env.unwrapped, seed=seed)
     return env.reset(seed=seed)
@@ -139,7 +139,7 @@ def _check_reset(name: str, space: Space, returned: Any) -> None:
             f"The reset of {name} takes a seed, as in Gymnasium, so it must return "
             f"(observation, info), but it returned {returned!r:.100}."
         )
-    if varies_in_size(space):  # Padding checks these.
+    if varies_in_size(space):  # These observations are checked when they are padded.
         return
     declared = map_space(lambda leaf: list(leaf.shape), space)
     try:

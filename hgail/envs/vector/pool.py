@@ -1,4 +1,4 @@
-"""Slots stepped in C++ by envpool."""
+"""A vector environment backed by envpool's C++ simulators."""
 
 import importlib
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from hgail.data.spec import EnvSpec
 from hgail.data.tree import Tree
 from hgail.envs.vector import Transition
 
-# The tests compare each of these with Gymnasium's, step by step.
+# The tests compare each of these with its Gymnasium version, step by step.
 SAME_AS_GYMNASIUM = tuple(
     f"{name}-{version}"
     for name in ("HalfCheetah", "Hopper", "InvertedPendulum", "Swimmer", "Walker2d")
@@ -20,7 +20,7 @@ _NEVER = 2**31 - 1
 
 
 def matches(gymnasium_spec: Any) -> bool:
-    """Whether envpool has the environment that this registration makes."""
+    """Return whether envpool implements the environment of this Gymnasium registration."""
     if gymnasium_spec is None or gymnasium_spec.id not in SAME_AS_GYMNASIUM:
         return False
     name, version = gymnasium_spec.id.split("-")
@@ -38,7 +38,7 @@ def is_installed() -> bool:
 
 
 class PoolVector:
-    """The time limit is counted here, since envpool hides an ending that falls on its own."""
+    """Counts the time limit itself, since envpool hides a termination on the last allowed step."""
 
     def __init__(self, env_id: str, spec: EnvSpec, threads: int) -> None:
         self._id, self._horizon, self._threads = env_id, spec.horizon or _NEVER, threads
@@ -48,7 +48,7 @@ class PoolVector:
     def reset(self, seeds: Sequence[int]) -> Tree:
         import envpool
 
-        self.close()  # A pool takes its seeds only when it is made.
+        self.close()  # A pool can only be seeded when it is created.
         self._pool = envpool.make_gymnasium(
             self._id,
             num_envs=len(seeds),
@@ -65,7 +65,7 @@ class PoolVector:
         truncated = self._steps >= self._horizon
         observations = following.astype(np.float32)
         ended = np.flatnonzero(terminated | truncated).astype(np.int32)
-        if ended.size:  # Left alone, envpool would spend the next step on this.
+        if ended.size:  # Reset now, or envpool would use the next step to do so.
             observations[ended] = self._pool.reset(ended)[0]
             self._steps[ended] = 0
         return Transition(

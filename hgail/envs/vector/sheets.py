@@ -18,7 +18,7 @@ def sheets_for(space: Space) -> "ArraySheets | ListSheets":
 
 
 class ArraySheets:
-    """Observations of one shape go straight into their arrays."""
+    """Writes observations of a fixed shape directly into arrays `[N, ...]`."""
 
     def __init__(self, space: Space) -> None:
         self.write = _writer(space)
@@ -35,7 +35,7 @@ class ArraySheets:
 
 
 class ListSheets:
-    """Those of varying size are padded together. Capacities only grow, so compiling soon ends."""
+    """Pads observations of varying size. Capacities only grow, which bounds recompilation."""
 
     def __init__(self, space: Space) -> None:
         self._space, self._widest = space, zeros(space, 0)
@@ -54,7 +54,7 @@ class ListSheets:
 
 
 def _writer(space: Space) -> Callable[[Tree, int, Any], None]:
-    """A function that copies one observation into a row of a batch."""
+    """Return a function that copies one observation into a row of a batch."""
     if not isinstance(space, spaces.Dict | spaces.Tuple):
         return operator.setitem
     parts = space.items() if isinstance(space, spaces.Dict) else enumerate(space)

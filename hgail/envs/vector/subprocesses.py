@@ -1,4 +1,4 @@
-"""Slots shared among a few processes, of which this is one."""
+"""A vector environment that divides its environments between this process and workers."""
 
 import itertools
 import pickle
@@ -21,7 +21,7 @@ from hgail.processes import Process
 
 
 class SubprocessVector:
-    """Raises `InputError` unless the workers can make the environment that gave `trial`."""
+    """Raises `InputError` unless the workers can reproduce the environment's `trial`."""
 
     def __init__(self, recipe: Recipe, spec: EnvSpec, n: int, processes: int, trial: Trial) -> None:
         edges = [n * index // processes for index in range(processes + 1)]
@@ -54,7 +54,7 @@ class SubprocessVector:
         for worker in self._workers:
             worker.send(message)
         digests = {worker.receive() for worker in self._workers}
-        # An environment that differs even from itself is no worse off in a subprocess.
+        # A mismatch only matters if the environment is reproducible within this process.
         if digests - {trial.digest} and run_trial(recipe, spec).digest == trial.digest:
             raise RunError("it behaves differently there, as if changed after it was made")
 
@@ -89,5 +89,5 @@ class _Worker:
 
 
 def _stop(process: Process) -> None:
-    process.stdout.close()  # It may be waiting to write a reply that nobody will read.
+    process.stdout.close()  # The worker may be blocked on a reply that will never be read.
     process.stop()

@@ -1,4 +1,4 @@
-"""A few seeded steps on a spare copy of an environment, to learn how it is best stepped."""
+"""A short seeded rollout that measures an environment, to choose how to vectorise it."""
 
 import copy
 import hashlib
@@ -19,9 +19,9 @@ _STEPS = 12
 
 
 class Trial(NamedTuple):
-    seconds: float  # Of the median step.
-    digest: bytes  # Of all that the steps returned.
-    shares_randomness: bool  # It drew from the `random` module, as would its neighbours.
+    seconds: float  # The median duration of a step.
+    digest: bytes  # A hash of everything that the steps returned.
+    shares_randomness: bool  # Whether it uses the `random` module, which a process shares.
 
 
 def run_trial(recipe: Recipe, spec: EnvSpec) -> Trial:
@@ -32,7 +32,7 @@ def run_trial(recipe: Recipe, spec: EnvSpec) -> Trial:
     with closing(LocalVector(recipe, spec)) as vector:
         observations = vector.reset([0])
         for _ in range(_STEPS):
-            if dead_end(choices, observations):  # The rollout will report it.
+            if dead_end(choices, observations):  # The training rollout reports this error.
                 break
             actions = made_legal(choices, observations, stack([as_arrays(space, space.sample())]))
             start = time.perf_counter()

@@ -1,4 +1,4 @@
-"""The program of a subprocess: it serves a `LocalVector` over its standard input and output."""
+"""The worker process, which serves a `LocalVector` over its standard input and output."""
 
 import os
 import pickle
@@ -23,10 +23,10 @@ def send(pipe: IO[bytes], message: Any) -> None:
 
 
 def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
-    """Answer the recipe with a trial's digest, and then each `(method, argument)` in turn."""
+    """Reply to the recipe with a trial's digest, then handle `(method, argument)` requests."""
     registrations, pickled = pickle.load(requests)
     try:
-        with warnings.catch_warnings(action="ignore"):  # The parent showed them.
+        with warnings.catch_warnings(action="ignore"):  # The parent has already shown them.
             adopt_registrations(registrations)
             recipe, spec = pickle.loads(pickled)
             digest = run_trial(recipe, spec).digest
@@ -47,7 +47,7 @@ def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
 
 
 def _follow(parent: int) -> None:
-    """A closed pipe goes unnoticed in a step that hangs, so watch the parent too."""
+    """Exit when the parent does, since a step that hangs would not notice the closed pipe."""
     while os.getppid() == parent:
         time.sleep(0.5)
     os._exit(1)

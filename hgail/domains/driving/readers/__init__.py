@@ -1,4 +1,4 @@
-"""Recordings of traffic: NGSIM's tables and CommonRoad's scenes, gzipped or not."""
+"""Readers for NGSIM tables and CommonRoad scenes, which may be gzipped."""
 
 import functools
 from pathlib import Path
@@ -12,9 +12,9 @@ _SUFFIXES = (".xml", ".csv", ".txt", ".tsv")
 
 
 def read_scenes(data: str, roadway: str | None = None, site: str | None = None) -> list[Scene]:
-    """The scenes of a file, or of a folder's files in the order of their names.
+    """Read the scenes of a file, or of a folder's files in name order.
 
-    `roadway` is a file of lane centre lines, and `site` one `Location` of NGSIM's full export.
+    `roadway` is a file of lane centre lines, and `site` is one `Location` of NGSIM's full export.
     """
     if _kind(Path(data)) in (".h5", ".hdf5"):
         raise InputError(
@@ -32,11 +32,11 @@ def read_scenes(data: str, roadway: str | None = None, site: str | None = None) 
     for file in files:
         scenes += _read(file, lines, site, times_of_change(file, lines or file))
     if not scenes:
-        raise InputError(f"{path} has no vehicle that is followed for half a second or more.")
+        raise InputError(f"{path} has no vehicle that is tracked for half a second or more.")
     return scenes
 
 
-@functools.lru_cache(maxsize=32)  # A run makes its environment more than once.
+@functools.lru_cache(maxsize=32)  # A run builds its environment more than once.
 def _read(
     file: Path, roadway: Path | None, site: str | None, changed: tuple[int, ...]
 ) -> list[Scene]:

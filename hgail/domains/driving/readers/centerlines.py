@@ -11,7 +11,7 @@ FOOT = 0.3048
 
 
 def read(stream: IO[bytes]) -> list[np.ndarray]:
-    """Each lane as `[P, 3]` in metres: x, y and half its width."""
+    """Read NGSIM.jl's centre lines, given in feet, as `[P, 3]` in metres: x, y and half width."""
     head, *blocks = " ".join(stream.read().decode("utf-8-sig").split()).split(" CENTERLINE ")
     if not blocks or head != f"CENTERLINES {len(blocks)}":
         raise InputError(

@@ -1,4 +1,4 @@
-"""CommonRoad's XML scenes, of 2018b and 2020a: lanelets, and the vehicles that move on them."""
+"""The reader for CommonRoad XML scenes (2018b and 2020a), which contain lanelets and vehicles."""
 
 import math
 from typing import IO
@@ -37,7 +37,7 @@ def read(stream: IO[bytes]) -> list[Scene]:
 
 
 def _lane(lanelet: ElementTree.Element) -> np.ndarray:
-    """`[P, 3]`: the centre line, and half the width."""
+    """Return the lanelet's centre line and half width, `[P, 3]`."""
     left, right = (
         np.array([_numbers(point, lanelet, "x", "y") for point in lanelet.findall(f"{side}/point")])
         for side in ("leftBound", "rightBound")

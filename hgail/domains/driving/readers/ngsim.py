@@ -1,4 +1,4 @@
-"""NGSIM's trajectory tables, in feet: the text files with no header, and the CSV export."""
+"""Readers for NGSIM's trajectory tables (headerless text or CSV) and its lane centre lines."""
 
 import csv
 import io
@@ -14,22 +14,22 @@ from hgail.domains.driving.roads import LANE_WIDTH, Road, straightened
 from hgail.domains.driving.scenes import DT, LONGEST_GAP, Scene, scenes_of
 from hgail.errors import InputError
 
-MOST_ROWS = 6_000_000  # Enough for any one site.
-# The columns that are used, at their places in a file with no header.
+MOST_ROWS = 6_000_000  # This is enough for any one site.
+# The columns that are used, with their indices in a headerless file.
 _PLACES = {
     "Vehicle_ID": 0, "Frame_ID": 1, "Global_Time": 3, "Local_X": 4, "Local_Y": 5, "Global_X": 6,
     "Global_Y": 7, "v_Length": 8, "v_Width": 9, "v_Class": 10, "Lane_ID": 13,
 }  # fmt: skip
 _NAMES = {name.lower().replace("_", ""): name for name in (*_PLACES, "Location")}
-_WIDTHS_WITH_NO_HEADER = (18, 24)  # Of the freeways' files, and of the streets'.
-# Length and width in feet, for a file that gives none: a motorcycle, a car and a truck.
+_WIDTHS_WITH_NO_HEADER = (18, 24)  # The column counts of the freeway and the street files.
+# Default length and width in feet of a motorcycle, a car and a truck.
 _SIZES = np.array([(7.5, 3.0), (15.0, 6.0), (35.0, 8.5)])
-_FIRST_LINES, _LONGEST_LINE = 50, 10_000  # What is read to learn the layout.
+_FIRST_LINES, _LONGEST_LINE = 50, 10_000  # This much is read to detect the layout.
 _OFF_THE_MAP = 50.0  # Metres.
 
 
 def read(stream: IO[bytes], lanes: list[np.ndarray] | None, site: str | None) -> list[Scene]:
-    """A scene for each site, period and direction. `lanes` are in the frame of `Global_X`."""
+    """Return a scene per site, period and direction. `lanes` use the coordinates of `Global_X`."""
     needed = ["Vehicle_ID", "Frame_ID", *(["Global_X", "Global_Y"] if lanes else ["Local_Y"])]
     if site:
         needed.append("Location")
@@ -43,7 +43,7 @@ def read(stream: IO[bytes], lanes: list[np.ndarray] | None, site: str | None) ->
 
 
 def _table(text: IO[str], needed: list[str], site: str | None) -> pd.DataFrame:
-    """The columns that are used, as numbers, indexed by their line in the file."""
+    """Read the columns that are used as numbers, indexed by line number."""
     columns, settings = _layout([text.readline(_LONGEST_LINE) for _ in range(_FIRST_LINES)])
     if missing := [name for name in needed if name not in columns.values()]:
         raise InputError(f"it has no column {' and no '.join(missing)}.")
@@ -67,7 +67,7 @@ def _table(text: IO[str], needed: list[str], site: str | None) -> pd.DataFrame:
 
 
 def _layout(lines: list[str]) -> tuple[dict[int, str], dict[str, Any]]:
-    """The names of the columns by their places, and how pandas is to read the rows."""
+    """Return the column names by index, and the settings for `pandas.read_csv`."""
     for number, line in enumerate(lines):  # noqa: B007
         separator, cells = _cells(line)
         names = (_NAMES.get(re.sub(r"[^a-z]", "", cell.lower())) for cell in cells)
@@ -90,7 +90,7 @@ def _layout(lines: list[str]) -> tuple[dict[int, str], dict[str, Any]]:
     return columns, {
         "sep": separator,
         "skiprows": number + is_header,
-        "names": range(len(cells) + 1),  # One more, to catch rows that are too long.
+        "names": range(len(cells) + 1),  # The extra column detects rows that are too long.
         "index_col": False,
         "skip_blank_lines": False,
         "skipinitialspace": True,
@@ -100,7 +100,7 @@ def _layout(lines: list[str]) -> tuple[dict[int, str], dict[str, Any]]:
 
 
 def _cells(line: str) -> tuple[str, list[str]]:
-    """What separates the cells, as pandas takes it, and the cells without empty ones at the end."""
+    """Return the line's separator for pandas, and its cells without trailing empty ones."""
     separator = max(",;\t|", key=line.count)
     if separator not in line:
         return r"\s+", line.split()
@@ -108,7 +108,7 @@ def _cells(line: str) -> tuple[str, list[str]]:
 
 
 def _rows_of_data(piece: pd.DataFrame, columns: dict[int, str]) -> pd.DataFrame:
-    """Without empty lines, comments, and the headers of files that were joined."""
+    """Drop empty lines, comments, and the repeated headers of concatenated files."""
     piece = piece.dropna(how="all")
     if not pd.api.types.is_numeric_dtype(piece[0]):
         piece = piece[~piece[0].astype(str).str.match(r"\W*vehicle.?id|\s*#", case=False)]
@@ -130,7 +130,7 @@ def _numbers(column: pd.Series, settings: dict[str, Any]) -> pd.Series:
 
 
 def _with_clock(rows: pd.DataFrame) -> pd.DataFrame:
-    """Add `seconds` and `period`. Frames and ids start again in each period of a recording."""
+    """Add `seconds` and `period` columns. Frames and ids restart in each period of a recording."""
     by_frame = rows.assign(seconds=rows.Frame_ID * DT, period=0)
     if "Global_Time" not in rows:
         return by_frame
@@ -143,7 +143,7 @@ def _with_clock(rows: pd.DataFrame) -> pd.DataFrame:
             f"Global_Time rises by {milliseconds:,.0f} from one frame to the next. It must be in "
             "milliseconds, with at least one record a second."
         )
-    if milliseconds > 1000 * DT:  # It was thinned, and its frames were numbered anew.
+    if milliseconds > 1000 * DT:  # The file was subsampled and its frames renumbered.
         return rows.assign(seconds=(rows.Global_Time - rows.Global_Time.min()) / 1000, period=0)
     if milliseconds == 1000 * DT:
         return by_frame.assign(period=rows.Global_Time - milliseconds * rows.Frame_ID)
@@ -177,7 +177,7 @@ def _scenes(rows: pd.DataFrame, lanes: list[np.ndarray] | None) -> list[Scene]:
 
 
 def _on_local_axes(rows: pd.DataFrame) -> tuple[Road, np.ndarray]:
-    """`Local_Y` runs along the road, and `Local_X` to the right from its left edge."""
+    """Use `Local_Y` along the road, and `Local_X` to the right of the road's left edge."""
     lane_ids = rows.get("Lane_ID", pd.Series(1, rows.index)).to_numpy()
     if "Local_X" in rows:
         right = FOOT * rows.Local_X.to_numpy()
