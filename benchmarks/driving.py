@@ -20,7 +20,7 @@ from hgail.domains.driving.environment import driving
 use_threads(1)
 driving(sys.argv[1], "all").demonstrations()
 """
-SLOTS, STEPS, BATCHES = 256, 50, 20
+N_ENVS, STEPS, BATCHES = 256, 50, 20
 
 Row = tuple[str, float, str]
 
@@ -60,7 +60,7 @@ def driving(data: str | None, agents: int | str) -> Row:
     env = hgail.make_env("hgail/Driving-v0", {"data": data, "agents": agents, "split": "all"})
     levels = hgail.build_hierarchy(hgail.parse_args(["--method", "trpo"]), env)
     weights = weights_of(initial_state(levels, init_normalizer(env.env_spec), 0))
-    batches = endless_batches(make_sampler(env, stack_of(levels), SLOTS, STEPS), weights, 0)
+    batches = endless_batches(make_sampler(env, stack_of(levels), N_ENVS, STEPS), weights, 0)
     next(batches)
     started = time.process_time()
     steps = sum(int(to_numpy(next(batches).valid).sum()) for _ in range(BATCHES))

@@ -21,7 +21,7 @@ from stress_tasks import (
     OBSERVATIONS,
     TINY,
     Anything,
-    compile_hastily,
+    disable_optimization,
     exercise,
     record,
 )
@@ -51,15 +51,19 @@ class Combination(NamedTuple):
         return not points_at_nothing and (method.layered == (self.levels > 1) or not method.learns)
 
 
-def covering(combinations: list[Combination], pairs: set) -> list[Combination]:
+def greedy_cover(combinations: list[Combination], pairs: set) -> list[Combination]:
     """Return a small subset that covers all `pairs`, as the best of several greedy attempts."""
-    held = {combination: combination.pairs for combination in combinations}
+    pairs_of = {combination: combination.pairs for combination in combinations}
 
     def attempt(seed: int) -> list[Combination]:
-        order, left, chosen = random.Random(seed).sample(combinations, len(held)), set(pairs), []
+        order, left, chosen = (
+            random.Random(seed).sample(combinations, len(pairs_of)),
+            set(pairs),
+            [],
+        )
         while left:
-            chosen.append(max(order, key=lambda combination: len(held[combination] & left)))
-            left -= held[chosen[-1]]
+            chosen.append(max(order, key=lambda combination: len(pairs_of[combination] & left)))
+            left -= pairs_of[chosen[-1]]
         return chosen
 
     return min(map(attempt, range(20)), key=len)
@@ -75,7 +79,7 @@ def plan(full: bool) -> list[Combination]:
     real = [c for c in every if c.is_possible and (c.levels == 1 or METHODS[c.method].learns)]
     trained = set().union(*(c.pairs for c in real))
     others = set().union(*(c.pairs for c in every)) - trained
-    return sorted(covering(real, trained) + covering(every, others), key=every.index)
+    return sorted(greedy_cover(real, trained) + greedy_cover(every, others), key=every.index)
 
 
 def outcome_of(combination: Combination, folder: str) -> tuple[str, str]:
@@ -103,7 +107,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=Path("results/combinations.csv"))
     parser.add_argument("--again", action="store_true", help="keep none of the table's rows")
     args = parser.parse_args()
-    compile_hastily()
+    disable_optimization()
 
     rows = {}
     if args.out.exists() and not args.again:

@@ -1,7 +1,7 @@
 """Compares a flat policy, a hierarchy and a random policy on the conversation task."""
 
 import numpy as np
-from domains_scoring import flags_of, floor, scored, write_table
+from domains_scoring import make_parser, random_baseline, train_and_score, write_table
 
 import hgail
 from hgail.data.tree import concatenate
@@ -18,9 +18,11 @@ def skill_matches_talking(run):
     return max(share, 1 - share)
 
 
-args, rows = flags_of(__doc__).parse_args(), []
+args, rows = make_parser(__doc__).parse_args(), []
 for seed in range(args.seeds):
-    rows.append({"method": "trpo"} | scored(args, "conversation.args", EPISODES, seed=seed)[1])
-    run, row = scored(args, "conversation_hrl.args", EPISODES, seed=seed)
+    rows.append(
+        {"method": "trpo"} | train_and_score(args, "conversation.args", EPISODES, seed=seed)[1]
+    )
+    run, row = train_and_score(args, "conversation_hrl.args", EPISODES, seed=seed)
     rows.append({"method": "hrl", **row, "skill_matches_talking": skill_matches_talking(run)})
-write_table(args, "conversation", [*rows, floor(args, "conversation.args", EPISODES)])
+write_table(args, "conversation", [*rows, random_baseline(args, "conversation.args", EPISODES)])

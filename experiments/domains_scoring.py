@@ -11,7 +11,7 @@ import hgail
 CONFIGS = Path(__file__).parent / "configs"
 
 
-def flags_of(description: str) -> argparse.ArgumentParser:
+def make_parser(description: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--seeds", type=int, default=3, help="how many seeds")
     parser.add_argument("--out", type=Path, default=Path("results"), help="for the table")
@@ -24,7 +24,7 @@ def write_table(args: argparse.Namespace, name: str, rows: list[dict]) -> None:
     pd.DataFrame(rows).to_csv(args.out / f"{name}.csv", index=False, float_format="%.4g")
 
 
-def scored(args: argparse.Namespace, config: str, episodes: int, **options) -> tuple:
+def train_and_score(args: argparse.Namespace, config: str, episodes: int, **options) -> tuple:
     """Train from a flag file. Return the run, and its evaluation scores and CPU time."""
     flags, started = hgail.parse_args([f"@{CONFIGS / config}"]), time.process_time()
     options["env_kwargs"] = flags.env_kwargs | options.get("env_kwargs", {})
@@ -35,6 +35,6 @@ def scored(args: argparse.Namespace, config: str, episodes: int, **options) -> t
     return run, row
 
 
-def floor(args: argparse.Namespace, config: str, episodes: int, **options) -> dict:
-    _, row = scored(args, config, episodes, method="random", n_itr=0, **options)
+def random_baseline(args: argparse.Namespace, config: str, episodes: int, **options) -> dict:
+    _, row = train_and_score(args, config, episodes, method="random", n_itr=0, **options)
     return {"method": "random"} | row

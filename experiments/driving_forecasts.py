@@ -25,7 +25,7 @@ REWARDS = {
 }
 CASES = {
     "headline": [("hgail", "critic, penalty, tracking")],
-    "all": [(method, paid) for method in ("hgail", "gail", "infogail") for paid in REWARDS],
+    "all": [(method, rewards) for method in ("hgail", "gail", "infogail") for rewards in REWARDS],
 }
 # Cloning alone does best with every demonstrated step, and few passes.
 CLONING = ["--method", "bc", "--n_itr", "0", "--demo_subsample", "1", "--bc_epochs", "3"]

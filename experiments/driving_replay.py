@@ -10,7 +10,7 @@ from hgail.data.tree import take
 from hgail.domains.driving.motion import move
 from hgail.domains.driving.readers import read_scenes
 from hgail.domains.driving.scenes import ages, bounds_of
-from hgail.domains.driving.tracks import derive_actions, smoothed
+from hgail.domains.driving.tracks import derive_actions, smooth_positions
 
 STEPS = 50
 
@@ -20,7 +20,7 @@ def replay(data: Path) -> dict:
     scenes = read_scenes(str(data))
     lengths = np.concatenate([bounds_of(scene.track)[1] for scene in scenes])
     recorded = np.concatenate([scene.position for scene in scenes])
-    smooth = smoothed(recorded, lengths)
+    smooth = smooth_positions(recorded, lengths)
     pose, actions = derive_actions(smooth, lengths)
     left, worst = np.repeat(lengths, lengths) - 1 - ages(lengths), np.zeros(len(smooth))
     starts = np.arange(len(smooth))

@@ -7,7 +7,7 @@ import traceback
 from pathlib import Path
 
 import pandas as pd
-from stress_tasks import TINY, Vectors, compile_hastily, exercise, record
+from stress_tasks import TINY, Vectors, disable_optimization, exercise, record
 
 import hgail
 
@@ -26,7 +26,7 @@ CASES = {
 }
 
 
-def tried(method: str, settings: dict, recording: dict, flags: dict) -> dict:
+def run_case(method: str, settings: dict, recording: dict, flags: dict) -> dict:
     options = TINY | {"scheduler_k": 2, "env": Vectors, "env_kwargs": settings} | flags
     if method == "hgail":
         options["demonstrations"] = record(Vectors(**settings), **recording)
@@ -47,14 +47,14 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--out", type=Path, default=Path("results/edges.csv"))
 parser.add_argument("--cases", nargs="+", choices=CASES, default=CASES, metavar="CASE")
 args = parser.parse_args()
-compile_hastily()
+disable_optimization()
 
 rows = []
 for name in args.cases:
     methods, *differences = CASES[name]
     for method in methods:
         started = time.process_time()
-        rows.append({"case": name, "method": method} | tried(method, *differences))
+        rows.append({"case": name, "method": method} | run_case(method, *differences))
         rows[-1]["cpu_seconds"] = round(time.process_time() - started, 1)
         print(*rows[-1].values(), flush=True)
         pd.DataFrame(rows).to_csv(args.out, index=False, float_format="%g")

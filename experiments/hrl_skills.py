@@ -4,7 +4,7 @@ python experiments/hrl_skills.py --out results
 """
 
 import numpy as np
-from hrl_tasks import MAZE, parser_for, trained
+from hrl_tasks import MAZE, parser_for, train_or_reuse
 
 import hgail
 from hgail.envs.compiled.point_maze import WALLS, PointMaze
@@ -15,7 +15,7 @@ STAGES = {"warm_start": "After pre-training", "latest": "After learning the task
 
 def main() -> None:
     args = parser_for(__doc__).parse_args()
-    run = trained(args.exp_dir / "tasks", MAZE, "hrl", args.seeds[0])
+    run = train_or_reuse(args.exp_dir / "tasks", MAZE, "hrl", args.seeds[0])
     scenery, cells = PointMaze().scenery, np.argwhere(~WALLS).astype(np.float32)
     with canvas(args.out / "hrl_skills.png", (8.6, 4.0)) as figure:
         for axes, (checkpoint, title) in zip(figure.subplots(1, 2), STAGES.items(), strict=True):

@@ -19,7 +19,7 @@ WITH_GOALS = ["MountainCarContinuous-v0", "MountainCar-v0", MAZE]
 SEEDS = [10, 11, 12, 13, 14]  # The defaults were tuned on other seeds.
 
 
-def trained(exp_dir: Path, env: str, method: str, seed: int, **options: object) -> Run:
+def train_or_reuse(exp_dir: Path, env: str, method: str, seed: int, **options: object) -> Run:
     """Train a run, or reuse it if it has already finished."""
     name = f"{env.replace('/', '_')}-{method}-{seed}"
     place = {"exp_dir": str(exp_dir), "exp_name": name, "resume_if_exists": True}
@@ -50,7 +50,7 @@ def main() -> None:
     for env in [*WITH_GOALS, "CartPole-v1", "Pendulum-v1"]:
         for method in ("hrl", "trpo"):
             for seed in args.seeds:
-                run = trained(args.exp_dir / "tasks", env, method, seed)
+                run = train_or_reuse(args.exp_dir / "tasks", env, method, seed)
                 rows.append({"env": env, "method": method, "seed": seed} | scores(run))
                 print(*rows[-1].values(), flush=True)
     pd.DataFrame(rows).to_csv(args.out / "hrl_tasks.csv", index=False, float_format="%.6g")

@@ -6,7 +6,7 @@ python experiments/hrl_transfer.py --out results
 import itertools
 
 import pandas as pd
-from hrl_tasks import MAZE, parser_for, scores, trained
+from hrl_tasks import MAZE, parser_for, scores, train_or_reuse
 
 from hgail.runs.folder import Run
 
@@ -22,7 +22,7 @@ def outcome(run: Run) -> dict[str, object]:
 def main() -> None:
     args, rows = parser_for(__doc__).parse_args(), []
     for seed, (x, y) in zip(args.seeds, itertools.cycle(GOALS)):
-        source = trained(args.exp_dir / "tasks", MAZE, "hrl", seed)
+        source = train_or_reuse(args.exp_dir / "tasks", MAZE, "hrl", seed)
         ways = {
             "frozen skills": ("hrl", {"init_from": str(source.path), "freeze_levels": [0]}),
             "hrl from scratch": ("hrl", {}),
@@ -31,7 +31,7 @@ def main() -> None:
         task = {"env_kwargs": {"goal": [x, y]}, "target_return": 0.95}
         for way, (method, options) in ways.items():
             # Use a different seed from the source's, or hrl would learn the same skills again.
-            run = trained(args.exp_dir / way, MAZE, method, seed + 100, **task, **options)
+            run = train_or_reuse(args.exp_dir / way, MAZE, method, seed + 100, **task, **options)
             rows.append({"way": way, "seed": seed, "goal": f"{x} {y}"} | outcome(run))
     table = pd.DataFrame(rows).drop(columns="return")
     table.to_csv(args.out / "hrl_transfer.csv", index=False)

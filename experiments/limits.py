@@ -70,7 +70,7 @@ def many_skills(values: int) -> str:
     return f"{PENDULUM} {warm_start} --latent_dim {values}"
 
 
-def plotted(runs: int, flags: str) -> str:
+def plot_command(runs: int, flags: str) -> str:
     for index in range(runs):
         (folder := Path("runs", str(index))).mkdir(parents=True)
         (folder / "variant.json").write_text(json.dumps({"a": index, "b": index}))
@@ -78,8 +78,8 @@ def plotted(runs: int, flags: str) -> str:
     return f"plot runs --out figure.png {flags}"
 
 
-def played(env: str, command: str) -> str:
-    capped(f"train --env {env} --method random --n_itr 0 --exp_name run")
+def after_training(env: str, command: str) -> str:
+    run_capped(f"train --env {env} --method random --n_itr 0 --exp_name run")
     return command
 
 
@@ -103,25 +103,27 @@ LIMITS = {
         10**4 + 1,
         lambda n: f"sweep --env Pendulum-v1 --dry_run --seeds {' '.join(map(str, range(n)))}",
     ),
-    "groups in a figure": Limit(1000, 1001, lambda n: plotted(n, "")),
-    "panels in a figure": Limit(48, 49, lambda n: plotted(n, "--panel_by a")),
-    "values on a heat map's side": Limit(30, 31, lambda n: plotted(n, "--heatmap a b")),
+    "groups in a figure": Limit(1000, 1001, lambda n: plot_command(n, "")),
+    "panels in a figure": Limit(48, 49, lambda n: plot_command(n, "--panel_by a")),
+    "values on a heat map's side": Limit(30, 31, lambda n: plot_command(n, "--heatmap a b")),
     "episodes evaluated": Limit(
         10**7,
         10**7 + 1,
-        lambda n: played("Pendulum-v1 --max_path_length 1", f"evaluate runs/run --n_traj {n}"),
+        lambda n: after_training(
+            "Pendulum-v1 --max_path_length 1", f"evaluate runs/run --n_traj {n}"
+        ),
     ),
     "frames in a GIF": Limit(
         5000,
         5001,
-        lambda n: played(
+        lambda n: after_training(
             "hgail/Goals-v0", f"render runs/run --out film.gif --n_traj 25 --max_frames {n}"
         ),
     ),
 }
 
 
-def capped(command: str) -> dict:
+def run_capped(command: str) -> dict:
     def cap() -> None:
         resource.setrlimit(resource.RLIMIT_DATA, (args.gigabytes * 10**9,) * 2)
         resource.setrlimit(resource.RLIMIT_CPU, (args.seconds,) * 2)
@@ -163,7 +165,7 @@ for name in args.cases:
     for value in [limit.past] if args.refusals else [limit.at, limit.past]:
         row = {"limit": name, "value": value, "wanted": "works" if value == limit.at else "refused"}
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-            rows[name, value] = row | capped(limit.command(value))
+            rows[name, value] = row | run_capped(limit.command(value))
         print(*rows[name, value].values(), flush=True)
         order = sorted(rows, key=lambda key: (list(LIMITS).index(key[0]), key[1]))
         pd.DataFrame([rows[key] for key in order]).to_csv(args.out, index=False)

@@ -2,7 +2,7 @@
 
 import time
 
-from domains_scoring import CONFIGS, flags_of, floor, write_table
+from domains_scoring import CONFIGS, make_parser, random_baseline, write_table
 
 import hgail
 from hgail.domains.milp.heuristics import HEURISTICS
@@ -10,8 +10,8 @@ from hgail.domains.milp.heuristics import HEURISTICS
 EPISODES = 300
 AGENTS = {"graph": "milp.args", "two_levels": "milp_kinds.args", "mlp": "milp_mlp.args"}
 
-args = flags_of(__doc__).parse_args()
-rows = [floor(args, "milp.args", EPISODES) | {"method": "random agent"}]
+args = make_parser(__doc__).parse_args()
+rows = [random_baseline(args, "milp.args", EPISODES) | {"method": "random agent"}]
 for agent, config in AGENTS.items():
     flags = hgail.parse_args([f"@{CONFIGS / config}"])
     for seed in range(args.seeds):

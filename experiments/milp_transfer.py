@@ -36,13 +36,13 @@ def agent_for(env, run):
     return hgail.Agent(Stack((replace(agent.stack.policies[0], spec=spec),)), agent.weights)
 
 
-def searched(env, seed, choose):
-    observation, ended = env.reset(seed=seed)[0], False
+def run_search(env, seed, choose):
+    observation, terminated = env.reset(seed=seed)[0], False
     choose(observation)  # Compile before the timing starts.
     started = time.process_time()
     relax(env.search.program)
-    while not ended:
-        observation, _, ended, _, info = env.step(choose(observation))
+    while not terminated:
+        observation, _, terminated, _, info = env.step(choose(observation))
     seconds = time.process_time() - started
     return {"start_gap": info["start_gap"], "primal_gap": info["primal_gap"], "seconds": seconds}
 
@@ -60,7 +60,7 @@ def highs_alone(env, seed, seconds):
     deadline = time.process_time() + seconds
 
     def keep(event):
-        x = program.rounded(event.data_out.mip_solution)
+        x = program.round_integers(event.data_out.mip_solution)
         if time.process_time() <= deadline and program.is_feasible(x):
             costs.append(program.cost(x))
 
@@ -71,15 +71,15 @@ def highs_alone(env, seed, seconds):
     return {"start_gap": first, "primal_gap": best, "seconds": seconds}
 
 
-def compared(env, seed, agents):
+def compare_methods(env, seed, agents):
     """Score each method on one instance. HiGHS gets the policies' mean time on it."""
     scores = {
-        name: searched(env, seed, lambda seen, agent=agent: agent.predict(seen)[0])
+        name: run_search(env, seed, lambda seen, agent=agent: agent.predict(seen)[0])
         for name, agent in agents.items()
     }
     seconds = sum(score["seconds"] for score in scores.values()) / len(scores)
     for name in ("random", "lp_sampled"):
-        scores[name] = searched(env, seed, lambda _, name=name: env.suggestion(name))
+        scores[name] = run_search(env, seed, lambda _, name=name: env.suggestion(name))
     scores["highs"] = highs_alone(env, seed, seconds)
     return [{"method": name} | score for name, score in scores.items()]
 
@@ -94,7 +94,9 @@ files = {f.name.split(".")[0]: ({"data": f}, EPISODES_OF_A_FILE) for f in model_
 for task, (kwargs, episodes) in (files | SET_COVERS).items():
     env = MILP(split="test", **kwargs)
     agents = {run.name: agent_for(env, run) for run in args.runs}
-    scores = pd.DataFrame([row for seed in range(episodes) for row in compared(env, seed, agents)])
+    scores = pd.DataFrame(
+        [row for seed in range(episodes) for row in compare_methods(env, seed, agents)]
+    )
     means = scores.groupby("method", sort=False).mean().reset_index()
     print(task, means, sep="\n", flush=True)
     rows += [{"task": task, "episodes": episodes} | row for row in means.to_dict("records")]

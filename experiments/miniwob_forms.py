@@ -6,7 +6,7 @@ import sys
 import time
 from contextlib import suppress
 
-from domains_scoring import CONFIGS, flags_of, write_table
+from domains_scoring import CONFIGS, make_parser, write_table
 
 import hgail
 
@@ -35,7 +35,7 @@ def cpu_seconds() -> float:
     return sum(os.times()[:4])
 
 
-parser = flags_of(__doc__)
+parser = make_parser(__doc__)
 parser.add_argument("--data", required=True, help="the folder of recordings, one folder a task")
 parser.add_argument("--tasks", nargs="+", choices=CONFIG_OF, default=list(CONFIG_OF))
 parser.add_argument("--max_demos", type=int, default=10)

@@ -3,7 +3,7 @@
 import time
 
 import numpy as np
-from domains_scoring import flags_of, floor, scored, write_table
+from domains_scoring import make_parser, random_baseline, train_and_score, write_table
 
 import hgail
 from hgail.domains.programs.environment import Programs
@@ -32,7 +32,7 @@ def accuracy(run, questions):
 
 
 def on_generated(method, seed):
-    run, row = scored(args, CONFIG, EPISODES, seed=seed, **METHODS[method])
+    run, row = train_and_score(args, CONFIG, EPISODES, seed=seed, **METHODS[method])
     made = [generate(number, True, 0, 3) for number in range(810)]
     longest = [question for question, program in made if program.count("(") == 3]
     row["three_statements"] = accuracy(run, longest)
@@ -42,7 +42,9 @@ def on_generated(method, seed):
 
 
 def on_real(method, seed, **options):
-    run, row = scored(args, CONFIG, 1, seed=seed, env_kwargs={"data": args.data}, **options)
+    run, row = train_and_score(
+        args, CONFIG, 1, seed=seed, env_kwargs={"data": args.data}, **options
+    )
     scores = {"episodes": len(held_back), "success_rate": accuracy(run, held_back)}
     cost = {"cpu_seconds": row["cpu_seconds"]}
     rows.append({"tables": "real", "method": method, "seed": seed} | scores | cost)
@@ -54,7 +56,7 @@ def questions_of(split):
     return [env.start(number) for number in range(env.n_questions)]
 
 
-parser = flags_of(__doc__)
+parser = make_parser(__doc__)
 parser.add_argument("--data", required=True, help="the folder of WikiTableQuestions")
 args, rows = parser.parse_args(), []
 held_back = [start.question for start in questions_of("test")]
@@ -65,7 +67,7 @@ scores = {"episodes": len(found), "success_rate": np.mean(found)}
 cost = {"cpu_seconds": round(time.process_time() - started)}
 rows.append({"tables": "real", "method": "search", "seed": 0} | scores | cost)
 
-rows.append({"tables": "generated"} | floor(args, CONFIG, EPISODES))
+rows.append({"tables": "generated"} | random_baseline(args, CONFIG, EPISODES))
 for seed in range(args.seeds):
     runs = {method: on_generated(method, seed) for method in METHODS}
     on_real("mapo", seed, n_itr=16)

@@ -1,7 +1,7 @@
 """Checks that InfoGAIL recovers the three circles, and that each latent follows its own."""
 
 import numpy as np
-from skills_scoring import best_naming, episodes, parse_args, train, write_case
+from skills_scoring import best_matching, episodes, parse_args, train, write_case
 
 import hgail
 from hgail.envs.experts import record
@@ -22,7 +22,7 @@ for method in args.cases:
         row |= {"return": hgail.evaluate(run, 200)["mean_return"], "expert": demos.mean_return}
         if method == "infogail":
             unseen, circles = record(ENV, 60, 1000 + seed)
-            accuracy, names = best_naming(hgail.segment(run, unseen).labels[0], circles)
+            accuracy, names = best_matching(hgail.segment(run, unseen).labels[0], circles)
             own = [
                 task.nearest_circle(episodes(run, z).observations) == c for z, c in names.items()
             ]

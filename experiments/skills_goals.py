@@ -1,7 +1,7 @@
 """Measures skill recovery after adversarial training, on four hidden goals."""
 
 import numpy as np
-from skills_scoring import best_naming, episodes, parse_args, train, write_case
+from skills_scoring import best_matching, episodes, parse_args, train, write_case
 
 import hgail
 from hgail.envs.compiled.goals import GOALS, REACH
@@ -34,7 +34,7 @@ def behaviour(observations, skills=None):
 
 
 def skills(run, unseen, goals):
-    accuracy, names = best_naming(hgail.segment(run, unseen).labels[0], goals)
+    accuracy, names = best_matching(hgail.segment(run, unseen).labels[0], goals)
     ends = [near(episodes(run, z).observations)[:, -1, goal] for z, goal in names.items()]
     return {"accuracy": accuracy, "skills": len(names), "own_goal": np.mean(ends, 1).min()}
 

@@ -46,7 +46,7 @@ def train(args: argparse.Namespace, demos: hgail.Demonstrations, **options) -> h
     return hgail.train(demonstrations=demos, exp_dir=args.exp_dir, threads=1, quiet=True, **options)
 
 
-def best_naming(labels: np.ndarray, truth: np.ndarray) -> tuple[float, dict[int, int]]:
+def best_matching(labels: np.ndarray, truth: np.ndarray) -> tuple[float, dict[int, int]]:
     """Return the accuracy under the best one-to-one matching, and each label's true skill."""
     counts = pd.crosstab(labels, truth)
     rows, columns = linear_sum_assignment(-counts.to_numpy())

@@ -2,7 +2,7 @@
 
 import numpy as np
 from recording import public
-from skills_scoring import best_naming, four_rooms, parse_args, train, write_case
+from skills_scoring import best_matching, four_rooms, parse_args, train, write_case
 
 import hgail
 from hgail.skills.codes import median_length
@@ -36,12 +36,12 @@ for case in args.cases:
         row |= {"median_length": median_length(labels, starts)}
         row |= {"agreement": found.searches[0]["agreement"]}
         if truth is not None:
-            row |= {"accuracy": best_naming(labels, truth)[0]}
+            row |= {"accuracy": best_matching(labels, truth)[0]}
             row |= {"true_median_length": median_length(truth, starts)}
         elif seed == 0:  # Without true labels, measure the agreement between seeds.
             first = labels
             draw_timelines(found, args.out / "skills_robot_reach.png")
         else:
-            row |= {"same_as_seed_0": best_naming(labels, first)[0]}
+            row |= {"same_as_seed_0": best_matching(labels, first)[0]}
         rows.append(row)
     write_case(args, "skills_segmenting", case, rows)

@@ -113,7 +113,7 @@ def record(env: Anything, episodes: int = 8, steps: int = 12) -> hgail.Demonstra
     return hgail.Demonstrations.from_episodes(recorded)
 
 
-def compile_hastily() -> None:
+def disable_optimization() -> None:
     """Turn off machine-code optimisation, since tiny runs spend all their time compiling."""
     flags = "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true"
     os.environ.setdefault("XLA_FLAGS", flags)

@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
-from domains_scoring import flags_of, scored, write_table
+from domains_scoring import make_parser, train_and_score, write_table
 
 import hgail
 from hgail.domains.textworld.coins import coin_game
@@ -13,17 +13,17 @@ from hgail.runs.evaluate import environment_for
 
 CONFIGS = {"dqn": "textworld.args", "trpo": "textworld_trpo.args"}
 ONE_GAME = {"n_games": 1, "parts": ["description"], "history": 1, "vocabulary_size": 1024}
-MOST_STEPS = 12  # The shortest path has 10 steps.
+MAX_STEPS = 12  # The shortest path has 10 steps.
 
 
 class Solved:
-    """Stops a run once its greedy policy wins in at most `MOST_STEPS`."""
+    """Stops a run once its greedy policy wins in at most `MAX_STEPS`."""
 
     def init(self):
         return None
 
     def update(self, state, report):
-        if report.metrics["eval/mean_length"] <= MOST_STEPS:  # Only the coin ends a game.
+        if report.metrics["eval/mean_length"] <= MAX_STEPS:  # Only the coin ends a game.
             report.stop = "the game is solved"
 
 
@@ -35,14 +35,14 @@ def one_game(args):
         settings |= {"n_itr": 40, "batch_size": 512, "eval_every": 1, "eval_episodes": 1}
         settings |= {"n_envs": 32, "reward_source": [] if bonus == "none" else [bonus]}
         settings |= {"encoder": "auto", "cg_damping": 0.1} if algo == "trpo" else {}
-        run, row = scored(args, CONFIGS[algo], 1, **settings)
+        run, row = train_and_score(args, CONFIGS[algo], 1, **settings)
         steps = pd.read_csv(run.path / "progress.csv")["EnvSteps"].max()
         yield {"method": algo, "bonus": bonus, "training_steps": steps} | row
 
 
 def many_games(args):
     for seed, algo in product(range(args.seeds), CONFIGS):
-        run, row = scored(args, CONFIGS[algo], None, seed=seed)
+        run, row = train_and_score(args, CONFIGS[algo], None, seed=seed)
         checked = on_the_interpreter(run) if (algo, seed) == ("dqn", 0) else {}
         yield {"method": algo} | row | checked
 
@@ -52,9 +52,9 @@ def on_the_interpreter(run):
     env, agent = environment_for(run, env_kwargs={"live": True}), hgail.load(run)
     lengths, wins = np.zeros(env.unwrapped.n_games), 0
     for game in range(len(lengths)):
-        (observation, _), ended, cut = env.reset(options={"game": game}), False, False
-        while not (ended or cut):
-            observation, _, ended, cut, info = env.step(agent.predict(observation)[0])
+        (observation, _), terminated, truncated = env.reset(options={"game": game}), False, False
+        while not (terminated or truncated):
+            observation, _, terminated, truncated, info = env.step(agent.predict(observation)[0])
             lengths[game] += 1
         wins += info["is_success"]
     return {"live_games": len(lengths), "live_wins": wins, "live_length": lengths.mean()}
@@ -74,7 +74,7 @@ def classic_control(args):
 
 
 TABLES = {"textworld_one": one_game, "textworld_many": many_games, "dqn_and_bonus": classic_control}
-parser = flags_of(__doc__)
+parser = make_parser(__doc__)
 parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
 args = parser.parse_args()
 for name in args.tables:

@@ -23,7 +23,7 @@ ENCODERS = {
     "flat": "hgail.core.encoders:flat_encoder",
     "lstm": "hgail.core.encoders:lstm_encoder",
 }
-_MOST_ONE_HOT, _TOKEN_SIZE = 512, 16
+_MAX_ONE_HOT, _TOKEN_SIZE = 512, 16
 
 
 class Encoder(Protocol):
@@ -53,7 +53,7 @@ def encoder_for(space: Space, convolve: bool = True) -> Encoder:
             return item_encoder_for(space) if convolve else _mean_encoder(space)
         case spaces.Tuple():
             return NestedEncoder({i: encoder_for(inner, convolve) for i, inner in enumerate(space)})
-        case spaces.Discrete() if space.n > _MOST_ONE_HOT and convolve:
+        case spaces.Discrete() if space.n > _MAX_ONE_HOT and convolve:
             return EmbeddingEncoder(space)
         case spaces.Discrete() | spaces.MultiDiscrete():
             return OneHotEncoder(space)
@@ -88,22 +88,22 @@ def lstm_encoder(space: Space, embedding: int = 20, size: int = 100) -> Encoder:
     """Return the default encoder, but with an LSTM of `size` units for each token sequence."""
     require_whole("embedding", embedding, 1, 4096)
     require_whole("size", size, 1, 2048)
-    readers = []
+    lstms = []
 
-    def recurrent(encoder: Any) -> Encoder:
+    def with_lstms(encoder: Any) -> Encoder:
         match encoder:
             case NestedEncoder(entries):
-                swapped: Any = {key: recurrent(inner) for key, inner in entries.items()}
+                swapped: Any = {key: with_lstms(inner) for key, inner in entries.items()}
                 return NestedEncoder(swapped)
             case SetEncoder(item):
-                return replace(encoder, item=recurrent(item))
+                return replace(encoder, item=with_lstms(item))
             case TokenEncoder(EmbeddingEncoder() as token):
-                readers.append(LSTMEncoder(replace(token, size=embedding), size))
-                return readers[-1]
+                lstms.append(LSTMEncoder(replace(token, size=embedding), size))
+                return lstms[-1]
         return encoder
 
-    encoder = recurrent(encoder_for(space))
-    if not readers:
+    encoder = with_lstms(encoder_for(space))
+    if not lstms:
         raise InputError(
             f"--encoder lstm reads a Text or a Sequence of Discrete, but {space} has neither. For "
             "a memory of earlier steps, give --memory_size."
@@ -142,10 +142,10 @@ class OneHotEncoder:
     def __call__(self, weights: Tree, observations: Tensor) -> Tensor:
         counts = self._counts()
         values = tf.reshape(observations - self.space.start.astype(np.int32), [-1, len(counts)])
-        wanted = np.concatenate([np.arange(n, dtype=np.int32) for n in counts])
+        categories = np.concatenate([np.arange(n, dtype=np.int32) for n in counts])
         if len(counts) > 1:
             values = tf.gather(values, np.repeat(np.arange(len(counts)), counts), axis=1)
-        return tf.cast(tf.equal(values, wanted), tf.float32)
+        return tf.cast(tf.equal(values, categories), tf.float32)
 
     def _counts(self) -> np.ndarray:
         return np.ravel(
@@ -159,10 +159,10 @@ class EmbeddingEncoder:
 
     space: spaces.Discrete
     size: int = 32
-    deviation: float = 0.3
+    init_std: float = 0.3
 
     def init(self, rng: np.random.Generator) -> Tree:
-        return self.deviation * rng.standard_normal((int(self.space.n), self.size), np.float32)
+        return self.init_std * rng.standard_normal((int(self.space.n), self.size), np.float32)
 
     def __call__(self, weights: Tree, observations: Tensor) -> Tensor:
         return tf.gather(weights, observations - int(self.space.start))

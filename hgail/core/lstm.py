@@ -37,23 +37,24 @@ class LSTMEncoder:
     def __call__(self, weights: Tree, observations: Tree) -> Tensor:
         tokens, present = (tf.transpose(observations[name]) for name in ("items", "present"))
         embedded = as_grid(self.token(weights["token"], as_rows(tokens)), tokens.shape)
-        gates, real = weights["gates"], tf.cast(present, tf.float32)[..., None]
-        count, first = tf.reduce_sum(real, 0), tf.zeros([tokens.shape[1], self.width])
+        gates, mask = weights["gates"], tf.cast(present, tf.float32)[..., None]
+        count, zero = tf.reduce_sum(mask, 0), tf.zeros([tokens.shape[1], self.width])
+        start = zero, zero
         if tokens.shape[1] > 1:
             longest = tf.reduce_max(present * tf.range(1, tokens.shape[0] + 1)[:, None])
-            outputs, _ = unroll(lstm, gates, (first, first), embedded, longest)
+            outputs, _ = unroll(lstm_cell, gates, start, embedded, longest)
         else:  # An export traces one row, and can only vectorise a plain loop of fixed length.
-            _, (outputs, _) = scan(lambda h, x: (lstm(gates, h, x),) * 2, (first, first), embedded)
-        mean = tf.reduce_sum(outputs * real, 0) / tf.maximum(count, 1.0)
-        largest = tf.reduce_max(outputs - 2 * (1 - real), 0) * tf.minimum(count, 1.0)
+            _, (outputs, _) = scan(lambda h, x: (lstm_cell(gates, h, x),) * 2, start, embedded)
+        mean = tf.reduce_sum(outputs * mask, 0) / tf.maximum(count, 1.0)
+        largest = tf.reduce_max(outputs - 2 * (1 - mask), 0) * tf.minimum(count, 1.0)
         return tf.concat([mean, largest], 1)
 
 
-def lstm(weights: Tree, state: tuple[Tensor, Tensor], x: Tensor) -> tuple[Tensor, Tensor]:
+def lstm_cell(weights: Tree, state: tuple[Tensor, Tensor], x: Tensor) -> tuple[Tensor, Tensor]:
     """Advance the LSTM by one step. `state` is the pair (hidden state, cell state)."""
-    output, cell = state
-    seen = tf.concat([x, output], 1)
+    hidden, cell = state
+    inputs = tf.concat([x, hidden], 1)
     # Fusing the four gates into one product would double the time spent on gradients.
-    write, keep, show, new = (dense(gate, seen) for gate in weights)
-    cell = tf.sigmoid(keep) * cell + tf.sigmoid(write) * tf.tanh(new)
-    return tf.sigmoid(show) * tf.tanh(cell), cell
+    input_gate, forget_gate, output_gate, candidate = (dense(gate, inputs) for gate in weights)
+    cell = tf.sigmoid(forget_gate) * cell + tf.sigmoid(input_gate) * tf.tanh(candidate)
+    return tf.sigmoid(output_gate) * tf.tanh(cell), cell

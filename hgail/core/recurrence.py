@@ -32,40 +32,40 @@ def unroll(
     """
     fixed, first, fixed_inputs = map_tree(tf.stop_gradient, (weights, first, inputs))
     _, states = scan(lambda h, x: (cell(fixed, h, x),) * 2, first, fixed_inputs, stop=stop)
-    states, nested = map_tree(tf.stop_gradient, states), optree.tree_structure(first).unflatten
+    states, nest = map_tree(tf.stop_gradient, states), optree.tree_structure(first).unflatten
     before = map_tree(lambda h, later: tf.concat([h[None], later[:-1]], 0), first, states)
 
     def gradient(of: Tree, by: Tree, cotangent: Tree) -> Tree:
-        return nested(tf.gradients(leaves(of), leaves(by), leaves(cotangent)))
+        return nest(tf.gradients(leaves(of), leaves(by), leaves(cotangent)))
 
-    def pull_back(memory: Tree, x: Tree, cotangent: Tree) -> Tree:
+    def pull_back(hidden: Tree, x: Tree, cotangent: Tree) -> Tree:
         """Return the vector-Jacobian product A_tᵀ · cotangent."""
-        memory = map_tree(tf.identity, memory)
-        return gradient(cell(fixed, memory, x), memory, cotangent)
+        hidden = map_tree(tf.identity, hidden)
+        return gradient(cell(fixed, hidden, x), hidden, cotangent)
 
     def backward_step(later: Tree, step: Tree) -> tuple[Tree, Tree]:
-        memory, x, cotangent = step
+        hidden, x, cotangent = step
         total = map_tree(tf.add, cotangent, later)
-        return pull_back(memory, x, total), total
+        return pull_back(hidden, x, total), total
 
     def forward_step(earlier: Tree, step: Tree) -> tuple[Tree, Tree]:
-        memory, x, change = step
+        hidden, x, change = step
         probe = map_tree(tf.zeros_like, earlier)
-        moved = map_tree(tf.add, change, gradient(pull_back(memory, x, probe), probe, earlier))
+        moved = map_tree(tf.add, change, gradient(pull_back(hidden, x, probe), probe, earlier))
         return moved, moved
 
     def run(step: Callable[..., Tree], values: Tree, reverse: bool) -> list[Tensor]:
         start = map_tree(tf.zeros_like, first)
-        return leaves(scan(step, start, (before, fixed_inputs, nested(values)), reverse, stop)[1])
+        return leaves(scan(step, start, (before, fixed_inputs, nest(values)), reverse, stop)[1])
 
     @tf.custom_gradient
-    def transposed(*cotangents: Tensor) -> Tree:
+    def adjoint(*cotangents: Tensor) -> Tree:
         pulled = run(backward_step, map(tf.stop_gradient, cotangents), reverse=True)
         return pulled, lambda *changes: run(forward_step, changes, reverse=False)
 
     @tf.custom_gradient
-    def carried(*_: Tensor) -> Tree:
-        return list(map(tf.identity, leaves(states))), lambda *cotangents: transposed(*cotangents)
+    def attach_gradient(*_: Tensor) -> Tree:
+        return list(map(tf.identity, leaves(states))), lambda *cotangents: adjoint(*cotangents)
 
-    at_once = as_grid(cell(weights, *as_rows((before, inputs))), leaves(states)[0].shape[:2])
-    return nested(carried(*leaves(at_once)))
+    all_steps = as_grid(cell(weights, *as_rows((before, inputs))), leaves(states)[0].shape[:2])
+    return nest(attach_gradient(*leaves(all_steps)))

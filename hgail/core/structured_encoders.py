@@ -39,7 +39,7 @@ class SetEncoder:
         return as_grid(tf.tanh(dense(weights["dense"], features)), observations["present"].shape)
 
     def __call__(self, weights: Tree, observations: Tree) -> Tensor:
-        return _pooled(self.embed(weights, observations), observations["present"])
+        return _pool(self.embed(weights, observations), observations["present"])
 
 
 @part
@@ -54,26 +54,26 @@ class TokenEncoder:
         return 4 * self.width + 1
 
     def init(self, rng: np.random.Generator) -> Tree:
-        places = init_dense(rng, 2 * len(_PERIODS), self.token.size, 0.5)
+        positions = init_dense(rng, 2 * len(_PERIODS), self.token.size, 0.5)
         window = init_dense(rng, 3 * self.token.size, self.width)
-        return {"token": self.token.init(rng), "places": places, "window": window}
+        return {"token": self.token.init(rng), "places": positions, "window": window}
 
     def embed(self, weights: Tree, observations: Tree) -> Tensor:
         shape = observations["present"].shape
         angles = 2 * np.pi * np.arange(shape[1], dtype=np.float32)[:, None] / _PERIODS
-        places = dense(weights["places"], np.hstack([np.sin(angles), np.cos(angles)]))
+        positions = dense(weights["places"], np.hstack([np.sin(angles), np.cos(angles)]))
         tokens = as_grid(self.token(weights["token"], as_rows(observations["items"])), shape)
         x = tf.pad(
-            (tokens + places) * _as_weights(observations["present"]), [[0, 0], [1, 1], [0, 0]]
+            (tokens + positions) * _as_mask(observations["present"]), [[0, 0], [1, 1], [0, 0]]
         )
         windows = as_rows(tf.concat([x[:, :-2], x[:, 1:-1], x[:, 2:]], 2))
         return as_grid(tf.tanh(dense(weights["window"], windows)), shape)
 
     def __call__(self, weights: Tree, observations: Tree) -> Tensor:
-        embedded, present = self.embed(weights, observations), _as_weights(observations["present"])
+        embedded, present = self.embed(weights, observations), _as_mask(observations["present"])
         is_last = present - tf.pad(present[:, 1:], [[0, 0], [0, 1], [0, 0]])
         ends = (embedded * present)[:, 0], tf.reduce_sum(embedded * is_last, 1)
-        return tf.concat([_pooled(embedded, observations["present"]), *ends], 1)
+        return tf.concat([_pool(embedded, observations["present"]), *ends], 1)
 
 
 @part
@@ -93,7 +93,7 @@ class GraphEncoder:
         return 2 * self.width + 1
 
     def init(self, rng: np.random.Generator) -> Tree:
-        def round_of_messages() -> Tree:
+        def init_round() -> Tree:
             return {
                 "node": init_dense(rng, self.width, 2 * self.width),
                 "edge": self.edge and init_dense(rng, self.edge.size, 2 * self.width),
@@ -104,7 +104,7 @@ class GraphEncoder:
             "node": self.node.init(rng),
             "edge": self.edge and self.edge.init(rng),
             "dense": init_dense(rng, self.node.size + 2, self.width),
-            "rounds": [round_of_messages() for _ in range(self.rounds)],
+            "rounds": [init_round() for _ in range(self.rounds)],
         }
 
     def embed(self, weights: Tree, observations: Tree) -> Tensor:
@@ -118,23 +118,24 @@ class GraphEncoder:
         n = rows * capacity
         ends = edges["items"]["ends"] + capacity * tf.range(rows)[:, None, None]
         senders, receivers = (tf.reshape(2 * x + [0, 1], [-1]) for x in (ends, ends[..., ::-1]))
-        real = tf.reshape(tf.tile(_as_weights(edges["present"]), [1, 1, 2]), [-1, 1])
+        mask = tf.reshape(tf.tile(_as_mask(edges["present"]), [1, 1, 2]), [-1, 1])
         labels = self.edge and self.edge(weights["edge"], as_rows(edges["items"]["features"]))
 
-        degrees = tf.math.unsorted_segment_sum(real, receivers, 2 * n)
+        degrees = tf.math.unsorted_segment_sum(mask, receivers, 2 * n)
         features = self.node(weights["node"], as_rows(nodes["items"]))
         features = tf.concat([features, tf.reshape(tf.math.log1p(degrees) / 2, [n, 2])], 1)
         x = tf.tanh(dense(weights["dense"], features))
         for layers in weights["rounds"]:
-            sent = tf.gather(tf.reshape(dense(layers["node"], x), [2 * n, -1]), senders)
-            sent += tf.reshape(dense(layers["edge"], labels), sent.shape) if self.edge else 0.0
-            sums = tf.math.unsorted_segment_sum(tf.tanh(sent) * real, receivers, 2 * n)
-            heard = tf.reshape(sums / tf.maximum(degrees, 1.0), [n, -1])
-            x += tf.tanh(dense(layers["update"], tf.concat([x, heard], 1)))
+            messages = tf.gather(tf.reshape(dense(layers["node"], x), [2 * n, -1]), senders)
+            if self.edge:
+                messages += tf.reshape(dense(layers["edge"], labels), messages.shape)
+            sums = tf.math.unsorted_segment_sum(tf.tanh(messages) * mask, receivers, 2 * n)
+            incoming = tf.reshape(sums / tf.maximum(degrees, 1.0), [n, -1])
+            x += tf.tanh(dense(layers["update"], tf.concat([x, incoming], 1)))
         return as_grid(x, (rows, capacity))
 
     def __call__(self, weights: Tree, observations: Tree) -> Tensor:
-        return _pooled(self.embed(weights, observations), observations["nodes"]["present"])
+        return _pool(self.embed(weights, observations), observations["nodes"]["present"])
 
 
 @part
@@ -152,27 +153,27 @@ class MeanEncoder:
         return self.item.init(rng)
 
     def __call__(self, weights: Tree, observations: Tree) -> Tensor:
-        held = observations.get("nodes", observations)
-        real, rows = _as_weights(held["present"]), held["present"].shape[0]
+        sequence = observations.get("nodes", observations)
+        mask, rows = _as_mask(sequence["present"]), sequence["present"].shape[0]
         if self.n_tokens:
-            places = held["items"] + self.n_tokens * tf.range(rows)[:, None]
-            sums = tf.math.unsorted_segment_sum(real[..., 0], places, rows * self.n_tokens)
+            positions = sequence["items"] + self.n_tokens * tf.range(rows)[:, None]
+            sums = tf.math.unsorted_segment_sum(mask[..., 0], positions, rows * self.n_tokens)
             total = tf.reshape(sums, [rows, self.n_tokens])
         else:
-            features = as_grid(self.item(weights, as_rows(held["items"])), real.shape[:2])
-            total = tf.reduce_sum(features * real, 1)
-        count = tf.reduce_sum(real, 1)
+            features = as_grid(self.item(weights, as_rows(sequence["items"])), mask.shape[:2])
+            total = tf.reduce_sum(features * mask, 1)
+        count = tf.reduce_sum(mask, 1)
         return tf.concat([total / tf.maximum(count, 1.0), tf.math.log1p(count) / 2], 1)
 
 
-def _pooled(embedded: Tensor, present: Tensor) -> Tensor:
+def _pool(embedded: Tensor, present: Tensor) -> Tensor:
     """Concatenate the mean, maximum and log count of the items. An empty set gives zeros."""
-    weights = _as_weights(present)
+    weights = _as_mask(present)
     count = tf.reduce_sum(weights, 1)
     mean = tf.reduce_sum(embedded * weights, 1) / tf.maximum(count, 1.0)
     largest = tf.reduce_max(embedded - 1e4 * (1 - weights), 1) * tf.minimum(count, 1.0)
     return tf.concat([mean, largest, tf.math.log1p(count) / 2], 1)
 
 
-def _as_weights(present: Tensor) -> Tensor:
+def _as_mask(present: Tensor) -> Tensor:
     return tf.cast(present, tf.float32)[..., None]

@@ -28,30 +28,30 @@ class PlackettLuce(_Logits):
     k = 1
 
     def sample(self, key: Tensor) -> Tensor:
-        return self._best(self.logits + random.gumbel(key, self.logits.shape))
+        return self._top_k(self.logits + random.gumbel(key, self.logits.shape))
 
     def mode(self) -> Tensor:
-        return self._best(self.logits)
+        return self._top_k(self.logits)
 
     def log_prob(self, value: Tensor) -> Tensor:
         draws = _Draws(value, self.logits)
-        return draws.total(draws.chosen(self.logits) - draws.log_normalizers(self.logits))
+        return draws.total(draws.at_draws(self.logits) - draws.log_normalizers(self.logits))
 
     def entropy(self) -> Tensor:
-        draws = _Draws(self._typical_order(), self.logits)
-        return draws.total(draws.log_normalizers(self.logits) - draws.means(self.logits))
+        draws = _Draws(self._fixed_noise_order(), self.logits)
+        return draws.total(draws.log_normalizers(self.logits) - draws.expectations(self.logits))
 
     def kl(self, other: Self) -> Tensor:
-        draws = _Draws(self._typical_order(), self.logits)
+        draws = _Draws(self._fixed_noise_order(), self.logits)
         shift = draws.log_normalizers(other.logits) - draws.log_normalizers(self.logits)
-        return draws.total(draws.means(self.logits - other.logits) + shift)
+        return draws.total(draws.expectations(self.logits - other.logits) + shift)
 
-    def _typical_order(self) -> Tensor:
+    def _fixed_noise_order(self) -> Tensor:
         """Sample an ordering from fixed noise, drawn by column so that padding has no effect."""
         noise = random.gumbel(tf.constant(_FIXED_KEY), self.logits.shape[::-1])
-        return self._best(self.logits + tf.transpose(noise))
+        return self._top_k(self.logits + tf.transpose(noise))
 
-    def _best(self, scores: Tensor) -> Tensor:
+    def _top_k(self, scores: Tensor) -> Tensor:
         scores, order = tf.math.top_k(tf.stop_gradient(scores), self.k)
         return tf.where(scores > IMPOSSIBLE / 2, order, order[:, :1])
 
@@ -70,41 +70,41 @@ class _Draws:
 
     def __init__(self, order: Tensor, logits: Tensor) -> None:
         k, width = order.shape[1], logits.shape[1]
-        self.logits, self.places = logits, order + width * tf.range(order.shape[0])[:, None]
+        self.logits, self.indices = logits, order + width * tf.range(order.shape[0])[:, None]
         repeats = tf.equal(order[:, :, None], order[:, None]) & np.tri(k, k, -1, bool)
-        self.real = ~tf.reduce_any(repeats, 2)
+        self.is_new = ~tf.reduce_any(repeats, 2)
         hits = tf.math.unsorted_segment_sum(
-            tf.ones(order.shape), self.places, order.shape[0] * width
+            tf.ones(order.shape), self.indices, order.shape[0] * width
         )
         self.undrawn = tf.equal(tf.reshape(hits, logits.shape), 0) & (logits > IMPOSSIBLE / 2)
-        exists = tf.concat([self.real, tf.reduce_any(self.undrawn, 1, keepdims=True)], 1)
-        self.left = exists[:, None] & ~np.tri(k, k + 1, -1, bool)  # [B, draw, value]
+        exists = tf.concat([self.is_new, tf.reduce_any(self.undrawn, 1, keepdims=True)], 1)
+        self.remaining = exists[:, None] & ~np.tri(k, k + 1, -1, bool)  # [B, draw, value]
 
-    def chosen(self, values: Tensor) -> Tensor:
-        return tf.gather(tf.reshape(values, [-1]), self.places)
+    def at_draws(self, values: Tensor) -> Tensor:
+        return tf.gather(tf.reshape(values, [-1]), self.indices)
 
     def log_normalizers(self, logits: Tensor) -> Tensor:
         """Return the log normaliser of each draw, `[B, k]`."""
-        return _softmax(self._lumped(logits), self.left)[0]
+        return _softmax(self._merge_undrawn(logits), self.remaining)[0]
 
-    def means(self, values: Tensor) -> Tensor:
+    def expectations(self, values: Tensor) -> Tensor:
         """Return the expectation of `values` `[B, W]` at each draw, `[B, k]`."""
         rest = tf.reduce_sum(_softmax(self.logits, self.undrawn)[1] * values, 1, keepdims=True)
-        shares = _softmax(self._lumped(self.logits), self.left)[1]
-        return tf.reduce_sum(shares * tf.concat([self.chosen(values), rest], 1)[:, None], 2)
+        probs = _softmax(self._merge_undrawn(self.logits), self.remaining)[1]
+        return tf.reduce_sum(probs * tf.concat([self.at_draws(values), rest], 1)[:, None], 2)
 
     def total(self, values: Tensor) -> Tensor:
-        return tf.reduce_sum(tf.where(self.real, values, 0.0), 1)
+        return tf.reduce_sum(tf.where(self.is_new, values, 0.0), 1)
 
-    def _lumped(self, logits: Tensor) -> Tensor:
+    def _merge_undrawn(self, logits: Tensor) -> Tensor:
         rest = _softmax(logits, self.undrawn)[0]
-        return tf.concat([self.chosen(logits), rest[:, None]], 1)[:, None]
+        return tf.concat([self.at_draws(logits), rest[:, None]], 1)[:, None]
 
 
-def _softmax(logits: Tensor, among: Tensor) -> Any:
+def _softmax(logits: Tensor, mask: Tensor) -> Any:
     """Return the log normaliser and probabilities of a softmax, whose mask may be empty."""
-    logits = tf.where(among, logits, IMPOSSIBLE)
+    logits = tf.where(mask, logits, IMPOSSIBLE)
     top = tf.stop_gradient(tf.reduce_max(logits, -1, keepdims=True))
     weights = tf.exp(logits - top)
     total = tf.reduce_sum(weights, -1, keepdims=True)
-    return (top + tf.math.log(total))[..., 0], tf.where(among, weights / total, 0.0)
+    return (top + tf.math.log(total))[..., 0], tf.where(mask, weights / total, 0.0)

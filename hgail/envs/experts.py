@@ -24,9 +24,9 @@ Array = np.ndarray
 Rng = np.random.Generator
 Expert = Callable[[Array, Array, Rng], tuple[Array, Array]]
 
-_NOISE = 0.1  # The standard deviation of the noise on continuous actions.
-_CHANCE_OF_A_RANDOM_MOVE = 0.02
-_MEAN_STEPS_FOR_A_GOAL = 25
+_NOISE_STD = 0.1  # The standard deviation of the noise on continuous actions.
+_RANDOM_MOVE_PROB = 0.02
+_MEAN_GOAL_DURATION = 25
 
 
 def record(
@@ -44,25 +44,27 @@ def record(
     expert, rng = make_expert(task), generator(seed, "expert")
     skills = rng.permutation(np.arange(n_episodes) + rng.integers(n_skills)) % n_skills
     state, observations = begin(task, make_key(seed, "expert", "reset"), n_episodes)
-    seen, steps = [to_numpy(observations)], []
+    history, steps = [to_numpy(observations)], []
     for t in range(spec.horizon):
-        actions, skills = expert(task.position(seen[-1]), skills, rng)
+        actions, skills = expert(task.position(history[-1]), skills, rng)
         actions = as_arrays(spec.action_space, actions)
         outcome, observations = advance(task, state, actions, make_key(seed, "expert", t))
         state = outcome.state
-        seen.append(to_numpy(observations))
+        history.append(to_numpy(observations))
         steps.append(to_numpy((actions, skills, outcome.reward, outcome.terminated)))
 
-    paths, (actions, skills, rewards, ended) = map_tree(
-        lambda x: x.swapaxes(0, 1), (stack(seen), stack(steps))
+    paths, (actions, skills, rewards, terminated) = map_tree(
+        lambda x: x.swapaxes(0, 1), (stack(history), stack(steps))
     )
-    kept = ended.cumsum(1) - ended == 0  # [E, T]: the steps up to and including termination.
+    kept = (
+        terminated.cumsum(1) - terminated == 0
+    )  # [E, T]: the steps up to and including termination.
     demonstrations = Demonstrations(
         observations=paths[:, :-1][kept],
         actions=actions[kept],
         episode_starts=np.nonzero(kept)[1] == 0,
         rewards=rewards[kept],
-        terminals=ended[kept],
+        terminals=terminated[kept],
         final_observations=paths[np.arange(n_episodes), kept.sum(1)],
         source=f"The expert of {env_id}",
     )
@@ -77,7 +79,7 @@ def _circles_expert(task: circles.Circles) -> Expert:
         x, y = (positions - centres).T
         ahead = np.arctan2(y, x) + 2 * circles.SPEED / radii
         targets = centres + abs(radii)[:, None] * np.column_stack([np.cos(ahead), np.sin(ahead)])
-        return _noisy(_heading(targets - positions, circles.SPEED), rng), skills
+        return _add_noise(_heading(targets - positions, circles.SPEED), rng), skills
 
     return act
 
@@ -86,12 +88,12 @@ def _goals_expert(task: goals.Goals) -> Expert:
     """The skill is the goal. It switches at random times, whether or not it has been reached."""
 
     def act(positions: Array, skills: Array, rng: Rng) -> tuple[Array, Array]:
-        switch = rng.random(len(skills)) < 1 / _MEAN_STEPS_FOR_A_GOAL
-        skills = np.where(switch, _another(skills, len(goals.GOALS), rng), skills)
-        way = goals.GOALS[skills] - positions
-        actions = _noisy(_heading(way, 2 * goals.SPEED), rng)
+        switch = rng.random(len(skills)) < 1 / _MEAN_GOAL_DURATION
+        skills = np.where(switch, _draw_other_skills(skills, len(goals.GOALS), rng), skills)
+        offset = goals.GOALS[skills] - positions
+        actions = _add_noise(_heading(offset, 2 * goals.SPEED), rng)
         if task.extra_actions:
-            grip = np.where(np.linalg.norm(way, axis=1) < goals.REACH, 1.0, -1.0)
+            grip = np.where(np.linalg.norm(offset, axis=1) < goals.REACH, 1.0, -1.0)
             actions = np.column_stack([actions, np.zeros_like(grip), grip])
         return actions, skills
 
@@ -105,10 +107,10 @@ def _four_rooms_expert(task: four_rooms.FourRooms) -> Expert:
     def act(positions: Array, skills: Array, rng: Rng) -> tuple[Array, Array]:
         cells, n = positions.astype(int), len(skills)
         arrived = steps[skills, *cells.T] == 0
-        skills = np.where(arrived, _another(skills, len(steps), rng), skills)
+        skills = np.where(arrived, _draw_other_skills(skills, len(steps), rng), skills)
         remaining = steps[skills[:, None], *(cells + MOVES[:, None]).T]  # [N, move]
         best = (remaining + rng.random(remaining.shape)).argmin(1)
-        slip = rng.random(n) < _CHANCE_OF_A_RANDOM_MOVE
+        slip = rng.random(n) < _RANDOM_MOVE_PROB
         return np.where(slip, rng.integers(len(MOVES), size=n), best), skills
 
     return act
@@ -121,25 +123,25 @@ def _point_maze_expert(task: point_maze.PointMaze) -> Expert:
     def act(positions: Array, skills: Array, rng: Rng) -> tuple[Array, Array]:
         cells = np.rint(positions).astype(int)
         remaining = steps[*(cells + MOVES[:, None]).T]
-        there = steps[*cells.T] == 0
-        keeping_on = 0.5 * np.eye(len(MOVES))[skills]  # Break ties by going straight on.
-        skills = np.where(there, skills, (remaining - keeping_on).argmin(1))
-        targets = np.where(there[:, None], task.goal, cells + MOVES[skills])
-        return _noisy(_heading(targets - positions, point_maze.SPEED), rng), skills
+        at_goal = steps[*cells.T] == 0
+        straight_bonus = 0.5 * np.eye(len(MOVES))[skills]  # Break ties by going straight on.
+        skills = np.where(at_goal, skills, (remaining - straight_bonus).argmin(1))
+        targets = np.where(at_goal[:, None], task.goal, cells + MOVES[skills])
+        return _add_noise(_heading(targets - positions, point_maze.SPEED), rng), skills
 
     return act
 
 
-def _heading(way: Array, slow_within: float) -> Array:
+def _heading(offset: Array, slow_within: float) -> Array:
     """Return unit vectors along `offset`, scaled down where it is shorter than `slow_within`."""
-    return way / np.maximum(np.linalg.norm(way, axis=1, keepdims=True), slow_within)
+    return offset / np.maximum(np.linalg.norm(offset, axis=1, keepdims=True), slow_within)
 
 
-def _noisy(actions: Array, rng: Rng) -> Array:
-    return np.clip(rng.normal(actions, _NOISE), -1, 1)
+def _add_noise(actions: Array, rng: Rng) -> Array:
+    return np.clip(rng.normal(actions, _NOISE_STD), -1, 1)
 
 
-def _another(skills: Array, count: int, rng: Rng) -> Array:
+def _draw_other_skills(skills: Array, count: int, rng: Rng) -> Array:
     return (skills + rng.integers(1, count, len(skills))) % count
 
 

@@ -51,14 +51,14 @@ class MaskFromInfo(gymnasium.Wrapper):
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)
-        return self._joined(observation, info, False), info
+        return self._add_mask(observation, info, False), info
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         observation, reward, terminated, truncated, info = self.env.step(action)
-        joined = self._joined(observation, info, terminated or truncated)
-        return joined, reward, terminated, truncated, info
+        with_mask = self._add_mask(observation, info, terminated or truncated)
+        return with_mask, reward, terminated, truncated, info
 
-    def _joined(self, observation: Any, info: dict[str, Any], is_last: bool) -> dict[str, Any]:
+    def _add_mask(self, observation: Any, info: dict[str, Any], is_last: bool) -> dict[str, Any]:
         if info.get(MASK) is not None:
             self._mask = as_mask(self._space, info[MASK])
         elif not is_last:

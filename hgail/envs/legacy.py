@@ -24,13 +24,13 @@ class LegacyEnv(gymnasium.Env):
 
     def __init__(self, env: Any) -> None:
         self.env = env
-        self.observation_space = _converted(env.observation_space)
-        self.action_space = _converted(env.action_space)
-        told = getattr(env, "metadata", None) or {}
+        self.observation_space = _convert_space(env.observation_space)
+        self.action_space = _convert_space(env.action_space)
+        metadata = getattr(env, "metadata", None) or {}
         self.metadata = {
-            "render_modes": told.get("render.modes", []),
-            "render_fps": told.get("video.frames_per_second"),
-            **told,
+            "render_modes": metadata.get("render.modes", []),
+            "render_fps": metadata.get("video.frames_per_second"),
+            **metadata,
         }
         self._reset_takes_seed = (
             "seed" in inspect.signature(getattr(env, "unwrapped", env).reset).parameters
@@ -78,15 +78,15 @@ class LegacyEnv(gymnasium.Env):
         return isinstance(first, tuple) and len(first) == 2 and isinstance(first[1], dict)
 
 
-def _converted(space: Any) -> Space:
+def _convert_space(space: Any) -> Space:
     """Return the Gymnasium space with the same attributes."""
     if isinstance(space, Space):
         return space
     parts = getattr(space, "components", getattr(space, "spaces", None))
     if isinstance(parts, dict):
-        return spaces.Dict([(key, _converted(part)) for key, part in parts.items()])
+        return spaces.Dict([(key, _convert_space(part)) for key, part in parts.items()])
     if parts is not None:
-        return spaces.Tuple([_converted(part) for part in parts])
+        return spaces.Tuple([_convert_space(part) for part in parts])
     if hasattr(space, "nvec"):
         return spaces.MultiDiscrete(space.nvec)
     if hasattr(space, "low") and hasattr(space, "high"):

@@ -8,7 +8,7 @@ import numpy as np
 from hgail.data.demonstrations import Demonstrations
 from hgail.errors import InputError
 
-MOST_PULLS = 500  # The cost of a table of Gittins indices grows with the square of this.
+MAX_PULLS = 500  # The cost of a table of Gittins indices grows with the square of this.
 _RATES = np.linspace(0, 1, 401)
 
 # A strategy maps the arms' Beta parameters `[..., 2]` to scores. The highest-scoring arm is pulled.
@@ -36,9 +36,9 @@ def gittins_indices(discount: float, pulls: int) -> np.ndarray:
     The index is the constant reward at which retiring is worth as much as pulling again. It is
     found by backward induction on a grid of rewards, from a depth where the discount is negligible.
     """
-    if not (0 < discount <= 0.99 and 0 <= pulls <= MOST_PULLS):
+    if not (0 < discount <= 0.99 and 0 <= pulls <= MAX_PULLS):
         raise InputError(
-            f"Gittins indices take a discount above 0 and up to 0.99, and up to {MOST_PULLS} "
+            f"Gittins indices take a discount above 0 and up to 0.99, and up to {MAX_PULLS} "
             f"pulls, but got {discount} and {pulls}."
         )
     depth = pulls + 2 + int(np.log(1e-3) / np.log(discount))

@@ -18,7 +18,7 @@ from hgail.envs.protocol import Outcome
 from hgail.errors import InputError, require_whole
 from hgail.options.references import Reference
 
-MOST_ARMS, MOST_STEPS = 1000, 100_000
+MAX_ARMS, MAX_STEPS = 1000, 100_000
 
 Arguments = Callable[[np.random.Generator], Mapping[str, float]]
 
@@ -35,8 +35,8 @@ def bandit(
     `distribution` is a `scipy.stats` distribution or its name. `arguments(rng)`, a function or a
     reference to one, then samples the parameters of one arm.
     """
-    require_whole("n_arms", n_arms, 1, MOST_ARMS)
-    require_whole("horizon", horizon, 1, MOST_STEPS)
+    require_whole("n_arms", n_arms, 1, MAX_ARMS)
+    require_whole("horizon", horizon, 1, MAX_STEPS)
     if distribution is None and arguments is None:
         return GymnasiumAdapter(BernoulliBandit(int(n_arms), int(horizon)), render_mode)
     from scipy import stats

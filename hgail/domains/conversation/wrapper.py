@@ -77,22 +77,23 @@ class Conversation(gymnasium.Wrapper):
         self._inner, self._info = self.env.reset(seed=seed, options=options)
         self.partner.reset(self.env)
         self._message: list[str] = []
-        self._heard, self._lines = self._bag(()), list[str]()
-        return self._observe(()), self._widened(self._info)
+        self._last_reply, self._lines = self._bag_of_words(()), list[str]()
+        return self._observe(()), self._extend_mask(self._info)
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         word, uttered = action - self.n_moves, []
         reward: Any = -self.talk_cost
-        ended = cut = False
+        terminated = truncated = False
         if word < 0:
-            self._inner, reward, ended, cut, self._info = self.env.step(action + self._first_move)
+            move = action + self._first_move
+            self._inner, reward, terminated, truncated, self._info = self.env.step(move)
             self._lines.append(f"(the agent takes action {action})")
         elif word < len(self.words):
             uttered = [self.words[word]]
             self._message += uttered
         else:
             reward += self._send()
-        return self._observe(uttered), reward, ended, cut, self._widened(self._info)
+        return self._observe(uttered), reward, terminated, truncated, self._extend_mask(self._info)
 
     def render(self) -> Any:
         """In "ansi" mode, return the dialogue so far and the inner environment's text, if any."""
@@ -104,27 +105,27 @@ class Conversation(gymnasium.Wrapper):
     def _send(self) -> float:
         message, self._message = self._message, []
         reply = self.partner.reply(message, self.env)
-        self._heard = self._bag(reply.words)
+        self._last_reply = self._bag_of_words(reply.words)
         self._inner = self._inner if reply.observation is None else reply.observation
         self._lines += [f"agent: {' '.join(message)}", f"partner: {' '.join(reply.words)}"]
         return reply.reward
 
     def _observe(self, uttered: Sequence[str]) -> dict[str, Any]:
-        observation = {"inner": copy.deepcopy(self._inner), "reply": self._heard.copy()}
+        observation = {"inner": copy.deepcopy(self._inner), "reply": self._last_reply.copy()}
         if "uttered" in self._parts:
-            observation["uttered"] = self._bag(uttered)
+            observation["uttered"] = self._bag_of_words(uttered)
         if MASK in self._parts:
-            observation[MASK] = self._widened(self._inner)[MASK]
+            observation[MASK] = self._extend_mask(self._inner)[MASK]
         return observation
 
-    def _widened(self, entries: dict[str, Any]) -> dict[str, Any]:
+    def _extend_mask(self, entries: dict[str, Any]) -> dict[str, Any]:
         """Return a copy with any action mask extended to the talking actions, which are legal."""
         if entries.get(MASK) is None:
             return dict(entries)
         legal = np.append(np.asarray(entries[MASK]) > 0, np.ones(len(self.words) + 1))
         return {**entries, MASK: legal.astype(np.int8)}
 
-    def _bag(self, words: Sequence[str]) -> np.ndarray:
+    def _bag_of_words(self, words: Sequence[str]) -> np.ndarray:
         bag = np.zeros(len(self.words), np.int8)
         for word in words:
             if word not in self.words:

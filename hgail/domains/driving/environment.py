@@ -16,13 +16,13 @@ from hgail.domains.driving.motion import ACTION_LIMITS
 from hgail.domains.driving.readers import read_scenes
 from hgail.domains.driving.scenes import DT, Scene, ages, bounds_of
 from hgail.domains.driving.simulator import Driving
-from hgail.domains.driving.splits import SPLITS, part_of
-from hgail.domains.driving.traffic import LEAST_PAST, Traffic, traffic_of
+from hgail.domains.driving.splits import SPLITS, select_split
+from hgail.domains.driving.traffic import MIN_HISTORY, Traffic, traffic_of
 from hgail.errors import InputError, require_among, require_number, require_whole
 
 DRIVERS = ("policy", "constant_velocity", "idm")
 _LENGTHS = (200, 100, 50)
-_EVERYONE = 1_000_000
+_ALL_VEHICLES = 1_000_000
 
 
 def driving(
@@ -51,18 +51,18 @@ def driving(
     curriculum = _curriculum(agents)
 
     scenes = generated_scenes() if data is None else read_scenes(str(data), roadway, site)
-    steps = steps or next((n for n in _LENGTHS if _share_lasting(scenes, n) >= 1 / 3), _LENGTHS[-1])
-    chosen = part_of(scenes, split)
-    if not _share_lasting(chosen, steps):
+    steps = steps or next((n for n in _LENGTHS if _usable_share(scenes, n) >= 1 / 3), _LENGTHS[-1])
+    chosen = select_split(scenes, split)
+    if not _usable_share(chosen, steps):
         raise InputError(
             f"No vehicle in the split {split!r} of {data or 'the generated traffic'} is recorded "
-            f"for the {(LEAST_PAST + steps) * DT:g} s that an episode and its history need. Give "
+            f"for the {(MIN_HISTORY + steps) * DT:g} s that an episode and its history need. Give "
             'fewer "steps", or "split": "all".'
         )
     traffic = traffic_of(chosen)
     can_steer = any(scene.road.is_wide for scene in scenes)
     limits = ACTION_LIMITS * [True, can_steer]
-    can_hold_out = split != "all" and _share_lasting(part_of(scenes, "test"), steps)
+    can_hold_out = split != "all" and _usable_share(select_split(scenes, "test"), steps)
     env = Driving(
         spec=EnvSpec(Box(-np.inf, np.inf, (len(features),)), Box(0 - limits, limits), int(steps)),
         traffic=traffic,
@@ -85,7 +85,7 @@ def _starts(traffic: Traffic, steps: int) -> np.ndarray:
 
     The demonstrations are weighted likewise, or the discriminator would favour short tracks.
     """
-    first = np.flatnonzero((traffic.age + 1 == LEAST_PAST) & (traffic.left >= steps))
+    first = np.flatnonzero((traffic.age + 1 == MIN_HISTORY) & (traffic.left >= steps))
     lengths = traffic.left[first]
     choices = np.repeat(lengths - steps + 1, lengths)
     return np.repeat(first, lengths) + ages(lengths) * choices // np.repeat(lengths, lengths)
@@ -94,18 +94,18 @@ def _starts(traffic: Traffic, steps: int) -> np.ndarray:
 def _curriculum(agents: Any) -> np.ndarray:
     """Return sorted rows `[K, 2]` of an iteration and the number of agents from then on."""
     stages = agents if isinstance(agents, dict) else {0: agents}
-    table = {str(itr): _EVERYONE if n == "all" else n for itr, n in stages.items()}
-    counts = all(type(n) is int and 1 <= n <= _EVERYONE for n in table.values())
+    table = {str(itr): _ALL_VEHICLES if n == "all" else n for itr, n in stages.items()}
+    counts = all(type(n) is int and 1 <= n <= _ALL_VEHICLES for n in table.values())
     iterations = "0" in table and all(itr.isdecimal() and len(itr) < 10 for itr in table)
     wanted = 'a number from 1, "all", or those by iteration from 0 on, as in {"0": 10, "200": 50}'
     _check("agents", agents, counts and iterations, wanted)
     return np.array(sorted((int(itr), n) for itr, n in table.items()), np.int32)
 
 
-def _share_lasting(scenes: list[Scene], steps: int) -> float:
+def _usable_share(scenes: list[Scene], steps: int) -> float:
     """Return the fraction of tracks that are long enough for an episode."""
     lengths = [length for scene in scenes for length in bounds_of(scene.track)[1]]
-    return sum(length > LEAST_PAST + steps for length in lengths) / max(len(lengths), 1)
+    return sum(length > MIN_HISTORY + steps for length in lengths) / max(len(lengths), 1)
 
 
 def _check(name: str, value: Any, is_right: bool, wanted: str) -> None:

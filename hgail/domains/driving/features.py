@@ -7,7 +7,7 @@ import numpy as np
 from hgail.core.backend import Tensor, tf
 from hgail.core.tensors import gather
 from hgail.data.tree import map_tree
-from hgail.domains.driving.motion import SLOWEST_WITH_A_HEADING, Estimate, pose_of
+from hgail.domains.driving.motion import MIN_HEADING_SPEED, Estimate, pose_of
 from hgail.domains.driving.roads import LANE_WIDTH
 from hgail.domains.driving.traffic import NOWHERE, Traffic, Vehicles
 
@@ -52,26 +52,26 @@ def place_of(traffic: Traffic, rows: Tensor, along: Tensor, across: Tensor) -> P
     )
 
 
-def recorded_around(traffic: Traffic, rows: Tensor) -> Vehicles:
+def recorded_others(traffic: Traffic, rows: Tensor) -> Vehicles:
     """Return the other recorded vehicles `[N, M]` in the frames of `rows`."""
     frame, column = gather((traffic.frame, traffic.column), rows)
-    return without(gather(traffic.vehicles, frame), column)
+    return exclude(gather(traffic.vehicles, frame), column)
 
 
-def without(vehicles: Vehicles, column: Tensor) -> Vehicles:
+def exclude(vehicles: Vehicles, column: Tensor) -> Vehicles:
     """Return `vehicles` `[N, M]` with the one at `column` `[N]` removed from the road."""
     is_self = tf.equal(tf.range(vehicles.along.shape[1]), column[:, None])
     return vehicles._replace(along=tf.where(is_self, NOWHERE, vehicles.along))
 
 
 def recorded_features(traffic: Traffic, rows: Tensor) -> dict[str, Tensor]:
-    return features(traffic, rows, gather(traffic.known, rows), recorded_around(traffic, rows))
+    return features(traffic, rows, gather(traffic.known, rows), recorded_others(traffic, rows))
 
 
 def features(
     traffic: Traffic, rows: Tensor, known: Estimate, others: Vehicles
 ) -> dict[str, Tensor]:
-    """Return each of `FEATURES` `[N]` for the vehicles of `rows`, given their estimated state `known`.
+    """Return `FEATURES`, each `[N]`, for the vehicles of `rows`, in the estimated state `known`.
 
     Past actions are averaged over about a second. In a smoothed track, consecutive actions are
     almost equal, so a policy that observed the last one would only learn to copy it.
@@ -93,7 +93,7 @@ def features(
         "speed": pose.speed,
         "heading": pose.heading,
         "past_acceleration": own.acceleration,
-        "past_turn_rate": known.acceleration[:, 1] / tf.maximum(pose.speed, SLOWEST_WITH_A_HEADING),
+        "past_turn_rate": known.acceleration[:, 1] / tf.maximum(pose.speed, MIN_HEADING_SPEED),
         "length": tf.round(own.length / _LENGTH_CLASS) * _LENGTH_CLASS,
         "width": tf.round(own.width),
         "lane_offset": tf.clip_by_value(place.lane_offset, -LANE_WIDTH, LANE_WIDTH),

@@ -33,18 +33,18 @@ def _scene(rng: np.random.Generator) -> Scene:
     size = rng.uniform((4.0, 1.7), (5.5, 2.1), (n, 2))
     usual, rate, phase = rng.uniform((9, 0.25, 0), (17, 0.5, 7), (_LANES, 3))[lane].T
     pose = Pose(-28.0 * place, -LANE_WIDTH * lane, usual, np.zeros(n))
-    urge, path = np.zeros((n, 2)), []
+    noise, path = np.zeros((n, 2)), []
     for step in range(_SETTLING + _FRAMES):
-        urge = 0.95 * urge + rng.normal(0, (0.05, 0.004), (n, 2))
+        noise = 0.95 * noise + rng.normal(0, (0.05, 0.004), (n, 2))
         gap = pose.along[ahead] - pose.along - (size[ahead, 0] + size[:, 0]) / 2
         following = drivers.acceleration(pose.speed, gap, pose.speed[ahead] - pose.speed, np)
         leading = usual + 4 * np.sin(rate * step * DT + phase) - pose.speed
         turn = IDM.turn_rate(pose.speed, pose.across + LANE_WIDTH * lane, pose.heading, np)
         action = np.column_stack([np.where(place, following, leading).clip(-3.5, 3.5), turn])
-        pose = move(pose, action + urge, np)
+        pose = move(pose, action + noise, np)
         path.append(np.column_stack(pose[:2]))
     positions = np.concatenate(path[_SETTLING:]) + rng.normal(0, _NOISE, (_FRAMES * n, 2))
     frame, vehicle = np.divmod(np.arange(_FRAMES * n), n)
     ends = positions[:, 0].min(), positions[:, 0].max()
     lanes = [np.array([(x, -LANE_WIDTH * i, LANE_WIDTH / 2) for x in ends]) for i in range(_LANES)]
-    return scenes_of(vehicle, frame * DT, positions, size[vehicle], Road.of_lanes(lanes))[0]
+    return scenes_of(vehicle, frame * DT, positions, size[vehicle], Road.from_lanes(lanes))[0]

@@ -6,7 +6,7 @@ import numpy as np
 
 from hgail.core.backend import Tensor, tf
 from hgail.core.tensors import gather
-from hgail.domains.driving.features import collides, place_of, recorded_around
+from hgail.domains.driving.features import collides, place_of, recorded_others
 from hgail.domains.driving.motion import Pose
 from hgail.domains.driving.scenes import DT
 from hgail.domains.driving.traffic import Traffic, Vehicles
@@ -14,7 +14,10 @@ from hgail.domains.driving.traffic import Traffic, Vehicles
 SECONDS = (1, 2, 3, 4, 5, 10, 15, 20)
 HARD_BRAKING = 3.0
 OFF_THE_ROAD = 1.0  # The distance in metres from the nearest lane to the vehicle's centre.
-_SOON, _CLOSE = 2.0, 5.0  # In seconds, and the metres within which the error is quadratic.
+_AHEAD, _ERROR_SCALE = (
+    2.0,
+    5.0,
+)  # In seconds, and the metres within which the error is quadratic.
 ERRORS = ("position", "speed", "lane_offset", "constant_velocity_position")
 
 
@@ -37,13 +40,13 @@ def events(traffic: Traffic, rows: Tensor, pose: Pose, action: Tensor, others: V
     )
 
 
-def miss(traffic: Traffic, rows: Tensor, pose: Pose) -> Tensor:
+def tracking_error(traffic: Traffic, rows: Tensor, pose: Pose) -> Tensor:
     """Return the smoothed distance between a vehicle and its recording, both extrapolated 2 s."""
     here, there = (
-        tf.stack([at.along + _SOON * at.speed, at.across + _SOON * at.speed * at.heading], 1)
+        tf.stack([at.along + _AHEAD * at.speed, at.across + _AHEAD * at.speed * at.heading], 1)
         for at in (pose, gather(traffic.truth, rows))
     )
-    return tf.sqrt(tf.reduce_sum(tf.square(here - there), 1) + _CLOSE**2)
+    return tf.sqrt(tf.reduce_sum(tf.square(here - there), 1) + _ERROR_SCALE**2)
 
 
 def measurements(traffic: Traffic, start: Tensor, steps: Tensor, pose: Pose) -> dict[str, Tensor]:
@@ -51,14 +54,14 @@ def measurements(traffic: Traffic, start: Tensor, steps: Tensor, pose: Pose) -> 
     rows, seconds = start + steps, DT * tf.cast(steps, tf.float32)
     truth, (place, velocity, _) = gather(traffic.truth, rows), gather(traffic.known, start)
     offsets = [place_of(traffic, rows, at.along, at.across).lane_offset for at in (pose, truth)]
-    coasted = place + seconds[:, None] * velocity
+    extrapolated = place + seconds[:, None] * velocity
     errors = (
         tf.square(pose.along - truth.along) + tf.square(pose.across - truth.across),
         tf.square(pose.speed - truth.speed),
         tf.square(offsets[0] - offsets[1]),
-        tf.reduce_sum(tf.square(coasted - tf.stack(truth[:2], 1)), 1),
+        tf.reduce_sum(tf.square(extrapolated - tf.stack(truth[:2], 1)), 1),
     )
-    action, others = tf.gather(traffic.action, rows - 1), recorded_around(traffic, rows)
+    action, others = tf.gather(traffic.action, rows - 1), recorded_others(traffic, rows)
     human = events(traffic, rows, truth, action, others)
     return dict(zip(ERRORS, errors, strict=True)) | {
         f"human_{name}": value for name, value in human._asdict().items()

@@ -7,7 +7,7 @@ import numpy as np
 from hgail.domains.driving.scenes import DT
 
 ACTION_LIMITS = np.array([4.0, 0.15], np.float32)  # Acceleration and turn rate.
-SLOWEST_WITH_A_HEADING = 2.0  # Below this speed, the direction of travel is mostly noise.
+MIN_HEADING_SPEED = 2.0  # Below this speed, the direction of travel is mostly noise.
 _VELOCITY_GAINS = np.array([0.6, 0.2], np.float32)  # Longitudinal and lateral.
 _ACCELERATION_GAIN = 0.1
 
@@ -28,8 +28,7 @@ class Estimate(NamedTuple):
 
 
 def move(pose: Pose, action: Any, xp: Any) -> Pose:
-    """Apply `action` `[N, 2]` for one step, with the array library `xp`. Vehicles cannot reverse.
-    """
+    """Apply `action` `[N, 2]` for one step with the array library `xp`, never reversing."""
     speed = xp.maximum(pose.speed + DT * action[:, 0], 0.0)
     heading = pose.heading + DT * action[:, 1]
     along = pose.along + DT * speed * xp.cos(heading)
@@ -38,11 +37,11 @@ def move(pose: Pose, action: Any, xp: Any) -> Pose:
 
 def pose_of(position: Any, velocity: Any, xp: Any) -> Pose:
     forward = xp.maximum(velocity[:, 0], 0.0)
-    heading = xp.atan2(velocity[:, 1], xp.maximum(forward, SLOWEST_WITH_A_HEADING))
+    heading = xp.atan2(velocity[:, 1], xp.maximum(forward, MIN_HEADING_SPEED))
     return Pose(position[:, 0], position[:, 1], forward / xp.cos(heading), heading)
 
 
-def filtered(estimate: Estimate, position: Any, age: int = 100) -> Estimate:
+def filter_step(estimate: Estimate, position: Any, age: int = 100) -> Estimate:
     """Update the estimate with the `position` measured `age` frames into a track.
 
     It uses moving averages. A Kalman filter that extrapolates acceleration overshoots on NGSIM's
@@ -50,5 +49,5 @@ def filtered(estimate: Estimate, position: Any, age: int = 100) -> Estimate:
     """
     place, velocity, acceleration = estimate
     change = ((position - place) / DT - velocity) * np.maximum(_VELOCITY_GAINS, 1 / age)
-    surprise = (change / DT - acceleration) * float(age > 1)
-    return Estimate(position, velocity + change, acceleration + _ACCELERATION_GAIN * surprise)
+    innovation = (change / DT - acceleration) * float(age > 1)
+    return Estimate(position, velocity + change, acceleration + _ACCELERATION_GAIN * innovation)

@@ -29,7 +29,7 @@ class Road:
     is_wide: bool = True
 
     @classmethod
-    def of_lanes(cls, lanes: Sequence[np.ndarray]) -> "Road":
+    def from_lanes(cls, lanes: Sequence[np.ndarray]) -> "Road":
         """Build a road from lanes, each `[P, 3]`: along, across and half width."""
         stations = _stations(np.concatenate(lanes)[:, 0])
         table = np.full((2, len(stations), len(lanes)), np.nan)
@@ -43,7 +43,7 @@ class Road:
         return cls(stations[0], *table[:, last_with_lanes])
 
     @classmethod
-    def under_traffic(cls, positions: np.ndarray, lane_ids: np.ndarray) -> "Road":
+    def from_traffic(cls, positions: np.ndarray, lane_ids: np.ndarray) -> "Road":
         """Infer the lanes without a map, from the median positions of the vehicles in each."""
         lanes = []
         for lane_id in np.unique(lane_ids):
@@ -53,7 +53,7 @@ class Road:
             points = [(np.median(along[part]), np.median(across[part])) for part in parts]
             points = [(along.min(), points[0][1]), *points, (along.max(), points[-1][1])]
             lanes.append(np.column_stack([points, np.full(len(points), LANE_WIDTH / 2)]))
-        return cls.of_lanes(lanes)
+        return cls.from_lanes(lanes)
 
     def reversed(self) -> "Road":
         """Return the road as oncoming traffic sees it, with both coordinates negated."""
@@ -65,7 +65,7 @@ class Road:
         )
 
 
-def straightened(lanes: Sequence[np.ndarray], points: np.ndarray) -> tuple[Road, np.ndarray]:
+def to_frenet(lanes: Sequence[np.ndarray], points: np.ndarray) -> tuple[Road, np.ndarray]:
     """Project lanes (`[P, 3]`: x, y, half width) and `points` `[R, 2]` to Frenet coordinates."""
     line = _reference_line([lane[:, :2] for lane in lanes])
     steps = np.diff(line, axis=0)
@@ -78,7 +78,7 @@ def straightened(lanes: Sequence[np.ndarray], points: np.ndarray) -> tuple[Road,
         (x, y), (cos, sin) = (xy - line[nearest]).T, tangents[nearest].T
         return np.column_stack([distances[nearest] + x * cos + y * sin, y * cos - x * sin])
 
-    road = Road.of_lanes([np.column_stack([project(lane[:, :2]), lane[:, 2]]) for lane in lanes])
+    road = Road.from_lanes([np.column_stack([project(lane[:, :2]), lane[:, 2]]) for lane in lanes])
     return road, project(points)
 
 

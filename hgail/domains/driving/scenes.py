@@ -9,7 +9,7 @@ from hgail.domains.driving.roads import Road
 DT = 0.1
 LONGEST_GAP = 1.0  # The longest gap that is interpolated, in seconds.
 _FASTEST = 150.0  # A jump faster than this, in m/s, means that an id was reused.
-_FEWEST_FRAMES = 5
+_MIN_FRAMES = 5
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Scene:
 
     def only(self, kept: np.ndarray) -> "Scene":
         """Keep the rows in the mask `kept`, and drop tracks that become too short to smooth."""
-        kept = kept & (np.bincount(self.track, kept)[self.track] >= _FEWEST_FRAMES)
+        kept = kept & (np.bincount(self.track, kept)[self.track] >= _MIN_FRAMES)
         track, frame = self.track[kept], self.frame[kept]
         return Scene(track, frame, self.position[kept], self.size[kept], self.road)
 

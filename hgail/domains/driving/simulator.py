@@ -16,11 +16,16 @@ from hgail.data.demonstrations import Demonstrations
 from hgail.data.spec import EnvSpec
 from hgail.data.tree import take
 from hgail.domains.driving import metrics
-from hgail.domains.driving.features import features, recorded_around, recorded_features, without
-from hgail.domains.driving.motion import Estimate, Pose, filtered, move, pose_of
+from hgail.domains.driving.features import (
+    exclude,
+    features,
+    recorded_features,
+    recorded_others,
+)
+from hgail.domains.driving.motion import Estimate, Pose, filter_step, move, pose_of
 from hgail.domains.driving.picture import DRIVEN, picture
 from hgail.domains.driving.scenes import DT
-from hgail.domains.driving.traffic import LEAST_PAST, Traffic, Vehicles
+from hgail.domains.driving.traffic import MIN_HISTORY, Traffic, Vehicles
 from hgail.envs.protocol import Outcome
 
 _ROWS_AT_ONCE = 1024
@@ -67,9 +72,9 @@ class Driving:
         return self.spec.horizon
 
     def reset(self, key: Tensor, n: int) -> State:
-        traffic, slots = self.traffic, tf.range(n)
+        traffic, envs = self.traffic, tf.range(n)
         rows = tf.gather(self.starts, random.integers(key, [n], self.starts.shape[0]))
-        captain, size = slots, tf.ones_like(slots)
+        captain, size = envs, tf.ones_like(envs)
         if self.agents is not None:
             rows, captain, size = self._teams(rows)
         known = gather(traffic.known, rows)
@@ -81,23 +86,24 @@ class Driving:
 
     def surroundings(self, state: State) -> dict[str, Tensor]:
         """Return all features, including those that are not observed."""
-        return features(self.traffic, self.row(state), state.known, self._around(state))
+        return features(self.traffic, self.row(state), state.known, self._other_vehicles(state))
 
     def step(self, state: State, action: Tensor, key: Tensor) -> Outcome:
         traffic, space = self.traffic, cast(Box, self.spec.action_space)
         if self.driver is not None:
             action = tf.clip_by_value(self.driver(self, state), space.low, space.high)
         pose = move(state.pose, action, tf)
-        known = filtered(state.known, tf.stack(pose[:2], 1))
+        known = filter_step(state.known, tf.stack(pose[:2], 1))
         moved = state._replace(pose=pose, known=known, steps=state.steps + 1)
 
         rows, present = self.row(moved), _is_present(state)
-        events = metrics.events(traffic, rows, pose, action, self._around(moved))
+        events = metrics.events(traffic, rows, pose, action, self._other_vehicles(moved))
         measured = metrics.measurements(traffic, moved.start, moved.steps, pose)
         info = metrics.at_horizons(measured, moved.steps, self.length) | events._asdict()
         info |= {"agents": state.team_size}
         over = (moved.steps >= self.length) | tf.equal(tf.gather(traffic.left, rows), 0) | ~present
-        drift = metrics.miss(traffic, rows, pose) - metrics.miss(traffic, rows - 1, state.pose)
+        before = metrics.tracking_error(traffic, rows - 1, state.pose)
+        drift = metrics.tracking_error(traffic, rows, pose) - before
         reward = -events.penalty() - self.tracking * drift
         return Outcome(moved, reward, tf.zeros_like(over), over, present, info)
 
@@ -110,7 +116,7 @@ class Driving:
         return tf.where(_is_present(state), seen, 0)
 
     def recall(self, state: State, ago: Tensor) -> Tensor:
-        return _recorded(self.traffic, self.observed, state.start - ago)
+        return _recorded_observation(self.traffic, self.observed, state.start - ago)
 
     def at_iteration(self, itr: int) -> "Driving":
         if self.agents is None:
@@ -125,10 +131,10 @@ class Driving:
     def demonstrations(self) -> Demonstrations:
         """Return each track that is long enough for an episode, as a truncated demonstration."""
         traffic = self.traffic
-        can_be_driven = traffic.age + traffic.left + 1 >= LEAST_PAST + self.length
+        can_be_driven = traffic.age + traffic.left + 1 >= MIN_HISTORY + self.length
         rows = np.flatnonzero(can_be_driven & (traffic.age >= _SETTLING) & (traffic.left > 0))
         blocks = np.resize(rows, (math.ceil(len(rows) / _ROWS_AT_ONCE), _ROWS_AT_ONCE))
-        recorded = bind(_recorded, traffic, self.observed)
+        recorded = bind(_recorded_observation, traffic, self.observed)
         seen = np.concatenate([to_numpy(recorded(block)) for block in blocks])
         return Demonstrations(
             seen[: len(rows)],
@@ -148,19 +154,19 @@ class Driving:
         traffic, n = self.traffic, captains.shape[0]
         sizes = tf.gather(traffic.queue_length, tf.gather(traffic.frame, captains))
         sizes = tf.minimum(sizes, self.agents)
-        ends, slots = tf.cumsum(sizes), tf.range(n)
-        team = tf.reduce_sum(tf.cast(ends <= slots[:, None], tf.int32), 1)
+        ends, envs = tf.cumsum(sizes), tf.range(n)
+        team = tf.reduce_sum(tf.cast(ends <= envs[:, None], tf.int32), 1)
         first, size, captain = gather((ends - sizes, sizes, captains), team)
         frame, column = gather((traffic.frame, traffic.column), captain)
-        place = tf.gather_nd(traffic.place_in_queue, tf.stack([frame, column], 1)) + slots - first
+        place = tf.gather_nd(traffic.place_in_queue, tf.stack([frame, column], 1)) + envs - first
         chosen = tf.stack([frame, place % tf.gather(traffic.queue_length, frame)], 1)
         return tf.gather_nd(traffic.queue, chosen), first, tf.minimum(size, n - first)
 
-    def _around(self, state: State) -> Vehicles:
+    def _other_vehicles(self, state: State) -> Vehicles:
         """Return the other vehicles `[N, M]`, with team members at their simulated positions."""
         traffic, rows = self.traffic, self.row(state)
         if self.agents is None:
-            return recorded_around(traffic, rows)
+            return recorded_others(traffic, rows)
         frame, column, size = gather((traffic.frame, traffic.column, traffic.size), rows)
         recorded, driven = gather(traffic.vehicles, frame), Vehicles.of(state.known, size)
         # A team writes to its captain's copy of the frame, and an inactive vehicle to its own.
@@ -170,7 +176,7 @@ class Driving:
             tf.gather(tf.tensor_scatter_nd_update(everyone, cells, own), copy)
             for everyone, own in zip(recorded[:4], driven[:4], strict=True)
         )
-        return without(Vehicles(*moving, *recorded[4:]), column)
+        return exclude(Vehicles(*moving, *recorded[4:]), column)
 
 
 def _is_present(state: State) -> Tensor:
@@ -183,5 +189,5 @@ def _observation(names: tuple[str, ...], values: dict[str, Tensor]) -> Tensor:
 
 
 @kernel
-def _recorded(traffic: Traffic, names: tuple[str, ...], rows: Tensor) -> Tensor:
+def _recorded_observation(traffic: Traffic, names: tuple[str, ...], rows: Tensor) -> Tensor:
     return _observation(names, recorded_features(traffic, rows))

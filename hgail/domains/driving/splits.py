@@ -15,7 +15,7 @@ _WINDOW, _VARIED = 8, 6  # The frames in a fingerprint, and the distinct displac
 _SHARED = 0.12  # Scenes that share more of their fingerprints overlap. Chance gives 0.05.
 
 
-def part_of(scenes: Sequence[Scene], split: str) -> list[Scene]:
+def select_split(scenes: Sequence[Scene], split: str) -> list[Scene]:
     """Return a split. `test` is the last quarter of each long scene and every fourth short one.
 
     `train` is the rest, and is divided into `fit` and `validation` for tuning. Short scenes that

@@ -9,15 +9,22 @@ import numpy as np
 from scipy.linalg import solveh_banded
 
 from hgail.data.tree import take
-from hgail.domains.driving.motion import ACTION_LIMITS, Estimate, Pose, filtered, move, pose_of
+from hgail.domains.driving.motion import (
+    ACTION_LIMITS,
+    Estimate,
+    Pose,
+    filter_step,
+    move,
+    pose_of,
+)
 from hgail.domains.driving.scenes import DT, ages
 
 _STIFFNESS = 4000.0, 30_000.0  # Along and across. They halve periods of 2.5 s and 3.5 s.
 _ROUNDS = 8
-_PULL = 1.5  # The fraction of a position error that derived actions correct per second.
+_CORRECTION_GAIN = 1.5  # The fraction of a position error that derived actions correct per second.
 
 
-def smoothed(positions: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+def smooth_positions(positions: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """Apply the Whittaker smoother, which is least squares with a penalty on jerk.
 
     Accelerations beyond the action limit get an extra penalty, which grows in each round.
@@ -47,18 +54,18 @@ def derive_actions(positions: np.ndarray, lengths: np.ndarray) -> tuple[Pose, np
     for _, rows in _by_age(lengths):
         pose = Pose(*poses[:, rows - 1])
         error = positions[rows - 1] - np.column_stack(pose[:2])
-        aim = pose_of(positions[rows], velocity[rows] + _PULL * error, np)
+        aim = pose_of(positions[rows], velocity[rows] + _CORRECTION_GAIN * error, np)
         change = np.column_stack([aim.speed - pose.speed, aim.heading - pose.heading])
         actions[rows - 1] = np.clip(change / DT, -ACTION_LIMITS, ACTION_LIMITS)
         poses[:, rows] = move(pose, actions[rows - 1], np)
     return Pose(*poses), actions
 
 
-def estimates(positions: np.ndarray, lengths: np.ndarray) -> Estimate:
+def filter_positions(positions: np.ndarray, lengths: np.ndarray) -> Estimate:
     """Return the causal state estimate at each row, which uses no later rows."""
     known = Estimate(positions.copy(), np.zeros_like(positions), np.zeros_like(positions))
     for age, rows in _by_age(lengths):
-        later = filtered(take(known, rows - 1), positions[rows], age)
+        later = filter_step(take(known, rows - 1), positions[rows], age)
         for field, values in zip(known, later, strict=True):
             field[rows] = values
     return known

@@ -13,9 +13,9 @@ from hgail.domains.driving.motion import Estimate, Pose
 from hgail.domains.driving.scenes import Scene, ages, bounds_of
 from hgail.errors import InputError
 
-LEAST_PAST = 10  # A vehicle must be observed for this many frames before it can be controlled.
+MIN_HISTORY = 10  # A vehicle must be observed for this many frames before it can be controlled.
 NOWHERE = 1e6  # The position of an absent vehicle.
-_MOST_CELLS = 60_000_000  # The limit on frames times the vehicles in the busiest frame.
+_MAX_CELLS = 60_000_000  # The limit on frames times the vehicles in the busiest frame.
 
 
 class Vehicles(NamedTuple):
@@ -57,38 +57,38 @@ class Traffic(NamedTuple):
 def traffic_of(scenes: Sequence[Scene]) -> Traffic:
     lengths = np.concatenate([bounds_of(scene.track)[1] for scene in scenes])
     positions = np.concatenate([scene.position - (scene.road.origin, 0) for scene in scenes])
-    truth, action = tracks.derive_actions(tracks.smoothed(positions, lengths), lengths)
+    truth, action = tracks.derive_actions(tracks.smooth_positions(positions, lengths), lengths)
     lanes, road = _roads(scenes)
     size = np.concatenate([scene.size for scene in scenes])
-    rows = tracks.estimates(positions, lengths), truth, action, size, road, _frames(scenes)
+    rows = tracks.filter_positions(positions, lengths), truth, action, size, road, _frames(scenes)
     # Drop each track's first frame, at which its speed is not yet known.
-    known, truth, action, size, road, frame = _narrowed(take(rows, ages(lengths) > 0))
+    known, truth, action, size, road, frame = _to_32_bits(take(rows, ages(lengths) > 0))
     lengths = lengths - 1
     age = ages(lengths)
     left = np.repeat(lengths, lengths) - 1 - age
     column = np.repeat(_columns(frame[age == 0], lengths), lengths)
 
     shape = frame.max() + 1, column.max() + 1
-    if int(shape[0]) * int(shape[1]) > _MOST_CELLS:
+    if int(shape[0]) * int(shape[1]) > _MAX_CELLS:
         raise InputError(
             f"There are {shape[0]:,} frames with up to {shape[1]:,} vehicles, and the product can "
-            f"be at most {_MOST_CELLS:,}. Use fewer recordings."
+            f"be at most {_MAX_CELLS:,}. Use fewer recordings."
         )
     vehicles = np.zeros((len(Vehicles._fields), *shape), np.float32)
     vehicles[0] = NOWHERE
     vehicles[:, frame, column] = Vehicles.of(known, size)
 
-    ready = np.flatnonzero((age + 1 >= LEAST_PAST) & (left > 0))
+    ready = np.flatnonzero((age + 1 >= MIN_HISTORY) & (left > 0))
     ready = ready[np.lexsort((known.position[ready, 0], frame[ready]))]
     queue_length = np.bincount(frame[ready], minlength=shape[0])
     queue, place = np.zeros(shape, np.int32), np.full(shape, -1, np.int32)
     queue[frame[ready], ages(queue_length)] = ready
     place[frame[ready], column[ready]] = ages(queue_length)
     by_row = known, truth, action, size, age, left, frame, column, road
-    return _narrowed(Traffic(*by_row, lanes, Vehicles(*vehicles), queue, queue_length, place))
+    return _to_32_bits(Traffic(*by_row, lanes, Vehicles(*vehicles), queue, queue_length, place))
 
 
-def _narrowed(tree: Tree) -> Tree:
+def _to_32_bits(tree: Tree) -> Tree:
     return map_tree(lambda x: np.asarray(x, "i4" if x.dtype.kind == "i" else "f4"), tree)
 
 

@@ -12,7 +12,7 @@ from hgail.data.demonstrations import Demonstrations
 from hgail.data.masks import MASK
 from hgail.data.padding import MOST_ITEMS, padded
 from hgail.domains.milp import graph
-from hgail.domains.milp.heuristics import HEURISTICS, chosen_by
+from hgail.domains.milp.heuristics import HEURISTICS, choose_by
 from hgail.domains.milp.instances import SPLITS, Files, SetCovers
 from hgail.domains.milp.model_files import model_files
 from hgail.domains.milp.neighbourhoods import KINDS, neighbourhoods
@@ -20,8 +20,8 @@ from hgail.domains.milp.program import primal_gap
 from hgail.domains.milp.search import Search
 from hgail.errors import InputError, import_extra, require_among, require_number, require_whole
 
-_ENDLESS = 2**40  # The default number of instances.
-_MOST_FREED = 2000
+_UNLIMITED = 2**40  # The default number of instances.
+_MAX_FREED = 2000
 _DEMONSTRATED_STEPS = 1000
 _DEMONSTRATED_ITEMS = 2**22  # The limit on nodes and edges over all demonstrated steps.
 
@@ -56,7 +56,7 @@ class MILP(gymnasium.Env):
         render_mode: str | None = None,
     ) -> None:
         import_extra("highspy", "milp", "hgail/MILP-v0")
-        require_whole("k", k, 1, _MOST_FREED)
+        require_whole("k", k, 1, _MAX_FREED)
         require_whole("moves", moves, 1, 100_000)
         require_among("teacher", teacher, HEURISTICS)
         require_among("follow", follow, (None, *HEURISTICS))
@@ -64,7 +64,7 @@ class MILP(gymnasium.Env):
         require_number("optimum_seconds", optimum_seconds, 0, 1e6)
         self.k, self.moves, self.render_mode = k, moves, render_mode
         self._teacher, self._follow, self._seconds = teacher, follow, move_seconds
-        self._pays_progress = pay_progress
+        self._rewards_progress = pay_progress
         self._source = (
             _set_covers(rows, columns, density, split, n_instances, optimum_seconds)
             if data is None
@@ -86,7 +86,7 @@ class MILP(gymnasium.Env):
         program, relaxation, start, self.optimum = self._source.draw(self.np_random)
         self._rng = np.random.default_rng(self.np_random.integers(2**63))
         self.search = Search(program, relaxation, start)
-        self._drawing, self._costs = graph.Drawing(self.search), [self.search.cost]
+        self._graph_builder, self._costs = graph.GraphBuilder(self.search), [self.search.cost]
         return self._observe(), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
@@ -98,20 +98,20 @@ class MILP(gymnasium.Env):
         search.move(freed & program.choosable, self._seconds)
         self._costs.append(search.cost)
         before, gap = (primal_gap(cost, self.optimum) for cost in self._costs[-2:])
-        reward = before**0.5 - gap**0.5 if self._pays_progress else -gap
-        ended, info = len(self._costs) > self.moves or search.bound_gap == 0, {}
-        if ended:
+        reward = before**0.5 - gap**0.5 if self._rewards_progress else -gap
+        terminated, info = len(self._costs) > self.moves or search.bound_gap == 0, {}
+        if terminated:
             info = {
                 "primal_gap": gap,
                 "start_gap": primal_gap(self._costs[0], self.optimum),
                 "objective": program.sign * search.cost,
                 "solution": search.solution.copy(),
             }
-        return self._observe(), reward, ended, False, info
+        return self._observe(), reward, terminated, False, info
 
     def suggestion(self, heuristic: str) -> np.ndarray:
         """Return the action that a heuristic would take in the current state."""
-        return chosen_by(heuristic, self.search, self.k, self._rng)
+        return choose_by(heuristic, self.search, self.k, self._rng)
 
     def demonstrations(self) -> Demonstrations:
         """Record whole episodes of the teacher: 1,000 steps, or fewer if the graphs are large."""
@@ -119,13 +119,13 @@ class MILP(gymnasium.Env):
         env.np_random, env._follow = np.random.default_rng(0), None
         steps: list[tuple[Any, ...]] = []
         while len(steps) < _DEMONSTRATED_STEPS and items < _DEMONSTRATED_ITEMS:
-            seen, ended = env.reset()[0], False
-            while not ended:
+            observation, terminated = env.reset()[0], False
+            while not terminated:
                 action = env.suggestion(self._teacher)
-                following, reward, ended, _, _ = env.step(action)
-                steps.append((seen, action, reward, ended))
-                items += len(seen["graph"].nodes) + len(seen["graph"].edges)
-                seen = following
+                next_observation, reward, terminated, _, _ = env.step(action)
+                steps.append((observation, action, reward, terminated))
+                items += len(observation["graph"].nodes) + len(observation["graph"].edges)
+                observation = next_observation
         observations, *columns = zip(*steps, strict=True)
         actions, rewards, ends = map(np.array, columns)
         arrays = padded(self.observation_space, observations)
@@ -146,11 +146,11 @@ class MILP(gymnasium.Env):
     def _observe(self) -> dict[str, Any]:
         search, legal = self.search, self.search.program.choosable
         moves_left = max(0, 1 - (len(self._costs) - 1) / self.moves)
-        counts = np.array([search.stalled, np.count_nonzero(search.pull[legal]) / self.k])
-        progress = np.array([moves_left, search.bound_gap, *graph.squashed(counts)], np.float32)
+        counts = np.array([search.stalled, np.count_nonzero(search.lp_delta[legal]) / self.k])
+        progress = np.array([moves_left, search.bound_gap, *graph.softsign(counts)], np.float32)
         others = 0, len(search.program.row_lower) + 1  # The nodes that are not variables.
         mask = np.pad(legal, others).astype(np.int64)
-        observation = {"graph": self._drawing.graph(), "progress": progress, MASK: mask}
+        observation = {"graph": self._graph_builder.graph(), "progress": progress, MASK: mask}
         if self._shows_kinds:
             kinds = neighbourhoods(search, self.k, self._rng)
             observation["kinds"] = np.pad(kinds, [others, (0, 0)]).astype(np.int8)
@@ -162,11 +162,11 @@ def _set_covers(
 ) -> SetCovers:
     require_whole("rows", rows, 1, 100_000)
     require_whole("columns", columns, 2, 100_000)
-    require_whole("n_instances", _ENDLESS if count is None else count, 1, _ENDLESS)
+    require_whole("n_instances", _UNLIMITED if count is None else count, 1, _UNLIMITED)
     require_number("density", density, 0, 1)
     require_among("split", split, SPLITS)
     if (nonzeros := rows * columns * density) > MOST_ITEMS // 2:
         raise InputError(
             f"rows × columns × density is {nonzeros:,.0f}, but can be at most {MOST_ITEMS // 2:,}."
         )
-    return SetCovers(rows, columns, density, split, count or _ENDLESS, seconds)
+    return SetCovers(rows, columns, density, split, count or _UNLIMITED, seconds)

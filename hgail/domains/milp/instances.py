@@ -12,7 +12,7 @@ import numpy as np
 from hgail.data.files import times_of_change
 from hgail.domains.milp.model_files import read_program
 from hgail.domains.milp.program import Program
-from hgail.domains.milp.search import improved
+from hgail.domains.milp.search import reoptimize
 from hgail.domains.milp.set_cover import first_cover, set_cover
 from hgail.domains.milp.solver import QUICK, Relaxation, relax, solve
 from hgail.errors import InputError
@@ -20,7 +20,7 @@ from hgail.errors import InputError
 SPLITS = ("train", "validation", "test")
 _STARTS = 8  # The number of initial solutions for each file.
 _QUICK_NODES = 500  # The node limit for plain branch and bound, before HiGHS's defaults are tried.
-_LEAST_SECONDS_FOR_A_START = 60
+_MIN_SECONDS_FOR_A_START = 60
 
 
 class Instance(NamedTuple):
@@ -92,7 +92,7 @@ class _File:
     def __init__(self, program: Program, seconds: float) -> None:
         self.program, self._seconds = program, seconds
         # This comes first, because an infeasible program can have an unbounded relaxation.
-        self._starts = {0: _any_solution(program, 0, seconds)}
+        self._starts = {0: _initial_solution(program, 0, seconds)}
         self.relaxation = relax(program)
 
     @functools.cached_property
@@ -103,7 +103,7 @@ class _File:
         if number not in self._starts:
             self._starts[number] = self._starts[0]
             with suppress(InputError):  # Other random costs can make the search time out.
-                self._starts[number] = _any_solution(self.program, number, self._seconds)
+                self._starts[number] = _initial_solution(self.program, number, self._seconds)
         return self._starts[number]
 
 
@@ -112,9 +112,9 @@ def _file(path: Path, changed: tuple[int, ...], seconds: float) -> _File:
     return _File(read_program(path), seconds)
 
 
-def _any_solution(program: Program, seed: int, seconds: float) -> np.ndarray:
+def _initial_solution(program: Program, seed: int, seconds: float) -> np.ndarray:
     """Return HiGHS's first solution under random costs, with its continuous variables optimised."""
-    seconds = max(seconds, _LEAST_SECONDS_FOR_A_START)
+    seconds = max(seconds, _MIN_SECONDS_FOR_A_START)
     bounded = program.integer & np.isfinite(program.lower) & np.isfinite(program.upper)
     costs = np.random.default_rng(seed).standard_normal(len(bounded)) * bounded
     answer = solve(replace(program, costs=costs), seconds, mip_max_improving_sols=1)
@@ -128,4 +128,4 @@ def _any_solution(program: Program, seed: int, seconds: float) -> np.ndarray:
             f"In {seconds:g} s HiGHS found no solution of {program.name} that passes the check of "
             "feasibility, and the search starts from one. Raise optimum_seconds, or rescale it."
         )
-    return improved(program, answer.solution, np.zeros_like(bounded), seconds)
+    return reoptimize(program, answer.solution, np.zeros_like(bounded), seconds)

@@ -14,7 +14,7 @@ from hgail.domains.milp.solver import parse
 from hgail.errors import InputError
 
 _NAME = re.compile(r"[^.].*\.(?P<format>mps|lp)(\.gz)?", re.IGNORECASE)
-_MOST_CHARACTERS = 2**28
+_MAX_CHARACTERS = 2**28
 
 
 def model_files(data: str) -> list[Path]:
@@ -32,7 +32,7 @@ def model_files(data: str) -> list[Path]:
 def read_program(path: Path) -> Program:
     name = _NAME.fullmatch(path.name)
     assert name
-    kind, text = name["format"].lower(), read_text(path, _MOST_CHARACTERS)
+    kind, text = name["format"].lower(), read_text(path, _MAX_CHARACTERS)
     if not text.strip():
         raise InputError(f"{path} is empty.")
     with tempfile.TemporaryDirectory() as folder:
@@ -53,7 +53,7 @@ def read_program(path: Path) -> Program:
         )
     # PuLP states the direction only in a comment.
     maximizes = model.lp_.sense_.name == "kMaximize" or text.startswith("*SENSE:Maximize")
-    return _checked(_as_program(model.lp_, str(path), -1 if maximizes else 1))
+    return _validate(_as_program(model.lp_, str(path), -1 if maximizes else 1))
 
 
 def _as_program(lp: Any, name: str, sign: int) -> Program:
@@ -77,7 +77,7 @@ def _as_program(lp: Any, name: str, sign: int) -> Program:
     )
 
 
-def _checked(program: Program) -> Program:
+def _validate(program: Program) -> Program:
     n, m = len(program.costs), len(program.row_lower)
     if (size := n + max(m + 1, len(program.rows))) > MOST_ITEMS:
         raise InputError(

@@ -15,14 +15,14 @@ def neighbourhoods(search: Search, k: int, rng: np.random.Generator) -> np.ndarr
     untried: those not freed by the last step, nor by any since the last improvement.
     """
     legal = search.program.choosable
-    differing = legal & (search.pull != 0)
+    differing = legal & (search.lp_delta != 0)
     centre = rng.choice(np.flatnonzero(differing if differing.any() else legal))
     untried = legal & ~search.freed & (search.failures == 0)
-    masks = np.stack([legal, differing, _around(search, centre, 3 * k, rng), untried], 1)
+    masks = np.stack([legal, differing, _nearest(search, centre, 3 * k, rng), untried], 1)
     return np.where(masks.any(0), masks, legal[:, None])
 
 
-def _around(search: Search, centre: int, size: int, rng: np.random.Generator) -> np.ndarray:
+def _nearest(search: Search, centre: int, size: int, rng: np.random.Generator) -> np.ndarray:
     """Select `size` variables by breadth-first search, with ties in the last layer at random."""
     program, legal = search.program, search.program.choosable
     reached = np.arange(len(legal)) == centre

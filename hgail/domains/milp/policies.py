@@ -19,7 +19,7 @@ from hgail.policies.heads import Head
 from hgail.policies.pointer import ChoiceHead
 from hgail.policies.policy import Policy
 
-_BYTES_OF_A_FEATURE = 64  # Per edge and round, including gradients and Fisher-vector products.
+_BYTES_PER_FEATURE = 64  # Per edge and round, including gradients and Fisher-vector products.
 
 
 @part
@@ -44,7 +44,7 @@ class GraphNetwork(Policy):
     def replay(self, weights: Tree, context: Context) -> Distribution:
         """Refuse a batch whose messages would not fit in memory during the update."""
         length, n, edges = context.observations["graph"]["edges"]["present"].shape
-        needed = _BYTES_OF_A_FEATURE * length * n * edges * self.width * self.rounds
+        needed = _BYTES_PER_FEATURE * length * n * edges * self.width * self.rounds
         if needed > (memory := os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")):
             raise InputError(
                 f"A batch of {length * n:,} graphs of up to {edges:,} edges takes about "

@@ -44,7 +44,7 @@ class Program:
     def activities(self, x: np.ndarray) -> np.ndarray:
         return self.row_sums(self.coefficients * x[self.columns])
 
-    def rounded(self, x: np.ndarray) -> np.ndarray:
+    def round_integers(self, x: np.ndarray) -> np.ndarray:
         return np.where(self.integer, np.rint(x), x) + 0.0  # Adding 0.0 turns -0 into 0.
 
     def is_feasible(self, x: np.ndarray) -> bool:
@@ -52,15 +52,15 @@ class Program:
         terms = self.coefficients * x[self.columns]
         sums, slack = self.row_sums(terms), TOLERANCE + 1e-12 * self.row_sums(np.abs(terms))
         return bool(
-            np.array_equal(x, self.rounded(x))
+            np.array_equal(x, self.round_integers(x))
             and np.all((x >= self.lower - TOLERANCE) & (x <= self.upper + TOLERANCE))
             and np.all((sums >= self.row_lower - slack) & (sums <= self.row_upper + slack))
         )
 
-    def restricted(self, free: np.ndarray, x: np.ndarray) -> "Program":
+    def subproblem(self, free: np.ndarray, x: np.ndarray) -> "Program":
         """Return the sub-problem over the variables in `free` `[n]`, with the rest fixed at `x`."""
-        inside, held = free[self.columns], np.where(free, 0.0, x)
-        touched, taken = self.row_sums(inside) > 0, self.activities(held)
+        inside, fixed = free[self.columns], np.where(free, 0.0, x)
+        touched, taken = self.row_sums(inside) > 0, self.activities(fixed)
         return replace(
             self,
             costs=self.costs[free],
@@ -72,7 +72,7 @@ class Program:
             rows=np.cumsum(touched)[self.rows[inside]] - 1,
             columns=np.cumsum(free)[self.columns[inside]] - 1,
             coefficients=self.coefficients[inside],
-            offset=self.cost(held),
+            offset=self.cost(fixed),
             variables=(),
         )
 

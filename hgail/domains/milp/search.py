@@ -6,13 +6,13 @@ from hgail.domains.milp.program import TOLERANCE, Program, primal_gap
 from hgail.domains.milp.solver import QUICK, Relaxation, solve
 
 
-def improved(program: Program, x: np.ndarray, freed: np.ndarray, seconds: float) -> np.ndarray:
+def reoptimize(program: Program, x: np.ndarray, freed: np.ndarray, seconds: float) -> np.ndarray:
     """Return the best solution that changes only `freed` `[n]` and continuous variables, or `x`.
 
     An equally good solution is accepted, so that the search can cross a plateau.
     """
     free, moved = freed | ~program.integer, x.copy()
-    found = solve(program.restricted(free, x), seconds, **QUICK).solution if free.any() else None
+    found = solve(program.subproblem(free, x), seconds, **QUICK).solution if free.any() else None
     if found is None:
         return x
     moved[free] = found
@@ -35,13 +35,13 @@ class Search:
         return primal_gap(self.cost, self.relaxation.cost)
 
     @property
-    def pull(self) -> np.ndarray:
+    def lp_delta(self) -> np.ndarray:
         """The LP relaxation's value minus the incumbent's, for each of the n variables."""
-        pull = self.relaxation.values - self.solution
-        return np.where(np.abs(pull) > TOLERANCE, pull, 0.0)
+        lp_delta = self.relaxation.values - self.solution
+        return np.where(np.abs(lp_delta) > TOLERANCE, lp_delta, 0.0)
 
     def move(self, freed: np.ndarray, seconds: float) -> None:
-        solution = improved(self.program, self.solution, freed, seconds)
+        solution = reoptimize(self.program, self.solution, freed, seconds)
         cost = self.program.cost(solution)
         self.freed, self.changed = freed, np.abs(solution - self.solution) > TOLERANCE
         self.idle = np.where(self.changed, 0, self.idle + freed)

@@ -32,7 +32,7 @@ class Relaxation(NamedTuple):
     duals: np.ndarray  # [m]
 
 
-class Answer(NamedTuple):
+class SolverResult(NamedTuple):
     solution: np.ndarray | None  # The best one found, if it passed `Program.is_feasible`.
     bound: float  # A lower bound on the cost, which is infinite if the program is infeasible.
     is_optimal: bool
@@ -55,19 +55,19 @@ def relax(program: Program) -> Relaxation:
     return Relaxation(highs.getObjectiveValue(), *map(np.array, arrays))
 
 
-def solve(program: Program, seconds: float, **options: Any) -> Answer:
+def solve(program: Program, seconds: float, **options: Any) -> SolverResult:
     """Solve a program that is known to be bounded. `options` are passed to HiGHS."""
     highs = _run(program, time_limit=float(seconds), mip_rel_gap=0.0, **options)
     status, found = highs.getModelStatus().name, highs.getSolution()
-    x = program.rounded(np.array(found.col_value)) if found.value_valid else None
+    x = program.round_integers(np.array(found.col_value)) if found.value_valid else None
     x = x if x is not None and program.is_feasible(x) else None
     bound = np.inf if status.endswith("Infeasible") else highs.getInfo().mip_dual_bound
-    return Answer(x, bound, status == "kOptimal" and x is not None)
+    return SolverResult(x, bound, status == "kOptimal" and x is not None)
 
 
 def parse(path: Path) -> tuple[Any, list[str]]:
     """Return HiGHS's model of an `.mps` or `.lp` file, and the warnings and errors it logged."""
-    highs, log = _new(), []
+    highs, log = _new_solver(), []
     highs.setOptionValue("log_to_console", False)
     highs.cbLogging.subscribe(lambda event: log.append(event.message.strip()))
     highs.readModel(str(path))
@@ -87,7 +87,7 @@ def load(highs: Any, p: Program) -> None:
 
 def _run(program: Program, **options: Any) -> Any:
     """Run a new solver, because a reused one counts earlier runs against the time limit."""
-    highs = _new()
+    highs = _new_solver()
     highs.silent()
     highs.resetGlobalScheduler(True)  # Otherwise the thread count cannot be changed.
     for name, value in {"threads": 1, **options}.items():
@@ -97,5 +97,5 @@ def _run(program: Program, **options: Any) -> Any:
     return highs
 
 
-def _new() -> Any:
+def _new_solver() -> Any:
     return import_extra("highspy", "milp", "hgail/MILP-v0").Highs()

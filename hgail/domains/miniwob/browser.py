@@ -20,7 +20,7 @@ from typing import IO, Any, cast
 from hgail.errors import InputError, RunError
 
 SETTING = "MINIWOB_CHROME_BINARY"
-SECONDS_TO_ANSWER, _SECONDS_TO_QUIT = 60, 5
+REPLY_TIMEOUT, _QUIT_TIMEOUT = 60, 5
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
 _OFFLINE = (
     "--disable-background-networking",
@@ -108,9 +108,9 @@ class Browser:
                     raise OSError("a tab crashed")
         except OSError as error:
             self._log.seek(0)
-            last_words = self._log.read().decode(errors="replace").strip().splitlines()[-1:]
+            last_line = self._log.read().decode(errors="replace").strip().splitlines()[-1:]
             self.close()
-            raise BrowserLost("; ".join([str(error), *last_words])) from error
+            raise BrowserLost("; ".join([str(error), *last_line])) from error
         if "error" in answer:
             raise PageError(answer["error"]["message"])
         return answer["result"]
@@ -119,8 +119,8 @@ class Browser:
         waiting = select.poll()
         waiting.register(self._answers, select.POLLIN)
         while b"\0" not in self._unread:
-            if not waiting.poll(1000 * SECONDS_TO_ANSWER):
-                raise OSError(f"it gave no answer in {SECONDS_TO_ANSWER} s")
+            if not waiting.poll(1000 * REPLY_TIMEOUT):
+                raise OSError(f"it gave no answer in {REPLY_TIMEOUT} s")
             if not (more := os.read(self._answers.fileno(), 2**20)):
                 raise OSError("it quit")
             self._unread += more
@@ -134,9 +134,9 @@ _running: weakref.WeakSet[Browser] = weakref.WeakSet()
 class Tab:
     """A page, opened in a running browser that has fewer than `max_tabs` or else in a new one."""
 
-    def __init__(self, executable: str, url: str, most_tabs: int) -> None:
+    def __init__(self, executable: str, url: str, max_tabs: int) -> None:
         alike = (b for b in _running if b.executable == executable and b.close.alive)
-        self.browser = next((b for b in alike if b.tabs < most_tabs), None) or Browser(executable)
+        self.browser = next((b for b in alike if b.tabs < max_tabs), None) or Browser(executable)
         _running.add(self.browser)
         self._target = self.browser.call("Target.createTarget", url=url)["targetId"]
         attached = self.browser.call("Target.attachToTarget", targetId=self._target, flatten=True)
@@ -171,7 +171,7 @@ def _stop(process: subprocess.Popen[bytes], files: tuple[IO[bytes], ...], profil
         with suppress(BrokenPipeError):
             file.close()
     with suppress(subprocess.TimeoutExpired):
-        process.wait(_SECONDS_TO_QUIT)
+        process.wait(_QUIT_TIMEOUT)
     with suppress(ProcessLookupError, PermissionError):  # The renderers share its process group.
         os.killpg(process.pid, signal.SIGKILL)
     process.wait()

@@ -7,8 +7,8 @@ import numpy as np
 from hgail.data.tree import Tree, take
 from hgail.domains.miniwob.observations import RELATIONS, WORDS, relations
 
-MOST = 50  # The limit for one demonstrated step.
-SOME = -1  # A wildcard that matches any non-empty word.
+MAX_CONSTRAINTS = 50  # The limit for one demonstrated step.
+ANY_WORD = -1  # A wildcard that matches any non-empty word.
 _TAG, _TYPES, _ITSELF = WORDS.index("tag"), WORDS.index("types"), RELATIONS.index("itself")
 _TESTED = ("tag", "text", "id", "classes", "equals", "contains")
 _FIELDS = ("equals", "contains")
@@ -24,29 +24,27 @@ class Constraint(NamedTuple):
     word: int
     relation: int = _ITSELF
     other_column: int = _TAG
-    other_word: int = SOME
+    other_word: int = ANY_WORD
 
 
-def allowed(rows: Tree, constraints: Any, arrays: Any = np) -> Any:
+def allowed(rows: Tree, constraints: Any, xp: Any = np) -> Any:
     """Return whether each of `constraints` `[B, K, 6]` allows each action, `[B, K, E]`.
 
     `rows` are the padded items `[B, E]` of "actions". `xp` is NumPy or TensorFlow.
     """
-    any_of = np.any if arrays is np else arrays.reduce_any
-    words = arrays.stack([rows[name] for name in WORDS], 1)[:, None]
+    any_of = np.any if xp is np else xp.reduce_any
+    words = xp.stack([rows[name] for name in WORDS], 1)[:, None]
     wanted = Constraint(*(constraints[:, :, index, None, None] for index in range(6)))
 
     def in_row(table: Any, row: Any) -> Any:
         """Select `row` from `table` `[B, K, n, E]`, giving `[B, K, E]`."""
-        return any_of(table & arrays.equal(row, np.arange(table.shape[2], dtype="i")[:, None]), 2)
+        return any_of(table & xp.equal(row, np.arange(table.shape[2], dtype="i")[:, None]), 2)
 
     def has(column: Any, word: Any) -> Any:
-        return in_row(arrays.equal(words, word) | (arrays.equal(word, SOME) & (words > 0)), column)
+        return in_row(xp.equal(words, word) | (xp.equal(word, ANY_WORD) & (words > 0)), column)
 
-    others = arrays.where(has(wanted.other_column, wanted.other_word), 1.0, 0.0)
-    counts = arrays.einsum(
-        "brij,bkj->bkri", arrays.where(relations(rows, arrays), 1.0, 0.0), others
-    )
+    others = xp.where(has(wanted.other_column, wanted.other_word), 1.0, 0.0)
+    counts = xp.einsum("brij,bkj->bkri", xp.where(relations(rows, xp), 1.0, 0.0), others)
     own = has(_TYPES, wanted.types) & has(wanted.column, wanted.word)
     return own & in_row(counts > 0, wanted.relation)
 
@@ -58,7 +56,7 @@ def constraints_met(page: Tree, action: int) -> np.ndarray:
     """
     rows = take(page, None)
     typed, tag = int(page["types"][action]), (_TAG, int(page["tag"][action]))
-    kinds = (typed, SOME) if typed else (0,)
+    kinds = (typed, ANY_WORD) if typed else (0,)
     own = [Constraint(kind, *test) for kind in kinds for test in _tests(page, action)]
     related = [
         Constraint(kind, *tag, relation, *test)
@@ -69,10 +67,10 @@ def constraints_met(page: Tree, action: int) -> np.ndarray:
     ]
     found = np.array(list(dict.fromkeys(own + related)), np.int32)
     breadth = allowed(rows, found[None])[0].sum(1)
-    return found[np.lexsort((breadth, found[:, 3] != _ITSELF))[:MOST]]
+    return found[np.lexsort((breadth, found[:, 3] != _ITSELF))[:MAX_CONSTRAINTS]]
 
 
 def _tests(page: Tree, row: int) -> list[tuple[int, int]]:
     """Return the (column, word) pairs that match an element."""
     exact = [(WORDS.index(name), int(page[name][row])) for name in _TESTED if page[name][row]]
-    return exact + [(WORDS.index(name), SOME) for name in _FIELDS if page[name][row]]
+    return exact + [(WORDS.index(name), ANY_WORD) for name in _FIELDS if page[name][row]]

@@ -19,7 +19,7 @@ from hgail.domains.miniwob.recordings import read_demonstrations
 from hgail.errors import InputError, import_extra, require_among, require_number, require_whole
 
 SPLITS = ("train", "test")  # Training pages have even seeds, and test pages odd ones.
-_MOST_ACTIONS = 100_000
+_MAX_ACTIONS = 100_000
 
 
 class MiniWoB(gymnasium.Env):
@@ -54,7 +54,7 @@ class MiniWoB(gymnasium.Env):
         page = _page_of(task)
         self.player: Player = Player(find_browser(browser), page, tabs, wait_ms)
         self.observation_space = observation_space()
-        self.action_space = Pointer(_MOST_ACTIONS, over="actions")
+        self.action_space = Pointer(_MAX_ACTIONS, over="actions")
         self.render_mode = render_mode
         self._task: str = task
         self._split: str = split

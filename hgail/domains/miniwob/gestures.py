@@ -11,6 +11,7 @@ _BEFORE_HANDLERS = 1  # The `timing` of the first of an event's two copies.
 
 class Gesture(NamedTuple):
     """A click, a run of keys in one element, or a slip: a press that clicks no leaf."""
+
     kind: Literal["click", "slip", "keys"]
     element: Element  # The element before the gesture.
     before: Node
@@ -41,9 +42,9 @@ def gestures_in(states: Sequence[Mapping[str, Any]]) -> list[Gesture]:
         kind = event["type"]
         if kind == "click" and previous in ("mousedown", "mouseup", "click") and found:
             # A label forwards its click to its input, which is the better target to record.
-            found[-1] = _pointed(found[-1].before, dom, event)
+            found[-1] = _mouse_gesture(found[-1].before, dom, event)
         elif kind in ("mousedown", "click"):  # A click with no press is Enter or the space bar.
-            found.append(_pointed(dom, dom, event))
+            found.append(_mouse_gesture(dom, dom, event))
         elif kind in ("keydown", "keypress"):
             focused = next((e for e in elements_of(dom) if e.focused), None)
             typing_in = found[-1].element.identity if found and found[-1].kind == "keys" else None
@@ -54,9 +55,9 @@ def gestures_in(states: Sequence[Mapping[str, Any]]) -> list[Gesture]:
     return [gesture._replace(after=dom) for gesture, dom in zip(found, afterwards, strict=False)]
 
 
-def _pointed(before: Node, dom: Node, event: Mapping[str, Any]) -> Gesture:
+def _mouse_gesture(before: Node, dom: Node, event: Mapping[str, Any]) -> Gesture:
     """Return a gesture on the leaf nearest to the event, within any recorded target."""
-    target, leaves = next(_marked(dom), dom), list(elements_of(before))
+    target, leaves = next(_marked_targets(dom), dom), list(elements_of(before))
     inside = {element.identity for element in elements_of(target)}
 
     def distance(element: Element) -> float:
@@ -70,8 +71,8 @@ def _pointed(before: Node, dom: Node, event: Mapping[str, Any]) -> Gesture:
     return Gesture("click" if hit else "slip", nearest, before, dom)
 
 
-def _marked(node: Node) -> Iterator[Node]:
+def _marked_targets(node: Node) -> Iterator[Node]:
     if node.get("recordingTarget"):
         yield node
     for child in node["children"]:
-        yield from _marked(child)
+        yield from _marked_targets(child)

@@ -71,7 +71,7 @@ def observe(actions: Sequence[Action], goal: Goal) -> dict[str, Any]:
     }
 
 
-def relations(rows: Tree, arrays: Any = np) -> Any:
+def relations(rows: Tree, xp: Any = np) -> Any:
     """Return whether row i is in each of `RELATIONS` to the element of row j, `[B, R, E, E]`.
 
     `rows` are the padded items `[B, E]` of "actions". `xp` is NumPy or TensorFlow.
@@ -80,12 +80,12 @@ def relations(rows: Tree, arrays: Any = np) -> Any:
     def gap(low: str, high: str) -> Any:
         """Return the distance between boxes along one axis, which is negative if they overlap."""
         i_to_j = rows[low][:, None] - rows[high][:, :, None]
-        return arrays.maximum(i_to_j, rows[low][:, :, None] - rows[high][:, None])
+        return xp.maximum(i_to_j, rows[low][:, :, None] - rows[high][:, None])
 
     across, down = gap("left", "right"), gap("top", "bottom")
-    near = arrays.maximum(across, 0) ** 2 + arrays.maximum(down, 0) ** 2 <= NEAR**2
-    kin = [arrays.equal(rows[name][:, None], rows[name][:, :, None]) for name in ANCESTORS]
+    near = xp.maximum(across, 0) ** 2 + xp.maximum(down, 0) ** 2 <= NEAR**2
+    kin = [xp.equal(rows[name][:, None], rows[name][:, :, None]) for name in ANCESTORS]
     real, itself = rows["tag"] > 0, np.eye(rows["tag"].shape[1], dtype=bool)
     other = (real & (rows["types"] < 1))[:, None] & ~itself
     related = [other & holds for holds in (near, down < 0, across < 0, *kin)]
-    return arrays.stack([real[:, None] & itself, *related], 1)
+    return xp.stack([real[:, None] & itself, *related], 1)

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from hgail.domains.miniwob.browser import SECONDS_TO_ANSWER, BrowserLost, PageError, Tab
+from hgail.domains.miniwob.browser import REPLY_TIMEOUT, BrowserLost, PageError, Tab
 from hgail.errors import RunError
 
 _ATTEMPTS = 3
@@ -67,9 +67,9 @@ class Player:
     A page is determined by its seed, so after a crash the episode is replayed in a new browser.
     """
 
-    def __init__(self, executable: str, page: Path, most_tabs: int, wait_ms: int) -> None:
+    def __init__(self, executable: str, page: Path, max_tabs: int, wait_ms: int) -> None:
         self._executable, self._url = executable, page.as_uri()
-        self._most_tabs, self._wait_ms = most_tabs, wait_ms
+        self._max_tabs, self._wait_ms = max_tabs, wait_ms
         self._calls: list[str] = []
         self.tab: Tab | None = None
 
@@ -116,8 +116,8 @@ class Player:
         raise RunError(f"{self._executable} failed {_ATTEMPTS} times in a row: {cause}")
 
     def _open(self) -> Tab:
-        tab = self.tab = Tab(self._executable, self._url, self._most_tabs)
-        deadline = time.monotonic() + SECONDS_TO_ANSWER
+        tab = self.tab = Tab(self._executable, self._url, self._max_tabs)
+        deadline = time.monotonic() + REPLY_TIMEOUT
         while time.monotonic() < deadline:
             with suppress(PageError):  # The task's page is still replacing the blank one.
                 if tab.evaluate(_IS_LOADED):

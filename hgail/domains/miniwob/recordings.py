@@ -15,7 +15,7 @@ from hgail.domains.miniwob.observations import observation_space, observe
 from hgail.domains.miniwob.pages import Action, Goal, Node, actions_on, goal_of
 from hgail.errors import InputError
 
-MOST_BYTES = 256 * 2**20  # The limit for one uncompressed recording.
+MAX_BYTES = 256 * 2**20  # The limit for one uncompressed recording.
 
 
 class Step(NamedTuple):
@@ -104,9 +104,9 @@ def _files(data: str | Path, task: str) -> list[Path]:
 
 def _read(file: Path, task: str) -> Any:
     with opened(file) as stream:
-        content = stream.read(MOST_BYTES + 1)
-        if len(content) > MOST_BYTES:
-            raise InputError(f"it has over {MOST_BYTES >> 20} MiB.")
+        content = stream.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise InputError(f"it has over {MAX_BYTES >> 20} MiB.")
         try:
             recording = json.loads(content)
         except json.JSONDecodeError as error:

@@ -16,15 +16,15 @@ from hgail.core.tensors import as_rows, masked_mean
 from hgail.data.demonstrations import Demonstrations
 from hgail.data.spec import EnvSpec
 from hgail.data.tree import Tree, map_tree, take
-from hgail.domains.miniwob.constraints import MOST, Constraint, allowed, constraints_met
+from hgail.domains.miniwob.constraints import MAX_CONSTRAINTS, Constraint, allowed, constraints_met
 from hgail.errors import InputError, require_number
 from hgail.policies.context import Context
 from hgail.policies.guide import Guide
 from hgail.policies.schedulers import ConstantIntervalScheduler
 
-EDGES = 2 * MOST  # A node's edges are its own step's constraints, then the next step's.
+EDGES = 2 * MAX_CONSTRAINTS  # A node's edges are its own step's constraints, then the next step's.
 FREE = 0  # The node for following no workflow. Its one constraint matches nothing, so is ignored.
-MOST_NODES = 2000
+MAX_NODES = 2000
 _SKIP_LOGIT = -2.0  # Skipping starts out unlikely, since most demonstrated steps are needed.
 
 
@@ -39,10 +39,10 @@ class Lattice(NamedTuple):
 
 def lattice_of(demos: Demonstrations | None) -> Lattice:
     nodes = 1 + (demos.n_steps if demos else 0)
-    if nodes > MOST_NODES:
+    if nodes > MAX_NODES:
         raise InputError(
             f"The demonstrations have {nodes - 1:,} steps, but workflows are made from fewer than "
-            f"{MOST_NODES:,}. Give --max_demos."
+            f"{MAX_NODES:,}. Give --max_demos."
         )
     lattice = Lattice(
         np.zeros((nodes, EDGES, len(Constraint._fields)), np.int32),
@@ -57,7 +57,8 @@ def lattice_of(demos: Demonstrations | None) -> Lattice:
     lattice.opens_for[1 + demos.first_steps] = seen["goal"]["field_names"][demos.first_steps]
     for step, action in enumerate(demos.actions):
         met, node = constraints_met(take(seen["actions"]["items"], step), action), 1 + step
-        own, skipping = (node, slice(len(met))), (node - 1, slice(MOST, MOST + len(met)))
+        own = node, slice(len(met))
+        skipping = node - 1, slice(MAX_CONSTRAINTS, MAX_CONSTRAINTS + len(met))
         for edges in [own] if demos.episode_starts[step] else [own, skipping]:
             lattice.constraints[edges], lattice.exists[edges] = met, True
             lattice.leads_to[edges] = FREE if is_last[step] else node + 1
@@ -76,7 +77,7 @@ class WorkflowPolicy(Guide):
     free_share: float = 0.25
 
     def init(self, rng: np.random.Generator, action_units: Tree) -> Tree:
-        logits = np.where(np.arange(EDGES) < MOST, 0, _SKIP_LOGIT) * self.lattice.exists
+        logits = np.where(np.arange(EDGES) < MAX_CONSTRAINTS, 0, _SKIP_LOGIT) * self.lattice.exists
         return {"logits": logits.astype(np.float32)}
 
     def edge_log_probs(self, weights: Tree) -> Tensor:
@@ -152,15 +153,15 @@ class WorkflowLearning:
         batch, returns = map_tree(lambda x: x[:, 0], column), view.episodes.returns[owners]
         nodes, baseline = batch.latents[0].value // EDGES, state["baseline"]
         guided = batch.valid & (nodes != FREE)
-        chances = np.ones((len(nodes), EDGES), np.float32)
-        chances[guided] = action_chances(
+        probs = np.ones((len(nodes), EDGES), np.float32)
+        probs[guided] = action_probs(
             take(batch.observations["actions"]["items"], guided),
             self.policy.lattice.constraints[nodes[guided]],
             batch.actions[guided],
         )
         advantages = guided * (returns - baseline[nodes])
         moved, entropy = self._step(
-            state["policy"], state["adam"], nodes, chances, advantages.astype("f"), guided
+            state["policy"], state["adam"], nodes, probs, advantages.astype("f"), guided
         )
         visits = np.maximum(np.bincount(nodes, guided, len(baseline)), 1)
         change = self.baseline_rate * np.bincount(nodes, advantages, len(visits)) / visits
@@ -172,7 +173,7 @@ class WorkflowLearning:
         weights: Tree,
         adam: Tree,
         nodes: Tensor,
-        chances: Tensor,
+        probs: Tensor,
         advantages: Tensor,
         guided: Tensor,
     ) -> tuple[Tree, Tensor]:
@@ -180,7 +181,7 @@ class WorkflowLearning:
             return tf.gather(self.policy.edge_log_probs(weights), nodes)
 
         def loss(weights: Tree, _: Tensor) -> Tensor:
-            marginal = tf.reduce_sum(tf.exp(edges(weights)) * chances, 1)
+            marginal = tf.reduce_sum(tf.exp(edges(weights)) * probs, 1)
             return -tf.reduce_mean(advantages * tf.math.log(marginal + 1e-20))
 
         entropy = masked_mean(Categorical(edges(weights)).entropy(), guided)
@@ -188,7 +189,7 @@ class WorkflowLearning:
         return {"policy": weights, "adam": adam}, entropy
 
 
-def action_chances(rows: Tree, constraints: np.ndarray, actions: np.ndarray) -> np.ndarray:
+def action_probs(rows: Tree, constraints: np.ndarray, actions: np.ndarray) -> np.ndarray:
     """Return p(action | constraint), `[B, K]`. A constraint that allows nothing is ignored."""
     allows = allowed(rows, constraints)
     allows = np.where(allows.any(2, keepdims=True), allows, rows["tag"][:, None] > 0)

@@ -12,10 +12,10 @@ from hgail.data.demonstrations import Demonstrations
 from hgail.data.files import existing, times_of_change
 from hgail.data.padding import padded
 from hgail.domains.programs.generated import generate
-from hgail.domains.programs.interpreter import MOST_STATEMENTS, MOST_TOKENS, Draft, interpret
-from hgail.domains.programs.observations import MOST_QUESTIONS, observation_space, observe
+from hgail.domains.programs.interpreter import MAX_STATEMENTS, MAX_TOKENS, Draft, interpret
+from hgail.domains.programs.observations import MAX_QUESTIONS, observation_space, observe
 from hgail.domains.programs.questions import Question
-from hgail.domains.programs.values import is_right, spelled
+from hgail.domains.programs.values import format_result, is_correct
 from hgail.domains.programs.wikitables import read_split
 from hgail.errors import require_among, require_whole
 
@@ -42,16 +42,16 @@ class Programs(gymnasium.Env):
         render_mode: str | None = None,
     ) -> None:
         require_among("split", split, SPLITS)
-        require_whole("n_questions", n_questions, 1, MOST_QUESTIONS // 2)
+        require_whole("n_questions", n_questions, 1, MAX_QUESTIONS // 2)
         require_whole("table_seed", table_seed, 0, 2**32)
-        require_whole("max_statements", max_statements, 1, MOST_STATEMENTS)
+        require_whole("max_statements", max_statements, 1, MAX_STATEMENTS)
         self.max_statements, self.render_mode = max_statements, render_mode
         self._question: Callable[[int], Question]
         if data is None:
             self.n_questions = n_questions * (2 if split == "all" else 1)
-            first_held_back = 0 if split == "test" else n_questions
-            self._question = lambda number: _generated(
-                number % n_questions, number >= first_held_back, table_seed, max_statements
+            first_held_out = 0 if split == "test" else n_questions
+            self._question = lambda number: _cached_question(
+                number % n_questions, number >= first_held_out, table_seed, max_statements
             )
         else:
             path = existing(data, "the folder with training.tsv").resolve()
@@ -59,7 +59,7 @@ class Programs(gymnasium.Env):
             questions = _read(path, split, table_seed, changed)
             self.n_questions, self._question = len(questions), questions.__getitem__
         self.observation_space = observation_space(max_statements)
-        self.action_space = Pointer(MOST_TOKENS, over="tokens")
+        self.action_space = Pointer(MAX_TOKENS, over="tokens")
 
     def start(self, question: int | Question) -> Draft:
         """Return the empty program for a question, given as an index or as a `Question`."""
@@ -82,9 +82,10 @@ class Programs(gymnasium.Env):
         if allowed:
             self.draft = self.draft.then(int(action))
         result, question = self.draft.result, self.draft.question
-        ended = result is not None or not allowed
-        right = allowed and result is not None and is_right(result, question.answer)
-        return self._observe(), float(right), ended, False, {"is_success": right} if ended else {}
+        terminated = result is not None or not allowed
+        correct = allowed and result is not None and is_correct(result, question.answer)
+        info = {"is_success": correct} if terminated else {}
+        return self._observe(), float(correct), terminated, False, info
 
     def trajectory(self, program: str, question: int | Question) -> Demonstrations:
         """Return the episode that writes `program`. Raises `InputError` at an illegal token."""
@@ -100,7 +101,7 @@ class Programs(gymnasium.Env):
         lines = {
             "question": question.text,
             "program": str(self.draft),
-            "result": " | ".join(() if result is None else spelled(result)),
+            "result": " | ".join(() if result is None else format_result(result)),
             "answer": " | ".join(question.answer),
         }
         return "\n".join(f"{name + ':':9} {' '.join(text.split())}" for name, text in lines.items())
@@ -113,8 +114,8 @@ class Programs(gymnasium.Env):
 
 # All copies of the environment share these caches.
 @functools.lru_cache(2**15)
-def _generated(number: int, held_back: bool, seed: int, max_statements: int) -> Question:
-    return generate(number, held_back, seed, max_statements)[0]
+def _cached_question(number: int, held_out: bool, seed: int, max_statements: int) -> Question:
+    return generate(number, held_out, seed, max_statements)[0]
 
 
 @functools.lru_cache(4)

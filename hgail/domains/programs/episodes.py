@@ -23,7 +23,7 @@ def as_tokens(programs: Sequence[Tokens]) -> Episodes:
     return Episodes.of(None, actions, list(map(len, programs)))._replace(steps={"actions": actions})
 
 
-def replayed(
+def rebuild_episodes(
     start: Callable[[int], Draft], numbers: np.ndarray, programs: Episodes, like: Tree
 ) -> tuple[list[Draft], Episodes]:
     """Rerun `programs` on the questions `numbers`, and return their drafts and unforced steps.

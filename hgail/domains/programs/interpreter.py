@@ -17,18 +17,18 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, TypeAlias
 
 from hgail.domains.programs.operators import COLUMN, OPERATORS, ROWS
-from hgail.domains.programs.questions import MOST_CONSTANTS, Question
-from hgail.domains.programs.tables import MOST_COLUMNS, Rows
+from hgail.domains.programs.questions import MAX_CONSTANTS, Question
+from hgail.domains.programs.tables import MAX_COLUMNS, Rows
 from hgail.domains.programs.values import Result, words_of
 from hgail.errors import InputError
 
 Tokens: TypeAlias = tuple[int, ...]
 
-MOST_STATEMENTS = 4
-VARIABLES = ("all_rows", *(f"v{i}" for i in range(MOST_STATEMENTS - 1)))
+MAX_STATEMENTS = 4
+VARIABLES = ("all_rows", *(f"v{i}" for i in range(MAX_STATEMENTS - 1)))
 ALL_ROWS = len(OPERATORS)
 FIRST_COLUMN = ALL_ROWS + len(VARIABLES)
-MOST_TOKENS = FIRST_COLUMN + MOST_COLUMNS + MOST_CONSTANTS
+MAX_TOKENS = FIRST_COLUMN + MAX_COLUMNS + MAX_CONSTANTS
 _LEXEME = re.compile(r'"(?:[^"\\]|\\.)*"|[()]|[^\s()]+')
 
 
@@ -141,7 +141,7 @@ def interpret(program: str, question: Question, max_statements: int = 3) -> Draf
             allowed = {names[token]: token for token in draft.allowed()}
         else:
             allowed = {")": -1} if is_open else {"(": -1} if draft.result is None else {}
-        matches = [lexeme] if lexeme in allowed else _spelled_like(lexeme, allowed)
+        matches = [lexeme] if lexeme in allowed else _matching_names(lexeme, allowed)
         if not matches:
             raise InputError(
                 f"Token {number} of the program, {lexeme[:80]}, is not allowed after "
@@ -156,6 +156,6 @@ def interpret(program: str, question: Question, max_statements: int = 3) -> Draf
     return draft
 
 
-def _spelled_like(lexeme: str, names: Iterable[str]) -> list[str]:
+def _matching_names(lexeme: str, names: Iterable[str]) -> list[str]:
     words = words_of(lexeme)
     return [name for name in names if words and words_of(name) == words]

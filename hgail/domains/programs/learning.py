@@ -12,7 +12,7 @@ from hgail.core.adam import init_adam
 from hgail.core.kernel import part, unseen
 from hgail.core.program import to_numpy
 from hgail.data.tree import Tree
-from hgail.domains.programs.episodes import as_sketches, as_tokens, replayed
+from hgail.domains.programs.episodes import as_sketches, as_tokens, rebuild_episodes
 from hgail.domains.programs.networks import Sketches, prior
 from hgail.domains.programs.observations import NUMBER, max_statements_of, require_programs
 from hgail.domains.programs.search import search, sketches
@@ -31,7 +31,7 @@ def memory_weights(log_p: np.ndarray, floor: float, power: float = 1.0) -> np.nd
 
 
 @part
-class _Ascending:
+class _PolicyGradient:
     """A policy gradient on whole episodes, using Adam with a learning rate that decays to 0."""
 
     env: Any = unseen()
@@ -57,7 +57,7 @@ class _Ascending:
 
 
 @part
-class Reinforce(_Ascending):
+class Reinforce(_PolicyGradient):
     """REINFORCE, with one gradient step per batch and the batch's mean return as the baseline."""
 
     def update(self, state: Tree, view: EpisodeView) -> tuple[Tree, Metrics]:
@@ -68,7 +68,7 @@ class Reinforce(_Ascending):
 
 
 @part
-class _Weighing(_Ascending):
+class _WeightedLikelihood(_PolicyGradient):
     """Takes `steps` gradient steps of `rows` decisions each, sampling programs by weight."""
 
     steps: int = 16
@@ -93,7 +93,7 @@ class _Weighing(_Ascending):
 
 
 @part
-class MAPO(_Weighing):
+class MAPO(_WeightedLikelihood):
     """Memory Augmented Policy Optimization, which stores each question's correct programs.
 
     A question's buffer keeps the `capacity` most probable. They are weighted by their probability,
@@ -123,7 +123,7 @@ class MAPO(_Weighing):
         require_programs(self.policy.spec.observation_space)
         above = self.policy.latent_sampler
         if self.policy.memory_size or not (above is None or isinstance(above, Sketches)):
-            raise InputError("MAPO needs --memory_size 0, and either Sketches or no level above it.")
+            raise InputError("MAPO needs --memory_size 0, and Sketches or no level above it.")
 
     def init(self, policy_weights: Tree, rng: np.random.Generator) -> dict[str, Tree]:
         return super().init(policy_weights, rng) | {"replay": Memory(), "sketches": Episodes()}
@@ -135,39 +135,39 @@ class MAPO(_Weighing):
         seen = sampled.steps["observations"]
         numbers = seen[NUMBER][sampled.firsts, 0].astype(int)
         memory = replay.add(state["replay"], *self._explore(view, numbers))
-        written = sampled._replace(steps={"actions": sampled.steps["actions"]})
-        new = np.flatnonzero(sampled.successes & ~replay.holds(memory, written, numbers))
-        held = np.flatnonzero(np.isin(memory.groups, numbers))
+        sampled_tokens = sampled._replace(steps={"actions": sampled.steps["actions"]})
+        new = np.flatnonzero(sampled.successes & ~replay.holds(memory, sampled_tokens, numbers))
+        in_batch = np.flatnonzero(np.isin(memory.groups, numbers))
 
         metrics: Metrics = {}
-        if len(held) or len(new):
-            owners = np.r_[memory.groups[held], numbers[new]]
-            programs = memory.episodes.take(held).join(written.take(new))
-            drafts, episodes = replayed(self.env.hook("start"), owners, programs, seen)
+        if len(in_batch) or len(new):
+            owners = np.r_[memory.groups[in_batch], numbers[new]]
+            programs = memory.episodes.take(in_batch).join(sampled_tokens.take(new))
+            drafts, episodes = rebuild_episodes(self.env.hook("start"), owners, programs, seen)
             log_p = log_probs(view, state["policy"], episodes)
-            weights = self.weights(log_p[: len(held)], owners, view.progress)
+            weights = self.weights(log_p[: len(in_batch)], owners, view.progress)
             state, metrics = self._learn(state, view, episodes, weights)
             shares = weights / np.bincount(owners, weights)[owners]
             state = state | {"sketches": as_sketches(drafts, episodes, shares)}
             # A full buffer evicts its least probable program, but never one not yet scored.
             priorities = memory.episodes.returns.copy()
-            priorities[held] = log_p[: len(held)]
+            priorities[in_batch] = log_p[: len(in_batch)]
             memory = memory._replace(episodes=memory.episodes._replace(returns=priorities))
 
-        memory = replay.add(memory, written.take(new), numbers[new])
+        memory = replay.add(memory, sampled_tokens.take(new), numbers[new])
         metrics["replay/episodes"] = len(memory.groups)
         metrics["replay/groups"] = len(np.unique(memory.groups))
         return state | {"replay": memory}, metrics
 
     def weights(self, log_p: np.ndarray, owners: np.ndarray, progress: float) -> np.ndarray:
         """Weight the stored programs, then the new ones. `owners` has the question of each."""
-        remembered, new = np.split(owners, [len(log_p)])
-        weights = np.zeros(len(remembered))
+        stored, new = np.split(owners, [len(log_p)])
+        weights = np.zeros(len(stored))
         power = float(np.interp(progress, [0, 0.5], [self.first_power, 1]))
-        for question in np.unique(remembered):
-            own = remembered == question
+        for question in np.unique(stored):
+            own = stored == question
             weights[own] = memory_weights(log_p[own], self.floor, power)
-        left = [(1 - weights[remembered == n].sum()) / np.sum(new == n) for n in new]
+        left = [(1 - weights[stored == n].sum()) / np.sum(new == n) for n in new]
         return np.r_[weights, np.maximum(left, 0)]
 
     def _explore(self, view: EpisodeView, numbers: np.ndarray) -> tuple[Episodes, np.ndarray]:
@@ -184,15 +184,15 @@ class MAPO(_Weighing):
             # Sorting with Gumbel noise samples without replacement.
             drawn = np.argsort(-logits[index] - rng.gumbel(size=logits.shape[1]))
             order = [sketches(most)[i] for i in drawn[: self.n_sketches]]
-            right = search(start(numbers[index]), order, self.max_hypotheses, self.max_seconds)
-            for draft in itertools.islice(right, self.capacity // 2):
+            correct = search(start(numbers[index]), order, self.max_hypotheses, self.max_seconds)
+            for draft in itertools.islice(correct, self.capacity // 2):
                 found.append(draft.tokens)
                 owners.append(numbers[index])
         return as_tokens(found), np.array(owners, int)
 
 
 @part
-class SketchLearning(_Weighing):
+class SketchLearning(_WeightedLikelihood):
     """Trains `Sketches` on the sketches of MAPO's latest programs, with the same weights."""
 
     steps: int = 4
@@ -201,5 +201,5 @@ class SketchLearning(_Weighing):
     def update(self, state: Tree, view: EpisodeView) -> tuple[Tree, Metrics]:
         if view.depth != 1 or "sketches" not in view.states[0]:
             raise InputError("SketchLearning is for level 1, and needs MAPO as level 0's --algo.")
-        lesson = view.states[0]["sketches"]
-        return self._learn(state, view, lesson, lesson.returns)
+        examples = view.states[0]["sketches"]
+        return self._learn(state, view, examples, examples.returns)

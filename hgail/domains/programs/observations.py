@@ -18,7 +18,7 @@ from hgail.domains.programs.questions import Constant, Question
 from hgail.errors import InputError
 
 NUMBER = "number"  # The question's index in its split. It keys the memory buffer, and is no input.
-MOST_QUESTIONS = 1_000_000
+MAX_QUESTIONS = 1_000_000
 
 _HASHED_WORDS, _CODE_BITS = 2048, 8
 _FEATURES = (
@@ -36,7 +36,7 @@ def observation_space(max_statements: int) -> spaces.Dict:
     operators = len(OPERATORS) + 1  # 0 means no operator.
     return spaces.Dict(
         {
-            NUMBER: spaces.Box(-1, MOST_QUESTIONS, (1,), np.int32),
+            NUMBER: spaces.Box(-1, MAX_QUESTIONS, (1,), np.int32),
             "words": spaces.Sequence(spaces.Discrete(_HASHED_WORDS), stack=True),
             "tokens": spaces.Sequence(spaces.MultiBinary(_WIDTH), stack=True),
             "sketch": spaces.MultiDiscrete([operators] * max_statements),
@@ -60,7 +60,7 @@ def max_statements_of(space: Any) -> int:
 
 def observe(draft: Draft, number: int) -> dict[str, np.ndarray]:
     question, pending = draft.question, draft.pending
-    words, features, places = _described(question)
+    words, features, places = _static_features(question)
     features, mask = features.copy(), np.zeros(len(features), np.int64)
     mask[draft.allowed()] = 1
     features[draft.tokens, _AT["used"]] = 1
@@ -86,7 +86,7 @@ def observe(draft: Draft, number: int) -> dict[str, np.ndarray]:
 
 
 @functools.lru_cache(2**15)
-def _described(question: Question) -> tuple[np.ndarray, np.ndarray, list[range]]:
+def _static_features(question: Question) -> tuple[np.ndarray, np.ndarray, list[range]]:
     """Return the hashed words, the token features, and the spans of columns and constants."""
     columns, constants = question.table.columns, question.constants
     leftmost_text = next((column for column in columns if column.kind == "text"), None)
@@ -104,11 +104,11 @@ def _described(question: Question) -> tuple[np.ndarray, np.ndarray, list[range]]
     facts += [{"constant": True, _kind(c): True, "whole": c.is_cell} for c in constants]
     places = [mention.place for mention in question.mentions] + [c.place for c in constants]
     marks = [f"<{c.kind} column>" for c in columns] + [f"<{_kind(c)}>" for c in constants]
-    words = _anonymous(question, places, marks)
+    words = _anonymize(question, places, marks)
 
     features = np.eye(FIRST_COLUMN + len(facts), _WIDTH, dtype=np.int8)
     features[FIRST_COLUMN:] = 0
-    codes = [0, *map(_hashed, words), 0]
+    codes = [0, *map(_hash_word, words), 0]
     for index, (row, fact, place) in enumerate(
         zip(features[FIRST_COLUMN:], facts, places, strict=True)
     ):
@@ -122,11 +122,11 @@ def _described(question: Question) -> tuple[np.ndarray, np.ndarray, list[range]]
             around = np.array([[codes[place.start]], [codes[place.stop + 1]]])
             row[-2 * _CODE_BITS :] = (around >> np.arange(_CODE_BITS) & 1).ravel()
         row[[_AT[name] for name, holds in fact.items() if holds]] = 1
-    unrepeated = [_hashed(word) for word, _ in itertools.groupby(words)]
+    unrepeated = [_hash_word(word) for word, _ in itertools.groupby(words)]
     return np.array(unrepeated), features, places
 
 
-def _anonymous(question: Question, places: list[range], marks: list[str]) -> list[str]:
+def _anonymize(question: Question, places: list[range], marks: list[str]) -> list[str]:
     """Return the question's words, with each word of a mention replaced by a type marker."""
     words, cues = list(question.words), _CUES.split()
     for place, mark in zip(places, marks, strict=True):
@@ -143,5 +143,5 @@ def _kind(constant: Constant) -> str:
     return "date" if value.date else "text" if value.number is None else "number"
 
 
-def _hashed(word: str) -> int:
+def _hash_word(word: str) -> int:
     return zlib.crc32(word.encode()) % _HASHED_WORDS

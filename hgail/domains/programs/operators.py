@@ -28,7 +28,7 @@ def _unequal(rows: Rows, constant: Constant, column: Column) -> Rows:
     return rows & ~_equal(rows, constant, column)
 
 
-def _compared(above: bool, strict: bool, rows: Rows, constant: Constant, column: Column) -> Rows:
+def _compare(above: bool, strict: bool, rows: Rows, constant: Constant, column: Column) -> Rows:
     if column.kind == "text" or len(constant.values) > 1:
         return 0
     split = column.split(constant.values[0])
@@ -99,10 +99,10 @@ _FILTER, _BY_COLUMN = (ROWS, CONSTANT, COLUMN), (ROWS, COLUMN)
 OPERATORS = (
     Operator("filter_eq", _FILTER, _equal, True),
     Operator("filter_ne", _FILTER, _unequal, True),
-    Operator("filter_gt", _FILTER, partial(_compared, True, True), True),
-    Operator("filter_ge", _FILTER, partial(_compared, True, False), True),
-    Operator("filter_lt", _FILTER, partial(_compared, False, True), True),
-    Operator("filter_le", _FILTER, partial(_compared, False, False), True),
+    Operator("filter_gt", _FILTER, partial(_compare, True, True), True),
+    Operator("filter_ge", _FILTER, partial(_compare, True, False), True),
+    Operator("filter_lt", _FILTER, partial(_compare, False, True), True),
+    Operator("filter_le", _FILTER, partial(_compare, False, False), True),
     Operator("argmax", _BY_COLUMN, partial(_extreme, max), True),
     Operator("argmin", _BY_COLUMN, partial(_extreme, min), True),
     Operator("same", _BY_COLUMN, _same, True),

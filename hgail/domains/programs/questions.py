@@ -9,14 +9,14 @@ from hgail.domains.programs.tables import Table, phrase_of
 from hgail.domains.programs.values import Value, Words, date_of, value_of, words_of
 from hgail.errors import InputError
 
-MOST_WORDS, MOST_CONSTANTS = 200, 24
+MAX_WORDS, MAX_CONSTANTS = 200, 24
 _LONGEST_PHRASE = 10
 
-_SMALL_WORDS = (
+_STOP_LIST = (
     "a an and are as at be by did do does for from had has have he her his how in is it its many "
     "much of on or s she that the their there they this to was were what when where which who with"
 )
-_SMALL = frozenset(_SMALL_WORDS.split())
+_STOP_WORDS = frozenset(_STOP_LIST.split())
 _NUMERALS = "zero one two three four five six seven eight nine ten eleven twelve"
 _ORDINALS = "first second third fourth fifth"
 _DIGITS = {word: str(n) for n, word in enumerate(_NUMERALS.split())}
@@ -48,10 +48,10 @@ class Question:
     def __init__(self, text: str, table: Table, answer: Sequence[str] = ()) -> None:
         self.text, self.table, self.words = text, table, words_of(text)
         self.answer = (answer,) if isinstance(answer, str) else tuple(answer)
-        if not 1 <= len(self.words) <= MOST_WORDS:
+        if not 1 <= len(self.words) <= MAX_WORDS:
             raise InputError(
                 f"The question {text[:80]!r} has {len(self.words):,} words, but must have from 1 "
-                f"to {MOST_WORDS}."
+                f"to {MAX_WORDS}."
             )
 
     @functools.cached_property
@@ -71,7 +71,7 @@ class Question:
             for a, b in itertools.combinations(found.values(), 2)
             if "or" in (between := self.words[a.place.stop : b.place.start]) and len(between) <= 3
         ]
-        return [*found.values(), *either][:MOST_CONSTANTS]
+        return [*found.values(), *either][:MAX_CONSTANTS]
 
     @functools.cached_property
     def mentions(self) -> list[Mention]:
@@ -91,9 +91,9 @@ class Question:
                 words = self.words[start:stop]
                 if (phrase := phrase_of(words)) not in everything:
                     break
-                if phrase in phrases and not _SMALL.issuperset(words):
+                if phrase in phrases and not _STOP_WORDS.issuperset(words):
                     whole.append(range(start, stop))
-                elif _SMALL.isdisjoint((word, words[-1])):
+                elif _STOP_WORDS.isdisjoint((word, words[-1])):
                     parts.append(range(start, stop))
         return whole + [place for place in _longest(parts) if not _is_inside(place, whole)]
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 
 from hgail.domains.programs.interpreter import Draft, Tokens
 from hgail.domains.programs.operators import OPERATORS
-from hgail.domains.programs.values import is_right
+from hgail.domains.programs.values import is_correct
 
 
 @functools.cache
@@ -49,5 +49,5 @@ def search(
     for first, *rest in itertools.takewhile(lambda _: time.process_time() < deadline, order):
         programs = programs_of(openings(first), tuple(rest), deadline)
         for draft in itertools.islice(programs, max_hypotheses):
-            if draft.result is not None and is_right(draft.result, start.question.answer):
+            if draft.result is not None and is_correct(draft.result, start.question.answer):
                 yield draft

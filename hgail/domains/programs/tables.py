@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 from hgail.domains.programs.values import Span, Value, Words, value_of, values_of, words_of
 from hgail.errors import InputError
 
-MOST_ROWS, MOST_COLUMNS = 2000, 100
+MAX_ROWS, MAX_COLUMNS = 2000, 100
 
 Rows: TypeAlias = int  # A bit set, with bit i for row i.
 
@@ -84,10 +84,10 @@ class Table:
     """A table of text cells. A repeated column name gets a number, as in "Score 2"."""
 
     def __init__(self, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-        if not (1 <= len(rows) <= MOST_ROWS and 1 <= len(header) <= MOST_COLUMNS):
+        if not (1 <= len(rows) <= MAX_ROWS and 1 <= len(header) <= MAX_COLUMNS):
             raise InputError(
                 f"The table has {len(rows):,} rows and {len(header):,} columns under its header, "
-                f"but must have 1 to {MOST_ROWS:,} rows and 1 to {MOST_COLUMNS} columns."
+                f"but must have 1 to {MAX_ROWS:,} rows and 1 to {MAX_COLUMNS} columns."
             )
         for number, row in enumerate(rows, 1):
             if len(row) != len(header):

@@ -45,7 +45,7 @@ def value_of(text: str) -> Value:
     words = words_of(text)
     date = date_of(words)
     has_none = (date and len(words) > 1) or _NO_NUMBER.match(text)
-    return Value(text, words, None if has_none else _number(_NUMBER.search(_plain(text))), date)
+    return Value(text, words, None if has_none else _number(_NUMBER.search(_normalize(text))), date)
 
 
 def values_of(column: Sequence[str]) -> list[Value]:
@@ -65,7 +65,7 @@ def values_of(column: Sequence[str]) -> list[Value]:
 
 def words_of(text: str) -> Words:
     """Tokenise in lower case without accents. A number, a time or an ISO date is one word."""
-    return tuple(_WORD.findall(_plain(text)))
+    return tuple(_WORD.findall(_normalize(text)))
 
 
 def date_of(words: Words) -> Span | None:
@@ -91,7 +91,7 @@ def date_of(words: Words) -> Span | None:
 
 
 @functools.lru_cache(1024)  # A search produces the same few results many times.
-def is_right(result: Result, answer: tuple[str, ...]) -> bool:
+def is_correct(result: Result, answer: tuple[str, ...]) -> bool:
     """Return whether the items match in any order, as text, as numbers or as dates."""
     if isinstance(result, float):
         return len(answer) == 1 and _close(result, _reading(answer[0]).amount)
@@ -101,7 +101,7 @@ def is_right(result: Result, answer: tuple[str, ...]) -> bool:
     return all(any(_agree(reading, _reading(item)) for reading in found) for item in answer)
 
 
-def spelled(result: Result) -> tuple[str, ...]:
+def format_result(result: Result) -> tuple[str, ...]:
     return (f"{result:.12g}",) if isinstance(result, float) else result
 
 
@@ -114,7 +114,7 @@ class _Reading(NamedTuple):
 
 @functools.lru_cache(2**16)
 def _reading(text: str) -> _Reading:
-    text = _FOOTNOTES.sub("", _plain(text)).strip().removesuffix(".").strip('"')
+    text = _FOOTNOTES.sub("", _normalize(text)).strip().removesuffix(".").strip('"')
     found = _NUMBER.match(text)
     rest = text[found.end() :] if found else ""
     amount = _number(found) if _UNIT.fullmatch(rest) else None
@@ -140,7 +140,7 @@ def _number(found: re.Match[str] | None) -> float | None:
     return (-size if found["sign"] else size) if math.isfinite(size) else None
 
 
-def _plain(text: str) -> str:
+def _normalize(text: str) -> str:
     if not text.isascii():
         letters = unicodedata.normalize("NFKD", text.translate(_PLAIN))
         text = "".join(letter for letter in letters if not unicodedata.combining(letter))

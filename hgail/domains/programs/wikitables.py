@@ -64,8 +64,8 @@ def read_questions(path: Path) -> list[tuple[str, Question]]:
         try:
             if not (text and name and answer) or len(line.rstrip().split("\t")) > len(header):
                 raise InputError(f"{line[:80]!r} must fill the columns {', '.join(header)}.")
-            items = [_unescaped(item) for item in answer.split("|")]
-            questions.append((name, Question(_unescaped(text), table_at(name), items)))
+            items = [_unescape(item) for item in answer.split("|")]
+            questions.append((name, Question(_unescape(text), table_at(name), items)))
         except InputError as error:
             raise InputError(f"Line {number} of {path}: {error}") from error
     return questions
@@ -94,5 +94,5 @@ def _table_beside(questions: Path, name: str) -> Table:
     return read_table(above if above.exists() and not beside.exists() else beside)
 
 
-def _unescaped(text: str) -> str:
+def _unescape(text: str) -> str:
     return re.sub(r"\\([np\\])", lambda found: _ESCAPED[found[1]], text)

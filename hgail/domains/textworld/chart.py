@@ -11,21 +11,22 @@ from typing import NamedTuple, Self
 from hgail.domains.textworld.engine import Engine, Turn
 
 
-class Chart(NamedTuple):
+class TransitionTable(NamedTuple):
     """The interpreter's reply to every command in every room of a coin-collector game."""
+
     first: Turn
     answers: dict[str, dict[str, Turn]]  # Indexed by room description, then by command.
 
     @classmethod
-    def explored(cls, engine: Engine, commands: Sequence[str]) -> Self:
+    def explore(cls, engine: Engine, commands: Sequence[str]) -> Self:
         """Build the table by trying every command in every room."""
-        chart = cls(turn := engine.reset(), {})
-        while way := chart._way_to_the_untried(turn.description, commands):
-            for command in way:
-                answers = chart.answers.setdefault(turn.description, {})
+        table = cls(turn := engine.reset(), {})
+        while path := table._path_to_untried_command(turn.description, commands):
+            for command in path:
+                answers = table.answers.setdefault(turn.description, {})
                 turn = answers[command] = engine.step(command)
             turn = engine.reset() if turn.over else turn
-        return chart
+        return table
 
     @classmethod
     def from_json(cls, text: str) -> Self:
@@ -33,34 +34,34 @@ class Chart(NamedTuple):
         answers = {room: {c: Turn(*t) for c, t in said.items()} for room, said in rooms.items()}
         return cls(Turn(*first), answers)
 
-    def _way_to_the_untried(self, start: str, commands: Sequence[str]) -> list[str]:
+    def _path_to_untried_command(self, start: str, commands: Sequence[str]) -> list[str]:
         """Return the shortest path that ends in an untried command, or [] if none is left."""
-        ways: dict[str, list[str]] = {start: []}
-        rooms = deque(ways)
+        paths: dict[str, list[str]] = {start: []}
+        rooms = deque(paths)
         while rooms:
             room = rooms.popleft()
             for command in commands:
                 turn = self.answers.get(room, {}).get(command)
                 if turn is None:
-                    return [*ways[room], command]
-                if not turn.over and turn.description not in ways:
-                    ways[turn.description] = [*ways[room], command]
+                    return [*paths[room], command]
+                if not turn.over and turn.description not in paths:
+                    paths[turn.description] = [*paths[room], command]
                     rooms.append(turn.description)
         return []
 
 
-class ChartedGame:
+class TabulatedGame:
     """Has the interface of `Engine`, but looks replies up in a transition table."""
 
-    def __init__(self, chart: Chart) -> None:
-        self._chart, self._turn = chart, chart.first
+    def __init__(self, table: TransitionTable) -> None:
+        self._table, self._turn = table, table.first
 
     def reset(self) -> Turn:
-        self._turn = self._chart.first
+        self._turn = self._table.first
         return self._turn
 
     def step(self, command: str) -> Turn:
-        self._turn = self._chart.answers[self._turn.description][command]
+        self._turn = self._table.answers[self._turn.description][command]
         return self._turn
 
     def close(self) -> None:

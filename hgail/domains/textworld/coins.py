@@ -14,37 +14,37 @@ from typing import NamedTuple
 
 from filelock import FileLock
 
-from hgail.domains.textworld.chart import Chart
+from hgail.domains.textworld.chart import TransitionTable
 from hgail.domains.textworld.commands import COIN_COMMANDS
 from hgail.domains.textworld.engine import Engine, import_textworld
 from hgail.errors import InputError, require_whole
 from hgail.options.machine import cache_folder
 
-_STORY, _CHART = "game.z8", "chart.json"
-_MOST_ROOMS = 100
+_STORY, _TABLE = "game.z8", "chart.json"
+_MAX_ROOMS = 100
 
 
 class CoinGame(NamedTuple):
     story: Path
-    chart: Chart
+    table: TransitionTable
 
 
 def require_level(level: int) -> None:
     require_whole("level", level, 1, 300)
     dead_ends, steps = divmod(level - 1, 100)
-    if (rooms := (dead_ends + 1) * (steps + 1)) > _MOST_ROOMS:
+    if (rooms := (dead_ends + 1) * (steps + 1)) > _MAX_ROOMS:
         raise InputError(
-            f"Level {level} has {rooms} rooms, but TextWorld makes at most {_MOST_ROOMS}. The "
+            f"Level {level} has {rooms} rooms, but TextWorld makes at most {_MAX_ROOMS}. The "
             "levels are 1 to 150, and 201 to 233."
         )
 
 
 def coin_game(level: int, seed: int) -> CoinGame:
-    return _kept_in(cache_folder() or Path(_folder_of_this_process().name), level, seed)
+    return _load_or_make(cache_folder() or Path(_folder_of_this_process().name), level, seed)
 
 
 @functools.lru_cache(10_000)
-def _kept_in(cache: Path, level: int, seed: int) -> CoinGame:
+def _load_or_make(cache: Path, level: int, seed: int) -> CoinGame:
     """Read the cached game, or generate it under a lock. Its folder appears only when complete."""
     folder = cache / f"textworld-{import_textworld().__version__}" / f"coins-{level}-{seed}"
     if game := _read(folder):
@@ -61,7 +61,7 @@ def _kept_in(cache: Path, level: int, seed: int) -> CoinGame:
 
 def _read(folder: Path) -> CoinGame | None:
     with suppress(OSError, ValueError):
-        return CoinGame(folder / _STORY, Chart.from_json((folder / _CHART).read_text()))
+        return CoinGame(folder / _STORY, TransitionTable.from_json((folder / _TABLE).read_text()))
     return None
 
 
@@ -79,10 +79,10 @@ def _make(folder: Path, level: int, seed: int) -> CoinGame:
     options.grammar.only_last_action = True  # Otherwise the quest spells out the route.
     compile_game(coin_collector.make({"level": level}, options), options)
     with closing(Engine(partial / _STORY)) as engine:
-        chart = Chart.explored(engine, COIN_COMMANDS.every_text())
-    (partial / _CHART).write_text(json.dumps(chart))
+        table = TransitionTable.explore(engine, COIN_COMMANDS.all_texts())
+    (partial / _TABLE).write_text(json.dumps(table))
     partial.rename(folder)
-    return CoinGame(folder / _STORY, chart)
+    return CoinGame(folder / _STORY, table)
 
 
 @functools.cache

@@ -13,7 +13,7 @@ from hgail.data.files import times_of_change
 from hgail.domains.textworld.engine import import_textworld
 from hgail.errors import InputError
 
-GAP = "{}"
+PLACEHOLDER = "{}"
 
 
 class Commands(NamedTuple):
@@ -22,17 +22,17 @@ class Commands(NamedTuple):
 
     @property
     def space(self) -> spaces.MultiDiscrete:
-        gaps = max(1, *(verb.count(GAP) for verb in self.verbs))
-        return spaces.MultiDiscrete([len(self.verbs), *[len(self.objects)] * gaps])
+        n_objects = max(1, *(verb.count(PLACEHOLDER) for verb in self.verbs))
+        return spaces.MultiDiscrete([len(self.verbs), *[len(self.objects)] * n_objects])
 
     def text(self, action: Sequence[int]) -> str:
         verb = self.verbs[action[0]]
-        command = verb if GAP in verb else f"{verb} {GAP}"
+        command = verb if PLACEHOLDER in verb else f"{verb} {PLACEHOLDER}"
         for index in action[1:]:
-            command = command.replace(GAP, self.objects[index], 1)
+            command = command.replace(PLACEHOLDER, self.objects[index], 1)
         return command
 
-    def every_text(self) -> list[str]:
+    def all_texts(self) -> list[str]:
         return list(map(self.text, itertools.product(*map(range, self.space.nvec))))
 
 
@@ -68,5 +68,9 @@ def _commands_of(story: Path, changed: tuple[int, ...]) -> Commands:
     if game.metadata.get("desc") == "Coin Collector":  # Trained agents expect these commands.
         return COIN_COMMANDS
     # Directions appear literally in the templates, and are also among the entities.
-    verbs = {re.sub(r"\{.*?\}|(?<=^go ).*", GAP, template) for template in game.command_templates}
-    return Commands(tuple(sorted(verb for verb in verbs if GAP in verb)), tuple(game.entity_names))
+    verbs = {
+        re.sub(r"\{.*?\}|(?<=^go ).*", PLACEHOLDER, template) for template in game.command_templates
+    }
+    return Commands(
+        tuple(sorted(verb for verb in verbs if PLACEHOLDER in verb)), tuple(game.entity_names)
+    )

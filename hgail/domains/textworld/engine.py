@@ -66,11 +66,11 @@ def stories_at(name: str) -> list[Path]:
             "a folder of them."
         )
     for story in stories:
-        _require_whole_story(story)
+        _check_story(story)
     return stories
 
 
-def _require_whole_story(story: Path) -> None:
+def _check_story(story: Path) -> None:
     """Check a story file against the version, length and checksum in its header."""
     content = story.read_bytes()
     units, checksum = (int.from_bytes(content[at : at + 2]) for at in (0x1A, 0x1C))

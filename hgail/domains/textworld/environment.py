@@ -7,7 +7,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from hgail.domains.textworld.chart import ChartedGame
+from hgail.domains.textworld.chart import TabulatedGame
 from hgail.domains.textworld.coins import coin_game, require_level
 from hgail.domains.textworld.commands import COIN_COMMANDS, commands_for
 from hgail.domains.textworld.engine import Engine, Turn, import_textworld, stories_at
@@ -22,9 +22,9 @@ from hgail.domains.textworld.words import (
 )
 from hgail.errors import InputError, require_among, require_whole
 
-_MOST_GAMES, _MOST_SEED = 100_000, 10**9
+_MAX_GAMES, _MAX_SEED = 100_000, 10**9
 # These are larger than the seed of any training game.
-_FIRST_UNSEEN_SEEDS = {"validation": 2 * _MOST_SEED, "test": 3 * _MOST_SEED}
+_FIRST_UNSEEN_SEEDS = {"validation": 2 * _MAX_SEED, "test": 3 * _MAX_SEED}
 
 
 class TextWorld(gymnasium.Env):
@@ -63,7 +63,7 @@ class TextWorld(gymnasium.Env):
         self._parts, self._history = [part for part in PARTS if part in parts], history
         self.commands = commands_for(self._stories, verbs, objects)
         self._live, self.render_mode = live or self.commands != COIN_COMMANDS, render_mode
-        self._player: Engine | ChartedGame | None = None
+        self._player: Engine | TabulatedGame | None = None
         self._playing: int | None = None
 
         spoken = words_in(" ".join([*self.commands.verbs, *self.commands.objects]))
@@ -93,7 +93,7 @@ class TextWorld(gymnasium.Env):
         require_whole("The game's number", index, 0, self.n_games - 1)
         if self._player is None or index != self._playing:
             self.close()
-            self._player, self._playing = self._player_of(index), index
+            self._player, self._playing = self._make_player(index), index
         self._log: list[tuple[str, Turn]] = []
         self._recent: list[Texts] = []
         return self._observe("", self._player.reset()), {}
@@ -116,11 +116,11 @@ class TextWorld(gymnasium.Env):
             self._player.close()
             self._player = None
 
-    def _player_of(self, index: int) -> Engine | ChartedGame:
+    def _make_player(self, index: int) -> Engine | TabulatedGame:
         if self._stories:
             return Engine(self._stories[index])
         game = coin_game(self._level, self._seeds[index])
-        return Engine(game.story) if self._live else ChartedGame(game.chart)
+        return Engine(game.story) if self._live else TabulatedGame(game.table)
 
     def _observe(self, command: str, turn: Turn) -> dict[str, np.ndarray]:
         self._log.append((command, turn))
@@ -130,9 +130,9 @@ class TextWorld(gymnasium.Env):
 
 
 def _seeds_of(split: str, seed: int, n_games: int, n_unseen: int) -> range:
-    require_whole("seed", seed, 0, _MOST_SEED)
-    require_whole("n_games", n_games, 1, _MOST_GAMES)
-    require_whole("n_unseen", n_unseen, 1, _MOST_GAMES)
+    require_whole("seed", seed, 0, _MAX_SEED)
+    require_whole("n_games", n_games, 1, _MAX_GAMES)
+    require_whole("n_unseen", n_unseen, 1, _MAX_GAMES)
     require_among("split", split, ("train", *_FIRST_UNSEEN_SEEDS))
     if split == "train":
         return range(seed, seed + n_games)

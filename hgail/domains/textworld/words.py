@@ -23,12 +23,12 @@ Texts = dict[str, str]  # The texts of one turn, by part.
 class Vocabulary:
     """Has a token for each part and each command word, and `n_hashed` more for all other words."""
 
-    own: tuple[str, ...]
-    shared: int
+    command_words: tuple[str, ...]
+    n_hashed: int
 
     @property
     def space(self) -> spaces.Sequence:
-        tokens = spaces.Discrete(len(PARTS) + len(self.own) + self.shared)
+        tokens = spaces.Discrete(len(PARTS) + len(self.command_words) + self.n_hashed)
         return spaces.Sequence(tokens, stack=True)
 
     def encode(self, texts: Iterable[tuple[str, str]]) -> np.ndarray:
@@ -43,10 +43,10 @@ def words_in(text: str) -> list[str]:
 
 def texts_of(turn: Turn, command: str, parts: Sequence[str]) -> Texts:
     """Return the turn's `parts`, removing the room description where the feedback repeats it."""
-    told = turn._asdict() | {"previous_action": command}
+    texts = turn._asdict() | {"previous_action": command}
     if "description" in parts:
-        told["feedback"] = turn.feedback.replace(turn.description, "").strip()
-    return {part: told[part] for part in parts}
+        texts["feedback"] = turn.feedback.replace(turn.description, "").strip()
+    return {part: texts[part] for part in parts}
 
 
 def entries_of(recent: Sequence[Texts]) -> dict[str, list[tuple[str, str]]]:
@@ -64,9 +64,9 @@ def entries_of(recent: Sequence[Texts]) -> dict[str, list[tuple[str, str]]]:
 
 @functools.lru_cache(2**16)
 def _tokens(vocabulary: Vocabulary, part: str, text: str) -> np.ndarray:
-    own = {word: index for index, word in enumerate(vocabulary.own)}
+    known = {word: index for index, word in enumerate(vocabulary.command_words)}
     numbers = (
-        own.get(word, len(own) + zlib.crc32(word.encode()) % vocabulary.shared)
+        known.get(word, len(known) + zlib.crc32(word.encode()) % vocabulary.n_hashed)
         for word in words_in(text)
     )
     return np.array([PARTS.index(part), *(len(PARTS) + number for number in numbers)])

@@ -22,8 +22,8 @@ FEATURES = (
 LEADS_TO_TARGET, IS_TARGET, WAS_VISITED, IS_STOP = map(
     FEATURES.index, ("out_in", "is_target", "was_visited", "is_stop")
 )
-_PAY = 10.0
-_MOST_GENERATED = 20_000  # The largest number of generated articles.
+_REWARD = 10.0
+_MAX_GENERATED = 20_000  # The largest number of generated articles.
 _TRIES = 2000  # Attempts at sampling a start and a target at one of the required distances.
 
 
@@ -57,7 +57,7 @@ class WebNav(gymnasium.Env):
         require_whole("max_clicks", max_clicks, 1, 1000)
         require_whole("beam_size", beam_size, 2, 4096)
         require_whole("embedding_size", embedding_size, 0, RANK)
-        require_whole("n_articles", n_articles, 50, _MOST_GENERATED)
+        require_whole("n_articles", n_articles, 50, _MAX_GENERATED)
         self._distances = tuple(np.ravel(distances).tolist())
         for distance in self._distances or [None]:
             require_whole("A distance", distance, 1, min(max_clicks, FAR - 1))
@@ -67,8 +67,8 @@ class WebNav(gymnasium.Env):
         self.max_clicks, self.beam_size, self.render_mode = max_clicks, beam_size, render_mode
         self._shaping, self._oracle = float(shaping), oracle
 
-        self._descriptions = _descriptions(self.web, embedding_size)
-        article = spaces.Box(-np.inf, np.inf, self._descriptions.shape[1:])
+        self._static_features = _static_features(self.web, embedding_size)
+        article = spaces.Box(-np.inf, np.inf, self._static_features.shape[1:])
         self.action_space = Pointer(beam_size)
         self.observation_space = spaces.Dict(
             target=article,
@@ -79,24 +79,24 @@ class WebNav(gymnasium.Env):
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
-        start, self.target = self._pair()
-        self.path, self._links_to_go = [start], self.web.distances_to(self.target)
-        self._target_row = self._described(np.array([self.target]))[0]
+        start, self.target = self._sample_pair()
+        self.path, self._target_distances = [start], self.web.distances_to(self.target)
+        self._target_row = self._features_of(np.array([self.target]))[0]
         return self._observe(), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         """Follow the chosen link. An index past the last candidate counts as STOP."""
         action = action if action < len(self.beam) else STOP
-        before, agreed = self._to_go(), False
+        before, agreed = self._distance(), False
         if self._oracle:
-            gold = np.flatnonzero(self._links_to_go[self.beam] == max(before - 1, 0))
-            agreed = action in gold
-            action = action if agreed else gold[0]
+            optimal = np.flatnonzero(self._target_distances[self.beam] == max(before - 1, 0))
+            agreed = action in optimal
+            action = action if agreed else optimal[0]
         if action != STOP:
             self.path.append(int(self.beam[action]))
         stopped, arrived = bool(action == STOP), before == 0
-        reward = float(agreed) if self._oracle else stopped * (_PAY if arrived else -_PAY)
-        reward += self._shaping * (before - (0 if stopped else self._to_go()))
+        reward = float(agreed) if self._oracle else stopped * (_REWARD if arrived else -_REWARD)
+        reward += self._shaping * (before - (0 if stopped else self._distance()))
         info = {"is_success": arrived} if stopped and not self._oracle else {}
         return self._observe(), reward, stopped, False, info
 
@@ -104,10 +104,10 @@ class WebNav(gymnasium.Env):
         target, *path = (unquote(self.web.names[i]) for i in (self.target, *self.path))
         return f"target: {target}\n" + "\n  -> ".join(path)
 
-    def _to_go(self) -> int:
-        return int(self._links_to_go[self.path[-1]])
+    def _distance(self) -> int:
+        return int(self._target_distances[self.path[-1]])
 
-    def _pair(self) -> tuple[int, int]:
+    def _sample_pair(self) -> tuple[int, int]:
         rng, games = self.np_random, self._games
         for _ in range(_TRIES if len(self._targets) else 0):
             if games is not None:
@@ -128,12 +128,12 @@ class WebNav(gymnasium.Env):
     def _observe(self) -> dict[str, np.ndarray]:
         here, left = self.path[-1], self.max_clicks + 1 - len(self.path)
         articles = np.append(here, self.web.links[here]) if left else np.array([here])
-        rows = self._described(articles)
-        promise = rows[1:, LEADS_TO_TARGET] + 2 * (rows[1:, IS_TARGET] - rows[1:, WAS_VISITED])
-        if self._oracle and len(promise):  # The beam must include a link on a shortest path.
-            links = self._links_to_go[articles[1:]]
-            promise[np.argmax(np.where(links == links.min(), promise, -np.inf))] = np.inf
-        best = 1 + np.argsort(-promise)[: self.beam_size - 1]
+        rows = self._features_of(articles)
+        scores = rows[1:, LEADS_TO_TARGET] + 2 * (rows[1:, IS_TARGET] - rows[1:, WAS_VISITED])
+        if self._oracle and len(scores):  # The beam must include a link on a shortest path.
+            links = self._target_distances[articles[1:]]
+            scores[np.argmax(np.where(links == links.min(), scores, -np.inf))] = np.inf
+        best = 1 + np.argsort(-scores)[: self.beam_size - 1]
         kept = np.concatenate([[STOP], self.np_random.permutation(best)])
         self.beam, candidates = articles[kept], rows[kept]
         candidates[STOP, IS_STOP] = 1
@@ -144,9 +144,9 @@ class WebNav(gymnasium.Env):
             "clicks_left": np.array([left], np.float32),
         }
 
-    def _described(self, articles: np.ndarray) -> np.ndarray:
-        rows = self._descriptions[articles]
-        rows[:, :4] = self.web.affinities(articles, self.target)
+    def _features_of(self, articles: np.ndarray) -> np.ndarray:
+        rows = self._static_features[articles]
+        rows[:, :4] = self.web.similarities(articles, self.target)
         rows[:, IS_TARGET] = articles == self.target
         rows[:, WAS_VISITED] = (articles[:, None] == self.path).any(1)
         return rows
@@ -160,7 +160,7 @@ def greedy(observation: dict[str, np.ndarray]) -> int:
 
 
 @functools.lru_cache(2)
-def _descriptions(web: Web, embedding_size: int) -> np.ndarray:
+def _static_features(web: Web, embedding_size: int) -> np.ndarray:
     """Return the features of every article, with zeros for those that depend on the episode."""
     n, first = len(web.names), FEATURES.index("log_links_out")
     rows = np.zeros((n, len(FEATURES)), np.float32)

@@ -51,9 +51,9 @@ def generated_links(n_articles: int, seed: int = 0) -> Pairs:
     rng = np.random.default_rng(seed)
     topics = rng.standard_normal((n_articles, 6))
     topics /= np.linalg.norm(topics, axis=1, keepdims=True)
-    fame, links = rng.standard_normal(n_articles), []
+    popularity, links = rng.standard_normal(n_articles), []
     for source, topic in enumerate(topics):
-        appeal = 12 * topics @ topic + fame + rng.gumbel(size=n_articles)
+        appeal = 12 * topics @ topic + popularity + rng.gumbel(size=n_articles)
         count = min(n_articles - 1, 2 + int(rng.lognormal(2.85, 0.6)))
         links += [(str(source), str(target)) for target in np.argpartition(-appeal, count)[:count]]
     return links

@@ -9,7 +9,7 @@ from scipy import sparse
 from hgail.domains.webnav.readers import Pairs
 from hgail.errors import InputError
 
-MOST_ARTICLES = 500_000
+MAX_ARTICLES = 500_000
 FAR = 8  # This distance stands for 8 or more links, and for unreachable articles.
 SPLITS = {"train": range(3, 10), "validation": range(2, 3), "test": range(2)}  # Hash buckets.
 RANK = 128
@@ -24,8 +24,8 @@ class Web:
         self.names = sorted({name for link in links for name in link})
         self.numbers = {name: number for number, name in enumerate(self.names)}
         n = len(self.names)
-        if not 3 <= n <= MOST_ARTICLES:
-            raise InputError(f"The graph has {n:,} articles, but needs 3 to {MOST_ARTICLES:,}.")
+        if not 3 <= n <= MAX_ARTICLES:
+            raise InputError(f"The graph has {n:,} articles, but needs 3 to {MAX_ARTICLES:,}.")
         ends = np.array([(self.numbers[source], self.numbers[target]) for source, target in links])
         ends = ends[ends[:, 0] != ends[:, 1]]
         self._matrix = (sparse.csr_array((np.ones(len(ends)), ends.T), (n, n)) > 0).astype("f")
@@ -33,13 +33,13 @@ class Web:
         self.degrees = np.stack([self._matrix.sum(1), self._matrix.sum(0)], 1)
         self.embeddings = _embeddings(self._matrix, self.degrees)
         self.distances_to = functools.lru_cache(_CACHED_BYTES // n)(self._distances_to)
-        self._tenths = np.array([zlib.crc32(name.encode()) % 10 for name in self.names])
+        self._buckets = np.array([zlib.crc32(name.encode()) % 10 for name in self.names])
 
     def targets_of(self, split: str) -> np.ndarray:
         """Return the split's targets. They are assigned by name hash, so splits are disjoint."""
-        return np.flatnonzero(np.isin(self._tenths, SPLITS[split]))
+        return np.flatnonzero(np.isin(self._buckets, SPLITS[split]))
 
-    def affinities(self, articles: np.ndarray, target: int) -> np.ndarray:
+    def similarities(self, articles: np.ndarray, target: int) -> np.ndarray:
         """Return the cosines `[len(articles), 4]` between their two embeddings and the target's."""
         vectors = self.embeddings[articles].reshape(-1, self.embeddings.shape[2])
         return (vectors @ self.embeddings[target].T).reshape(-1, 4)

@@ -11,16 +11,16 @@ from hgail.core.kernel import part
 from hgail.data.spec import EnvSpec
 from hgail.envs.protocol import Outcome
 
-_MOST_CART_OFFSET = 2.4
-_MOST_POLE_ANGLE = math.radians(12)
-_LEFT_WALL, _RIGHT_WALL, _MOST_CAR_SPEED = -1.2, 0.6, 0.07
+_MAX_CART_OFFSET = 2.4
+_MAX_POLE_ANGLE = math.radians(12)
+_LEFT_WALL, _RIGHT_WALL, _MAX_CAR_SPEED = -1.2, 0.6, 0.07
 
 
 def _box(low: list[float], high: list[float]) -> Box:
     return Box(np.array(low, np.float32), np.array(high, np.float32))
 
 
-def _symmetric(*high: float) -> Box:
+def _symmetric_box(*high: float) -> Box:
     return _box([-bound for bound in high], list(high))
 
 
@@ -28,7 +28,7 @@ def _symmetric(*high: float) -> Box:
 class Pendulum:
     """The state `[N, 2]` is the angle from upright, within ±π, and the angular velocity."""
 
-    spec = EnvSpec(_symmetric(1, 1, 8), _symmetric(2), 200)
+    spec = EnvSpec(_symmetric_box(1, 1, 8), _symmetric_box(2), 200)
 
     def reset(self, key: Tensor, n: int) -> Tensor:
         return random.uniform(key, [n, 2], -1.0, 1.0) * np.array([math.pi, 1], np.float32)
@@ -55,7 +55,7 @@ class CartPole:
     """The state `[N, 4]` is the cart's position and velocity, and the pole's angle and velocity."""
 
     spec = EnvSpec(
-        _symmetric(2 * _MOST_CART_OFFSET, np.inf, 2 * _MOST_POLE_ANGLE, np.inf), Discrete(2), 500
+        _symmetric_box(2 * _MAX_CART_OFFSET, np.inf, 2 * _MAX_POLE_ANGLE, np.inf), Discrete(2), 500
     )
 
     def reset(self, key: Tensor, n: int) -> Tensor:
@@ -74,14 +74,14 @@ class CartPole:
         spin_rate = (gravity * sin - cos * push) / (4 / 3 * half_length - leverage * tf.square(cos))
         state += dt * tf.stack([speed, push - leverage * spin_rate * cos, spin, spin_rate], 1)
         offset, _, tilt, _ = tf.unstack(tf.abs(state), axis=1)
-        fallen = (offset > _MOST_CART_OFFSET) | (tilt > _MOST_POLE_ANGLE)
+        fallen = (offset > _MAX_CART_OFFSET) | (tilt > _MAX_POLE_ANGLE)
         return Outcome(state, tf.ones(fallen.shape), fallen)
 
 
 class _Valley:
     """The dynamics of both mountain cars. The state `[N, 2]` is the position and velocity."""
 
-    observation_space = _box([_LEFT_WALL, -_MOST_CAR_SPEED], [_RIGHT_WALL, _MOST_CAR_SPEED])
+    observation_space = _box([_LEFT_WALL, -_MAX_CAR_SPEED], [_RIGHT_WALL, _MAX_CAR_SPEED])
 
     def reset(self, key: Tensor, n: int) -> Tensor:
         return tf.pad(random.uniform(key, [n, 1], -0.6, -0.4), [[0, 0], [0, 1]])
@@ -93,7 +93,7 @@ class _Valley:
         """Return the next state, and whether the car has reached the position `flag`."""
         position, speed = tf.unstack(state, axis=1)
         speed += push - 0.0025 * tf.cos(3 * position)
-        speed = tf.clip_by_value(speed, -_MOST_CAR_SPEED, _MOST_CAR_SPEED)
+        speed = tf.clip_by_value(speed, -_MAX_CAR_SPEED, _MAX_CAR_SPEED)
         position = tf.clip_by_value(position + speed, _LEFT_WALL, _RIGHT_WALL)
         speed = tf.where((position <= _LEFT_WALL) & (speed < 0), 0.0, speed)
         return tf.stack([position, speed], 1), (position >= flag) & (speed >= 0)
@@ -110,7 +110,7 @@ class MountainCar(_Valley):
 
 @part
 class MountainCarContinuous(_Valley):
-    spec = EnvSpec(_Valley.observation_space, _symmetric(1), 999)
+    spec = EnvSpec(_Valley.observation_space, _symmetric_box(1), 999)
 
     def step(self, state: Tensor, action: Tensor, key: Tensor) -> Outcome:
         force = tf.squeeze(action, 1)

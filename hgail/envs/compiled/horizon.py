@@ -10,11 +10,11 @@ from hgail.envs.protocol import CompiledEnv, Outcome
 
 
 def with_spec(task: CompiledEnv, spec: EnvSpec) -> CompiledEnv:
-    return task if task.spec == spec else Retimed(task, spec)
+    return task if task.spec == spec else WithHorizon(task, spec)
 
 
 @part
-class Retimed:
+class WithHorizon:
     task: CompiledEnv
     spec: EnvSpec
 

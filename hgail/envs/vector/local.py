@@ -15,7 +15,7 @@ from hgail.data.spec import EnvSpec
 from hgail.data.tree import Tree
 from hgail.envs.recipe import Recipe, member
 from hgail.envs.vector import Transition
-from hgail.envs.vector.sheets import sheets_for
+from hgail.envs.vector.sheets import _make_buffers
 from hgail.errors import InputError, RunError
 
 
@@ -33,61 +33,61 @@ class LocalVector:
         self._envs: list[gymnasium.Env] = []
         self._generators: list[np.random.BitGenerator] = []
         self._outer_random = random.getstate()
-        self._sheets = sheets_for(spec.observation_space)
-        self._resetting = _Calling(recipe.name, "reset")
-        self._stepping = _Calling(recipe.name, "step")
+        self._buffers = _make_buffers(spec.observation_space)
+        self._reset_call = _EnvCall(recipe.name, "reset")
+        self._step_call = _EnvCall(recipe.name, "step")
 
     def reset(self, seeds: Sequence[int]) -> Tree:
         seeds = [int(seed) for seed in seeds]
-        observations = self._sheets.blank(len(seeds))
+        observations = self._buffers.blank(len(seeds))
         self._generators = [np.random.MT19937(seed) for seed in seeds]
-        self._unknown = np.full(len(seeds), np.nan, np.float32)
+        self._nans = np.full(len(seeds), np.nan, np.float32)
         random.seed(seeds[0])
-        with self._resetting:
-            for slot, seed in enumerate(seeds):
-                set_bit_generator(self._generators[slot])
-                if slot == len(self._envs):
+        with self._reset_call:
+            for index, seed in enumerate(seeds):
+                set_bit_generator(self._generators[index])
+                if index == len(self._envs):
                     with warnings.catch_warnings(action="ignore"):  # The first copy showed them.
                         self._envs.append(self._recipe.build())
-                first = _seeded_reset(self._envs[slot], seed)
+                first = _seeded_reset(self._envs[index], seed)
                 _check_reset(self._recipe.name, self._spec.observation_space, first)
-                self._sheets.write(observations, slot, first[0])
+                self._buffers.write(observations, index, first[0])
         names = member(self._envs[0], "info_metrics", ())
         self._metrics = (names,) if isinstance(names, str) else tuple(names)
-        return self._sheets.finished(observations)
+        return self._buffers.to_arrays(observations)
 
     def step(self, actions: Tree) -> Transition:
-        n, write = len(self._envs), self._sheets.write
-        following = self._sheets.blank(n)
-        rewards, success = np.empty(n, np.float32), self._unknown.copy()
-        metrics = {name: self._unknown.copy() for name in self._metrics}
+        n, write = len(self._envs), self._buffers.write
+        next_obs = self._buffers.blank(n)
+        rewards, success = np.empty(n, np.float32), self._nans.copy()
+        metrics = {name: self._nans.copy() for name in self._metrics}
         terminated, truncated = np.zeros(n, bool), np.zeros(n, bool)
-        slots = zip(
+        per_env = zip(
             self._envs, self._generators, _split(self._spec.action_space, actions), strict=True
         )
         restarts = []
-        with self._stepping:
-            for slot, (env, generator, action) in enumerate(slots):
+        with self._step_call:
+            for index, (env, generator, action) in enumerate(per_env):
                 set_bit_generator(generator)
-                observation, reward, ended, cut, info = env.step(action)
-                rewards[slot] = reward.item() if type(reward) is np.ndarray else reward
-                write(following, slot, observation)
+                observation, reward, is_terminal, is_truncated, info = env.step(action)
+                rewards[index] = reward.item() if type(reward) is np.ndarray else reward
+                write(next_obs, index, observation)
                 if info and (found := info.get("is_success", info.get("success"))) is not None:
-                    success[slot : slot + 1] = found
+                    success[index : index + 1] = found
                 for name in metrics:
-                    metrics[name][slot] = info.get(name, np.nan)
-                if ended or cut:
-                    terminated[slot], truncated[slot] = bool(ended), bool(cut)
-                    restarts.append(slot)
-        observations, following = self._sheets.copy(following), self._sheets.finished(following)
+                    metrics[name][index] = info.get(name, np.nan)
+                if is_terminal or is_truncated:
+                    terminated[index], truncated[index] = bool(is_terminal), bool(is_truncated)
+                    restarts.append(index)
+        observations, next_obs = self._buffers.copy(next_obs), self._buffers.to_arrays(next_obs)
         if restarts:
-            with self._resetting:
-                for slot in restarts:
-                    set_bit_generator(self._generators[slot])
-                    write(observations, slot, self._envs[slot].reset()[0])
-        observations = self._sheets.finished(observations)
+            with self._reset_call:
+                for index in restarts:
+                    set_bit_generator(self._generators[index])
+                    write(observations, index, self._envs[index].reset()[0])
+        observations = self._buffers.to_arrays(observations)
         metrics["is_success"] = success
-        return Transition(following, rewards, terminated, truncated, observations, metrics)
+        return Transition(next_obs, rewards, terminated, truncated, observations, metrics)
 
     def close(self) -> None:
         while self._envs:
@@ -95,7 +95,7 @@ class LocalVector:
         random.setstate(self._outer_random)
 
 
-class _Calling:
+class _EnvCall:
     """A context that names the environment in its errors and restores the global generator."""
 
     def __init__(self, name: str, method: str) -> None:

@@ -60,16 +60,16 @@ class PoolVector:
         return self._pool.reset()[0].astype(np.float32)
 
     def step(self, actions: Tree) -> Transition:
-        following, rewards, terminated, _, _ = self._pool.step(np.asarray(actions))
+        next_obs, rewards, terminated, _, _ = self._pool.step(np.asarray(actions))
         self._steps += 1
         truncated = self._steps >= self._horizon
-        observations = following.astype(np.float32)
-        ended = np.flatnonzero(terminated | truncated).astype(np.int32)
-        if ended.size:  # Reset now, or envpool would use the next step to do so.
-            observations[ended] = self._pool.reset(ended)[0]
-            self._steps[ended] = 0
+        observations = next_obs.astype(np.float32)
+        done = np.flatnonzero(terminated | truncated).astype(np.int32)
+        if done.size:  # Reset now, or envpool would use the next step to do so.
+            observations[done] = self._pool.reset(done)[0]
+            self._steps[done] = 0
         return Transition(
-            following.astype(np.float32),
+            next_obs.astype(np.float32),
             rewards.astype(np.float32),
             terminated.copy(),
             truncated,

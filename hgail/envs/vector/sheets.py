@@ -13,28 +13,28 @@ from hgail.data.spaces import varies_in_size, zeros
 from hgail.data.tree import Tree, map_tree, take, to_one_capacity
 
 
-def sheets_for(space: Space) -> "ArraySheets | ListSheets":
-    return ListSheets(space) if varies_in_size(space) else ArraySheets(space)
+def _make_buffers(space: Space) -> "_ArrayBuffers | _ListBuffers":
+    return _ListBuffers(space) if varies_in_size(space) else _ArrayBuffers(space)
 
 
-class ArraySheets:
+class _ArrayBuffers:
     """Writes observations of a fixed shape directly into arrays `[N, ...]`."""
 
     def __init__(self, space: Space) -> None:
-        self.write = _writer(space)
+        self.write = _make_writer(space)
         self._blank = functools.cache(functools.partial(zeros, space))
 
     def blank(self, n: int) -> Tree:
         return self.copy(self._blank(n))
 
-    def copy(self, sheet: Tree) -> Tree:
-        return sheet.copy() if type(sheet) is np.ndarray else map_tree(np.ndarray.copy, sheet)
+    def copy(self, buffer: Tree) -> Tree:
+        return buffer.copy() if type(buffer) is np.ndarray else map_tree(np.ndarray.copy, buffer)
 
-    def finished(self, sheet: Tree) -> Tree:
-        return sheet
+    def to_arrays(self, buffer: Tree) -> Tree:
+        return buffer
 
 
-class ListSheets:
+class _ListBuffers:
     """Pads observations of varying size. Capacities only grow, which bounds recompilation."""
 
     def __init__(self, space: Space) -> None:
@@ -44,24 +44,24 @@ class ListSheets:
     def blank(self, n: int) -> Tree:
         return [None] * n
 
-    def copy(self, sheet: Tree) -> Tree:
-        return list(sheet)
+    def copy(self, buffer: Tree) -> Tree:
+        return list(buffer)
 
-    def finished(self, sheet: Tree) -> Tree:
-        arrays, _ = to_one_capacity([padded(self._space, sheet), self._widest])
+    def to_arrays(self, buffer: Tree) -> Tree:
+        arrays, _ = to_one_capacity([padded(self._space, buffer), self._widest])
         self._widest = take(arrays, slice(0))
         return arrays
 
 
-def _writer(space: Space) -> Callable[[Tree, int, Any], None]:
+def _make_writer(space: Space) -> Callable[[Tree, int, Any], None]:
     """Return a function that copies one observation into a row of a batch."""
     if not isinstance(space, spaces.Dict | spaces.Tuple):
         return operator.setitem
     parts = space.items() if isinstance(space, spaces.Dict) else enumerate(space)
-    writers = [(key, _writer(part)) for key, part in parts]
+    writers = [(key, _make_writer(part)) for key, part in parts]
 
-    def write(batch: Tree, slot: int, observation: Any) -> None:
+    def write(batch: Tree, index: int, observation: Any) -> None:
         for key, write_part in writers:
-            write_part(batch[key], slot, observation[key])
+            write_part(batch[key], index, observation[key])
 
     return write

@@ -25,7 +25,7 @@ class SubprocessVector:
 
     def __init__(self, recipe: Recipe, spec: EnvSpec, n: int, processes: int, trial: Trial) -> None:
         edges = [n * index // processes for index in range(processes + 1)]
-        self._own, *self._shares = itertools.starmap(slice, itertools.pairwise(edges))
+        self._own_slice, *self._worker_slices = itertools.starmap(slice, itertools.pairwise(edges))
         self._local = LocalVector(recipe, spec)
         self._workers: list[_Worker] = []
         try:
@@ -50,7 +50,7 @@ class SubprocessVector:
 
     def _start(self, recipe: Recipe, spec: EnvSpec, trial: Trial) -> None:
         message = export_registrations(), cloudpickle.dumps((recipe, spec))
-        self._workers = [_Worker(recipe.name) for _ in self._shares]
+        self._workers = [_Worker(recipe.name) for _ in self._worker_slices]
         for worker in self._workers:
             worker.send(message)
         digests = {worker.receive() for worker in self._workers}
@@ -59,9 +59,9 @@ class SubprocessVector:
             raise RunError("it behaves differently there, as if changed after it was made")
 
     def _call(self, method: str, rows: Tree) -> Tree:
-        for worker, share in zip(self._workers, self._shares, strict=True):
-            worker.send((method, take(rows, share)))
-        own = getattr(self._local, method)(take(rows, self._own))
+        for worker, rows_slice in zip(self._workers, self._worker_slices, strict=True):
+            worker.send((method, take(rows, rows_slice)))
+        own = getattr(self._local, method)(take(rows, self._own_slice))
         return concatenate([own, *(worker.receive() for worker in self._workers)])
 
 

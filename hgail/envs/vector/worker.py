@@ -46,7 +46,7 @@ def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
         vector.close()
 
 
-def _follow(parent: int) -> None:
+def _exit_with_parent(parent: int) -> None:
     """Exit when the parent does, since a step that hangs would not notice the closed pipe."""
     while os.getppid() == parent:
         time.sleep(0.5)
@@ -55,7 +55,7 @@ def _follow(parent: int) -> None:
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_follow, args=[os.getppid()], daemon=True).start()
+    threading.Thread(target=_exit_with_parent, args=[os.getppid()], daemon=True).start()
     requests, replies = take_pipes()
     with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError), replies:
         serve(requests, replies)

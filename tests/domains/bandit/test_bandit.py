@@ -22,7 +22,7 @@ def test_the_gittins_index_of_an_unknown_arm(discount, index):
     assert gittins_indices(discount, 15)[1, 1] == pytest.approx(index, abs=1e-3)
 
 
-def test_the_strategies_earn_their_known_returns_at_horizon_15():
+def test_the_strategies_get_their_known_returns_at_horizon_15():
     returns = [
         play(s, 30_000, horizon=15).mean_return for s in (gittins(0.8, 15), greedy, thompson)
     ]

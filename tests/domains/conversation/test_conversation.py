@@ -51,7 +51,7 @@ def best_return(actions):
     return sum(total(tuple(key(envs[way]) for way in axis), 10) for axis in ("ns", "ew")) / 4
 
 
-def test_asking_earns_6_and_guessing_4():
+def test_asking_returns_6_and_guessing_4():
     assert best_return(range(10)) == 6.0
     assert best_return([action for action in range(10) if action != ASK]) == 4.0
 

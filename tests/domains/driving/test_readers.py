@@ -8,7 +8,7 @@ import pytest
 from hgail.domains.driving.generated import generated_scenes
 from hgail.domains.driving.readers import read_scenes
 from hgail.domains.driving.scenes import bounds_of
-from hgail.domains.driving.splits import part_of
+from hgail.domains.driving.splits import select_split
 from hgail.errors import InputError
 
 
@@ -154,17 +154,21 @@ def test_bad_files_are_refused_with_the_cause(tmp_path):
 
 def test_the_test_split_is_whole_scenes_or_later_frames(platoon, platoon_file, tmp_path):
     short = read_scenes(platoon_file) * 9
-    assert [len(part_of(short, split)) for split in ("train", "test", "validation")] == [7, 2, 2]
+    assert [len(select_split(short, split)) for split in ("train", "test", "validation")] == [
+        7,
+        2,
+        2,
+    ]
     copies = [platoon.assign(Frame_ID=platoon.Frame_ID + 100 * i) for i in range(20)]
     long = read(pd.concat(copies).drop(columns="Global_Time"), tmp_path / "long.csv")
-    (train,), (test,) = part_of(long, "train"), part_of(long, "test")
+    (train,), (test,) = select_split(long, "train"), select_split(long, "test")
     assert train.frame.max() < test.frame.min() == 1500
 
 
 def test_scenes_that_show_the_same_traffic_are_never_split_apart():
     first, *others = generated_scenes()
     scenes = [first, *others[:2], first.only(first.frame > 40), *others[3:]]
-    (held_out,) = part_of(scenes, "test")
+    (held_out,) = select_split(scenes, "test")
     assert np.array_equal(held_out.position, scenes[7].position)
 
 

@@ -20,13 +20,13 @@ FRONT, MIDDLE, LAST, BESIDE = 9, 38, 99, 160
 
 @pytest.fixture(scope="module")
 def alone(platoon_file):
-    """Every slot drives the platoon's middle car on its own."""
+    """Every environment drives the platoon's middle car on its own."""
     return replace(driving(platoon_file, agents=4), starts=np.array([MIDDLE]), agents=np.int32(1))
 
 
 @pytest.fixture(scope="module")
 def together(alone):
-    """The slots drive the middle car, the one beside it, the front one and the last."""
+    """The environments drive the middle car, the one beside it, the front one and the last."""
     return replace(alone, agents=np.int32(4))
 
 
@@ -103,7 +103,7 @@ def test_penalties_and_errors_by_hand(alone):
     assert [outcome.truncated[0] for outcome, _ in history] == [False] * 49 + [True]
 
 
-def test_tracking_pays_for_coming_back_to_the_recording(alone):
+def test_tracking_rewards_coming_back_to_the_recording(alone):
     history = drive(replace(alone, tracking=2.0), [(0, 0), (1, 0), (0, 0), (0, 0)], 10)
     # After a second it is 0.55 m ahead and 1 m/s faster, so 2 s later it would miss by 2.55 m.
     total = sum(outcome.reward for outcome, _ in history)
@@ -118,7 +118,7 @@ def test_team_mates_see_one_another_as_driven_and_others_as_recorded(alone, toge
     assert drive(alone, actions, 10)[-1][1]["leader_range"][3] == pytest.approx(15, abs=0.01)
 
 
-def test_a_vehicle_whose_recording_ends_is_cut_off_and_its_slot_stays_empty(together):
+def test_a_vehicle_whose_recording_ends_is_truncated_and_stays_inactive(together):
     outcome, _ = drive(together, np.zeros((4, 2)), 19)[-1]
     assert outcome.valid.all() and outcome.truncated.tolist() == [False, False, True, False]
     state = outcome.state._replace(steps=np.where(outcome.truncated, 0, outcome.state.steps))

@@ -53,7 +53,7 @@ def test_an_optimum_of_zero_is_reached_one_variable_at_a_time(saved):
     assert [-1, -1, 0] in [rewards for _, rewards, _ in played]
 
 
-def test_the_pay_is_minus_the_gap_and_the_optimum_is_never_observed():
+def test_the_reward_is_minus_the_gap_and_the_optimum_is_never_observed():
     exact, _, info = played = episode(MILP(), 1)
     bounded, rewards, _ = episode(MILP(optimum_seconds=0), 1)
     np.testing.assert_equal(exact, bounded)

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from hgail.domains.milp import search
 from hgail.domains.milp.model_files import read_program
 from hgail.domains.milp.program import primal_gap
-from hgail.domains.milp.search import improved
+from hgail.domains.milp.search import reoptimize
 from hgail.domains.milp.set_cover import first_cover, set_cover
-from hgail.domains.milp.solver import Answer
+from hgail.domains.milp.solver import SolverResult
 
 
 def dense(program):
@@ -42,15 +42,17 @@ def test_a_move_is_the_best_that_changes_only_what_was_freed(seed):
     every = np.tile(start, (64, 1))
     every[:, freed] = list(itertools.product([0, 1], repeat=6))
     covers = every[(every @ dense(program).T >= 1).all(1)]
-    moved = improved(program, start, freed, 10)
+    moved = reoptimize(program, start, freed, 10)
     assert (covers == moved).all(1).any()
     assert program.cost(moved) == (covers @ program.costs).min()
 
 
 def test_an_infeasible_answer_of_the_solver_is_never_taken(saved, mixed, monkeypatch):
-    monkeypatch.setattr(search, "solve", lambda *_, **__: Answer(np.array([4, 9, 0.0]), 0, True))
+    monkeypatch.setattr(
+        search, "solve", lambda *_, **__: SolverResult(np.array([4, 9, 0.0]), 0, True)
+    )
     start = np.array([1.0, 0, 0])
-    assert improved(read_program(saved(mixed)), start, np.ones(3, bool), 1) is start
+    assert reoptimize(read_program(saved(mixed)), start, np.ones(3, bool), 1) is start
 
 
 def test_set_covers_and_their_starts_are_as_described():

@@ -36,16 +36,16 @@ def is_running(group):
     return any(int(pgid) == group and not state.startswith("Z") for pgid, state in rows)
 
 
-@pytest.mark.parametrize(("typed", "paid"), [("password", 1), ("username", -1)])
-def test_only_the_right_login_pays(env, typed, paid):
+@pytest.mark.parametrize(("typed", "rewarded"), [("password", 1), ("username", -1)])
+def test_only_the_right_login_is_rewarded(env, typed, rewarded):
     observation, _ = env.reset(seed=0)
     assert observation in env.observation_space
     assert do(env, "username", "username")[1:3] == do(env, "password", typed)[1:3] == (0, False)
     _, reward, terminated, _, info = do(env, "subbtn")
-    assert (reward, terminated, info["is_success"]) == (paid, True, paid == 1)
+    assert (reward, terminated, info["is_success"]) == (rewarded, True, rewarded == 1)
     name = env.goal.fields["username"]
     assert f"type username {name!r} into <input_text#username>" in env.render()
-    assert env.render().endswith(f"reward: {paid}")
+    assert env.render().endswith(f"reward: {rewarded}")
 
 
 def test_a_page_follows_from_the_seed_and_the_split_alone(env):

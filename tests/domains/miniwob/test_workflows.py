@@ -3,14 +3,20 @@ import pytest
 
 from hgail import EnvSpec, Episodes, EpisodeView, InputError, Pointer, Policy
 from hgail.data.tree import take
-from hgail.domains.miniwob.constraints import MOST, SOME, Constraint, allowed, constraints_met
+from hgail.domains.miniwob.constraints import (
+    ANY_WORD,
+    MAX_CONSTRAINTS,
+    Constraint,
+    allowed,
+    constraints_met,
+)
 from hgail.domains.miniwob.observations import RELATIONS, WORDS, observation_space, relations, word
 from hgail.domains.miniwob.recordings import read_demonstrations
 from hgail.domains.miniwob.workflows import (
     EDGES,
     FREE,
     WorkflowLearning,
-    action_chances,
+    action_probs,
     workflow_policy,
 )
 from hgail.policies.stack import Stack
@@ -20,7 +26,7 @@ ROWS = forms.rows_of(forms.form())
 SPEC = EnvSpec(observation_space(), Pointer(100, over="actions"))
 TAG, TEXT, CONTAINS = map(WORDS.index, ("tag", "text", "contains"))
 ROW = RELATIONS.index("same_row")
-ANY_CLICK, NOTHING = Constraint(0, TAG, SOME), Constraint(0, TAG, word("video"))
+ANY_CLICK, NOTHING = Constraint(0, TAG, ANY_WORD), Constraint(0, TAG, word("video"))
 BUTTON = Constraint(0, TAG, word("button"))
 
 
@@ -40,9 +46,9 @@ def test_the_relations_of_the_first_input():
     ("constraint", "actions"),
     [
         (BUTTON, [5]),
-        (Constraint(SOME, TAG, word("input_password")), [8, 9]),
-        (Constraint(word("username"), TAG, SOME, ROW, TEXT, word("username")), [6]),
-        (Constraint(0, TAG, SOME, ROW, CONTAINS, SOME), [3]),
+        (Constraint(ANY_WORD, TAG, word("input_password")), [8, 9]),
+        (Constraint(word("username"), TAG, ANY_WORD, ROW, TEXT, word("username")), [6]),
+        (Constraint(0, TAG, ANY_WORD, ROW, CONTAINS, ANY_WORD), [3]),
     ],
 )
 def test_what_a_constraint_allows(constraint, actions):
@@ -52,13 +58,13 @@ def test_what_a_constraint_allows(constraint, actions):
 @pytest.mark.parametrize("action", range(10))
 def test_every_derived_constraint_allows_its_action(action):
     met = constraints_met(take(ROWS, 0), action)
-    assert 2 <= len(np.unique(met, axis=0)) == len(met) <= MOST
+    assert 2 <= len(np.unique(met, axis=0)) == len(met) <= MAX_CONSTRAINTS
     assert allowed(ROWS, met[None])[0, :, action].all()
 
 
 def test_an_actions_chance_under_each_constraint():
-    constraints = np.array([[BUTTON, ANY_CLICK, NOTHING, Constraint(SOME, TAG, SOME)]])
-    assert action_chances(ROWS, constraints, np.array([5]))[0] == pytest.approx([1, 1 / 6, 0.1, 0])
+    constraints = np.array([[BUTTON, ANY_CLICK, NOTHING, Constraint(ANY_WORD, TAG, ANY_WORD)]])
+    assert action_probs(ROWS, constraints, np.array([5]))[0] == pytest.approx([1, 1 / 6, 0.1, 0])
 
 
 @pytest.fixture
@@ -71,21 +77,23 @@ def test_an_edge_leads_to_the_next_step_or_skips_one(demos):
     lattice = workflow_policy(SPEC, demos).lattice
     reached = [set(to[real]) for to, real in zip(lattice.leads_to, lattice.exists, strict=True)]
     assert reached == [{FREE}, {2, 3}, {3, FREE}, {FREE}]
-    np.testing.assert_array_equal(lattice.constraints[1, MOST:], lattice.constraints[2, :MOST])
+    np.testing.assert_array_equal(
+        lattice.constraints[1, MAX_CONSTRAINTS:], lattice.constraints[2, :MAX_CONSTRAINTS]
+    )
 
 
-@pytest.mark.parametrize("paid", [1, -1])
-def test_all_constraints_that_allow_an_action_share_its_credit(demos, paid):
+@pytest.mark.parametrize("rewarded", [1, -1])
+def test_all_constraints_that_allow_an_action_share_its_credit(demos, rewarded):
     guide = workflow_policy(SPEC, demos)
     algo, stack = WorkflowLearning(None, guide), Stack((Policy(SPEC, guide), guide))
     before = algo.init(guide.init(None, None), None)
     first = take(demos.observations, slice(1))
     latent = {"value": np.array([EDGES]), "previous": np.array([-1]), "decided": np.array([True])}
-    episodes = Episodes.of(first, np.array([9]), [1], [paid], [latent])
+    episodes = Episodes.of(first, np.array([9]), [1], [rewarded], [latent])
     after, _ = algo.update(before, EpisodeView(episodes, stack, 1, None, [], None))
-    moved = paid * (np.asarray(after["policy"]["logits"]) - before["policy"]["logits"])[1]
-    chances = action_chances(ROWS, guide.lattice.constraints[1:2], np.array([9]))[0]
-    exact, against = (guide.lattice.exists[1] & (chances == p) for p in (1, 0))
+    moved = rewarded * (np.asarray(after["policy"]["logits"]) - before["policy"]["logits"])[1]
+    probs = action_probs(ROWS, guide.lattice.constraints[1:2], np.array([9]))[0]
+    exact, against = (guide.lattice.exists[1] & (probs == p) for p in (1, 0))
     assert exact.sum() > 1 and (moved[exact] > 0).all()
     assert against.any() and (moved[against] < 0).all()
 

@@ -15,7 +15,7 @@ def test_it_is_a_gymnasium_environment():
     check_env(hgail.make_env("hgail/Programs-v0").unwrapped)
 
 
-def test_a_program_becomes_a_trajectory_that_is_paid_at_its_end(ask):
+def test_a_program_becomes_a_trajectory_that_is_rewarded_at_its_end(ask):
     env = Programs()
     right = env.trajectory(LOOKUP, ask("where are the wasps?", "Oslo"))
     assert right.rewards.tolist() == [0] * 6 + [1]
@@ -29,7 +29,7 @@ def test_a_program_becomes_a_trajectory_that_is_paid_at_its_end(ask):
     assert not env.trajectory(LOOKUP, ask("where are the wasps?", "Bern")).rewards.any()
 
 
-def test_a_masked_token_ends_the_episode_unpaid():
+def test_a_masked_token_terminates_the_episode_with_no_reward():
     env = Programs()
     masked = np.argmin(env.reset(seed=0)[0]["action_mask"])
     assert env.step(masked)[1:] == (0, True, False, {"is_success": False})

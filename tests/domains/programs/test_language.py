@@ -12,7 +12,7 @@ from hgail.domains.programs.questions import Question
 from hgail.domains.programs.search import programs_of, search, sketches
 from hgail.domains.programs.tables import Column, Table
 from hgail.domains.programs.templates import TEMPLATES
-from hgail.domains.programs.values import is_right, value_of
+from hgail.domains.programs.values import is_correct, value_of
 
 ANYTHING = "otters or wasps, malaga, herons, lyon, 30 points, in may 1990 and 1990?"
 
@@ -78,7 +78,7 @@ def test_dates_agree_however_they_are_written_and_lie_within_their_month_and_yea
     ],
 )
 def test_when_an_answer_is_right(result, answer, right):
-    assert is_right(result, tuple(answer)) == right
+    assert is_correct(result, tuple(answer)) == right
 
 
 def test_a_question_offers_its_phrases_numbers_and_dates(ask):
@@ -177,13 +177,13 @@ def test_the_search_keeps_the_right_programs_within_its_bounds(ask):
 
 def test_the_templates_cover_the_language_and_test_tables_share_no_word_with_the_others():
     words, drafts = {False: set(), True: set()}, []
-    for number, held_back in itertools.product(range(2 * len(TEMPLATES)), words):
-        question, program = generate(number, held_back, 0, 3)
+    for number, held_out in itertools.product(range(2 * len(TEMPLATES)), words):
+        question, program = generate(number, held_out, 0, 3)
         drafts.append(interpret(program, question))
-        assert is_right(drafts[-1].result, question.answer)
+        assert is_correct(drafts[-1].result, question.answer)
         for column in question.table.columns:
             texts = [column.name, *(column.texts if column.kind == "text" else ())]
-            words[held_back].update(" ".join(texts).split())
+            words[held_out].update(" ".join(texts).split())
     assert not words[False] & words[True]
     assert {op for draft in drafts for op in draft.sketch} == set(range(len(OPERATORS)))
     assert 3 * sum(len(draft.sketch) == 3 for draft in drafts) == len(drafts)

@@ -8,7 +8,7 @@ from hgail.core.backend import tf
 from hgail.data.tree import take
 from hgail.domains.programs import learning
 from hgail.domains.programs.environment import Programs
-from hgail.domains.programs.episodes import as_tokens, replayed
+from hgail.domains.programs.episodes import as_tokens, rebuild_episodes
 from hgail.domains.programs.interpreter import interpret
 from hgail.domains.programs.learning import MAPO, Reinforce, memory_weights
 from hgail.domains.programs.networks import Sketches
@@ -29,7 +29,7 @@ SMALL = {
 }
 
 
-def test_remembered_programs_share_their_own_probability_or_the_floor():
+def test_stored_programs_share_their_own_probability_or_the_floor():
     np.testing.assert_allclose(memory_weights(np.log([0.1, 0.3]), 0.1), [0.1, 0.3])
     np.testing.assert_allclose(memory_weights(np.log([0.001, 0.003]), 0.1), [0.025, 0.075])
     np.testing.assert_allclose(memory_weights(np.array([-2000.0]), 0.1), [0.1])
@@ -46,16 +46,16 @@ def test_a_sketch_allows_its_own_operators_alone_and_every_argument(ask):
     assert [list(np.flatnonzero(allowed[t, :19])) for t in (0, 3, 5)] == [[6], [11], [13]]
 
 
-def test_remembered_tokens_are_replayed_without_their_forced_steps(ask):
+def test_stored_tokens_are_replayed_without_their_forced_steps(ask):
     env, question = Programs(), ask("where are the wasps?")
     program = "(filter_eq all_rows wasps team) (hop v0 city)"
     whole, draft = env.trajectory(program, question), interpret(program, question)
     given = np.array([-1]), as_tokens([draft.tokens]), whole.observations
-    drafts, episodes = replayed(lambda _: env.start(question), *given)
+    drafts, episodes = rebuild_episodes(lambda _: env.start(question), *given)
     assert drafts == [draft]
     np.testing.assert_equal(episodes.steps["observations"], take(whole.observations, [0, 4, 6]))
     with pytest.raises(hgail.RunError, match="no longer fits"):
-        replayed(lambda _: env.start(ask("who?")), *given)
+        rebuild_episodes(lambda _: env.start(ask("who?")), *given)
 
 
 def test_mapo_learns_from_answers_and_resumes(tmp_path):
@@ -67,9 +67,9 @@ def test_mapo_learns_from_answers_and_resumes(tmp_path):
     assert hgail.evaluate(run, 100)["success_rate"] > 0.6
 
 
-def test_the_sampled_program_has_the_weight_that_the_remembered_ones_leave():
+def test_the_sampled_program_has_the_weight_that_the_stored_ones_leave():
     policy = hgail.Policy(hgail.make_env("hgail/Programs-v0").env_spec)
-    # Question 7 has two remembered programs and a new one, and question 3 only a new one.
+    # Question 7 has two stored programs and a new one, and question 3 only a new one.
     weights = MAPO(None, policy).weights(np.log([0.1, 0.3]), np.array([7, 7, 7, 3]), 0.0)
     np.testing.assert_allclose(weights, [0.1, 0.3, 0.6, 1.0])
 

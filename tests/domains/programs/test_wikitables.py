@@ -45,7 +45,7 @@ def test_the_full_layout_has_a_test_of_its_own(tmp_path):
     assert answers == {"train": list("abc"), "test": list("de"), "all": list("abcde")}
 
 
-def test_otherwise_a_third_is_held_back_with_its_tables(tmp_path):
+def test_otherwise_a_third_is_held_out_with_its_tables(tmp_path):
     write(tmp_path, "training.tsv", "abcdefabcdef")
     train, test = ([q.answer for q in read_split(tmp_path, s)] for s in ("train", "test"))
     assert (len(train), len(test)) == (8, 4) and not set(train) & set(test)

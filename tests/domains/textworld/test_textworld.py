@@ -40,14 +40,14 @@ def story():
 
 @pytest.fixture(scope="module")
 def solution(story):
-    commands = TextWorld().commands.every_text()
+    commands = TextWorld().commands.all_texts()
     walkthrough = textworld.Game.load(str(story.with_suffix(".json"))).metadata["walkthrough"]
     return [divmod(commands.index(command), 5) for command in walkthrough]
 
 
 def spelled(env, tokens):
     """The names of parts and the words of commands among `tokens`."""
-    names = (*PARTS, *env.vocabulary.own)
+    names = (*PARTS, *env.vocabulary.command_words)
     return [names[token] for token in tokens if token < len(names)]
 
 
@@ -66,17 +66,17 @@ def test_the_quest_does_not_give_the_route_away():
     assert not {"north", "south", "east", "west"} & set(spelled(env, env.reset()[0]["state"]))
 
 
-def test_the_chart_answers_as_the_interpreter_does_and_a_file_as_its_seed(story):
+def test_the_transition_table_answers_as_the_interpreter_does_and_a_file_as_its_seed(story):
     envs = TextWorld(LEVEL), TextWorld(game=str(story))
     rng, wins = np.random.default_rng(0), 0
     np.testing.assert_equal(*(env.reset() for env in envs))
     while wins < 2:
         action = rng.integers([2, 5])
-        charted, live = (env.step(action) for env in envs)
-        if charted[2]:  # The last words count the turns, and nothing follows from them.
-            assert charted[1:] == live[1:]
-            charted, live, wins = *(env.reset() for env in envs), wins + 1
-        np.testing.assert_equal(charted, live)
+        tabulated, live = (env.step(action) for env in envs)
+        if tabulated[2]:  # The last words count the turns, and nothing follows from them.
+            assert tabulated[1:] == live[1:]
+            tabulated, live, wins = *(env.reset() for env in envs), wins + 1
+        np.testing.assert_equal(tabulated, live)
 
 
 def test_the_history_is_newest_first_and_repeats_no_state(solution):
@@ -131,7 +131,7 @@ def test_a_game_of_ones_own_brings_its_verbs_and_objects(tmp_path):
     assert env.step([verb("put {} on {}"), thing("tin mug"), thing("table")])[1:3] == (1, True)
 
 
-def test_a_verb_with_no_gap_takes_one_object():
+def test_a_verb_with_no_placeholder_takes_one_object():
     commands = Commands(("go", "put {} on {}"), ("up", "it"))
     assert commands.space.nvec.tolist() == [2, 2, 2]
     assert (commands.text([0, 0, 1]), commands.text([1, 1, 0])) == ("go up", "put it on up")

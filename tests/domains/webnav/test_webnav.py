@@ -80,7 +80,7 @@ def test_the_beam_does_not_depend_on_the_gold_path():
     for seed in range(20):
         env.reset(seed=seed)
         beam = set(env.beam)
-        env._links_to_go = env._links_to_go[::-1]
+        env._target_distances = env._target_distances[::-1]
         env._observe()
         assert set(env.beam) == beam
 

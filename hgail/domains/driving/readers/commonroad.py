@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from hgail.domains.driving.roads import straightened
+from hgail.domains.driving.roads import to_frenet
 from hgail.domains.driving.scenes import Scene, scenes_of
 from hgail.errors import InputError
 
@@ -31,7 +31,7 @@ def read(stream: IO[bytes]) -> list[Scene]:
             for state in vehicle.findall("initialState") + vehicle.findall("trajectory/state")
         ]
     ).reshape(-1, 6)
-    road, position = straightened(lanes, rows[:, 2:4])
+    road, position = to_frenet(lanes, rows[:, 2:4])
     seconds = rows[:, 1] * float(root.attrib["timeStepSize"])
     return scenes_of(rows[:, 0], seconds, position, rows[:, 4:], road)
 

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from hgail.domains.driving.readers.centerlines import FOOT
-from hgail.domains.driving.roads import LANE_WIDTH, Road, straightened
+from hgail.domains.driving.roads import LANE_WIDTH, Road, to_frenet
 from hgail.domains.driving.scenes import DT, LONGEST_GAP, Scene, scenes_of
 from hgail.errors import InputError
 
-MOST_ROWS = 6_000_000  # This is enough for any one site.
+MAX_ROWS = 6_000_000  # This is enough for any one site.
 # The columns that are used, with their indices in a headerless file.
 _PLACES = {
     "Vehicle_ID": 0, "Frame_ID": 1, "Global_Time": 3, "Local_X": 4, "Local_Y": 5, "Global_X": 6,
@@ -58,8 +58,8 @@ def _table(text: IO[str], needed: list[str], site: str | None) -> pd.DataFrame:
         piece = piece[places == site.lower()] if site else piece
         numbers = {name: _numbers(column, settings) for name, column in piece.items()}
         pieces.append(pd.DataFrame(numbers | {"Location": places[piece.index]}))
-        if sum(map(len, pieces)) > MOST_ROWS:
-            raise InputError(f'it has over {MOST_ROWS:,} rows. Take one Location with "site".')
+        if sum(map(len, pieces)) > MAX_ROWS:
+            raise InputError(f'it has over {MAX_ROWS:,} rows. Take one Location with "site".')
     if not sum(map(len, pieces)):
         of_site = f" of {site}, only of {sorted(sites)}" if site else ""
         raise InputError(f"it has no rows{of_site}.")
@@ -166,7 +166,7 @@ def _scenes(rows: pd.DataFrame, lanes: list[np.ndarray] | None) -> list[Scene]:
     usual = _SIZES[kinds - 1].T
     size = FOOT * np.column_stack([rows.get("v_Length", usual[0]), rows.get("v_Width", usual[1])])
     if lanes:
-        road, front = straightened(lanes, FOOT * rows[["Global_X", "Global_Y"]].to_numpy())
+        road, front = to_frenet(lanes, FOOT * rows[["Global_X", "Global_Y"]].to_numpy())
         beside = np.abs(front[:, 1] - np.nanmedian(road.centres))
         if np.median(beside) > _OFF_THE_MAP:
             raise InputError("its vehicles are far from the roadway. Is that of another site?")
@@ -187,4 +187,4 @@ def _on_local_axes(rows: pd.DataFrame) -> tuple[Road, np.ndarray]:
     else:
         right = np.zeros(len(rows))
     front = np.column_stack([FOOT * rows.Local_Y, -right])
-    return replace(Road.under_traffic(front, lane_ids), is_wide="Local_X" in rows), front
+    return replace(Road.from_traffic(front, lane_ids), is_wide="Local_X" in rows), front
