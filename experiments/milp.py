@@ -5,7 +5,7 @@ import time
 from domains_scoring import CONFIGS, make_parser, random_baseline, write_table
 
 import hgail
-from hgail.domains.milp.heuristics import HEURISTICS
+from hgail.domains.milp.neighbourhoods import HEURISTICS
 
 EPISODES = 300
 AGENTS = {"graph": "milp.args", "two_levels": "milp_kinds.args", "mlp": "milp_mlp.args"}

@@ -12,10 +12,9 @@ from hgail.data.demonstrations import Demonstrations
 from hgail.data.masks import MASK
 from hgail.data.padding import MOST_ITEMS, padded
 from hgail.domains.milp import graph
-from hgail.domains.milp.heuristics import HEURISTICS, choose_by
 from hgail.domains.milp.instances import SPLITS, Files, SetCovers
 from hgail.domains.milp.model_files import model_files
-from hgail.domains.milp.neighbourhoods import KINDS, neighbourhoods
+from hgail.domains.milp.neighbourhoods import HEURISTICS, KINDS, choose_by, neighbourhoods
 from hgail.domains.milp.program import primal_gap
 from hgail.domains.milp.search import Search
 from hgail.errors import InputError, import_extra, require_among, require_number, require_whole

@@ -13,7 +13,6 @@ from hgail.data.files import times_of_change
 from hgail.domains.milp.model_files import read_program
 from hgail.domains.milp.program import Program
 from hgail.domains.milp.search import reoptimize
-from hgail.domains.milp.set_cover import first_cover, set_cover
 from hgail.domains.milp.solver import QUICK, Relaxation, relax, solve
 from hgail.errors import InputError
 
@@ -21,6 +20,7 @@ SPLITS = ("train", "validation", "test")
 _STARTS = 8  # The number of initial solutions for each file.
 _QUICK_NODES = 500  # The node limit for plain branch and bound, before HiGHS's defaults are tried.
 _MIN_SECONDS_FOR_A_START = 60
+_MIN_IN_A_ROW, _MAX_COST = 2, 100
 
 
 class Instance(NamedTuple):
@@ -129,3 +129,35 @@ def _initial_solution(program: Program, seed: int, seconds: float) -> np.ndarray
             "feasibility, and the search starts from one. Raise optimum_seconds, or rescale it."
         )
     return reoptimize(program, answer.solution, np.zeros_like(bounded), seconds)
+
+
+def set_cover(rng: np.random.Generator, m: int, n: int, density: float, name: str) -> Program:
+    """Sample a set cover with m rows and n columns. Every row has at least two nonzeros."""
+    places = rng.choice(m * n, rng.binomial(m * n, density), replace=False)  # column · m + row
+    counts, more = np.bincount(places % m, minlength=m), []
+    short = np.flatnonzero(counts < _MIN_IN_A_ROW)
+    for row in short:
+        more.append(rng.choice(n, _MIN_IN_A_ROW, replace=False) * m + row)
+    places = np.concatenate([places[counts[places % m] >= _MIN_IN_A_ROW], *more])
+    columns, rows = np.divmod(np.sort(places), m)
+    return Program(
+        name,
+        costs=rng.integers(1, _MAX_COST + 1, n).astype(float),
+        lower=np.zeros(n),
+        upper=np.ones(n),
+        integer=np.ones(n, bool),
+        row_lower=np.ones(m),
+        row_upper=np.full(m, np.inf),
+        rows=rows,
+        columns=columns,
+        coefficients=np.ones(len(rows)),
+    )
+
+
+def first_cover(program: Program, order: np.ndarray) -> np.ndarray:
+    """Build a feasible cover by going through `order` and keeping columns that cover a new row."""
+    earliest = np.full(len(program.row_lower), len(order))
+    np.minimum.at(earliest, program.rows, np.argsort(order)[program.columns])
+    x = np.zeros(len(order))
+    x[order[earliest]] = 1
+    return x

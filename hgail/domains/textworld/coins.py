@@ -8,20 +8,78 @@ import json
 import shutil
 import sys
 import tempfile
+from collections import deque
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from filelock import FileLock
 
-from hgail.domains.textworld.chart import TransitionTable
 from hgail.domains.textworld.commands import COIN_COMMANDS
-from hgail.domains.textworld.engine import Engine, import_textworld
+from hgail.domains.textworld.engine import Engine, Turn, import_textworld
 from hgail.errors import InputError, require_whole
 from hgail.options.machine import cache_folder
 
 _STORY, _TABLE = "game.z8", "chart.json"
 _MAX_ROOMS = 100
+
+
+class TransitionTable(NamedTuple):
+    """The interpreter's reply to every command in every room of a coin-collector game."""
+
+    first: Turn
+    answers: dict[str, dict[str, Turn]]  # Indexed by room description, then by command.
+
+    @classmethod
+    def explore(cls, engine: Engine, commands: Sequence[str]) -> Self:
+        """Build the table by trying every command in every room."""
+        table = cls(turn := engine.reset(), {})
+        while path := table._path_to_untried_command(turn.description, commands):
+            for command in path:
+                answers = table.answers.setdefault(turn.description, {})
+                turn = answers[command] = engine.step(command)
+            turn = engine.reset() if turn.over else turn
+        return table
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        first, rooms = json.loads(text)
+        answers = {room: {c: Turn(*t) for c, t in said.items()} for room, said in rooms.items()}
+        return cls(Turn(*first), answers)
+
+    def _path_to_untried_command(self, start: str, commands: Sequence[str]) -> list[str]:
+        """Return the shortest path that ends in an untried command, or [] if none is left."""
+        paths: dict[str, list[str]] = {start: []}
+        rooms = deque(paths)
+        while rooms:
+            room = rooms.popleft()
+            for command in commands:
+                turn = self.answers.get(room, {}).get(command)
+                if turn is None:
+                    return [*paths[room], command]
+                if not turn.over and turn.description not in paths:
+                    paths[turn.description] = [*paths[room], command]
+                    rooms.append(turn.description)
+        return []
+
+
+class TabulatedGame:
+    """Has the interface of `Engine`, but looks replies up in a transition table."""
+
+    def __init__(self, table: TransitionTable) -> None:
+        self._table, self._turn = table, table.first
+
+    def reset(self) -> Turn:
+        self._turn = self._table.first
+        return self._turn
+
+    def step(self, command: str) -> Turn:
+        self._turn = self._table.answers[self._turn.description][command]
+        return self._turn
+
+    def close(self) -> None:
+        pass
 
 
 class CoinGame(NamedTuple):

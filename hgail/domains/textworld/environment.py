@@ -7,8 +7,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from hgail.domains.textworld.chart import TabulatedGame
-from hgail.domains.textworld.coins import coin_game, require_level
+from hgail.domains.textworld.coins import TabulatedGame, coin_game, require_level
 from hgail.domains.textworld.commands import COIN_COMMANDS, commands_for
 from hgail.domains.textworld.engine import Engine, Turn, import_textworld, stories_at
 from hgail.domains.textworld.words import (

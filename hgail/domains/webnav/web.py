@@ -6,7 +6,6 @@ import zlib
 import numpy as np
 from scipy import sparse
 
-from hgail.domains.webnav.readers import Pairs
 from hgail.errors import InputError
 
 MAX_ARTICLES = 500_000
@@ -15,6 +14,8 @@ SPLITS = {"train": range(3, 10), "validation": range(2, 3), "test": range(2)}  #
 RANK = 128
 _SPARE_RANK, _PASSES = 16, 6
 _CACHED_BYTES = 2**27
+
+Pairs = list[tuple[str, str]]
 
 
 class Web:

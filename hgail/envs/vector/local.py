@@ -1,8 +1,10 @@
 """A vector environment that steps its environments sequentially in this process."""
 
+import functools
+import operator
 import random
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import gymnasium
@@ -10,12 +12,12 @@ import numpy as np
 from gymnasium import Space, spaces
 from numpy.random import get_bit_generator, set_bit_generator  # type: ignore[attr-defined]
 
-from hgail.data.spaces import in_own_type, map_space, varies_in_size
+from hgail.data.padding import padded
+from hgail.data.spaces import in_own_type, map_space, varies_in_size, zeros
 from hgail.data.spec import EnvSpec
-from hgail.data.tree import Tree
+from hgail.data.tree import Tree, map_tree, take, to_one_capacity
 from hgail.envs.recipe import Recipe, member
 from hgail.envs.vector import Transition
-from hgail.envs.vector.sheets import _make_buffers
 from hgail.errors import InputError, RunError
 
 
@@ -33,7 +35,8 @@ class LocalVector:
         self._envs: list[gymnasium.Env] = []
         self._generators: list[np.random.BitGenerator] = []
         self._outer_random = random.getstate()
-        self._buffers = _make_buffers(spec.observation_space)
+        space = spec.observation_space
+        self._buffers = _ListBuffers(space) if varies_in_size(space) else _ArrayBuffers(space)
         self._reset_call = _EnvCall(recipe.name, "reset")
         self._step_call = _EnvCall(recipe.name, "step")
 
@@ -151,3 +154,53 @@ def _check_reset(name: str, space: Space, returned: Any) -> None:
             f"{name} declares observations of shape {declared}, but the shape from its reset is "
             f"{found}. Correct its observation_space."
         )
+
+
+class _ArrayBuffers:
+    """Writes observations of a fixed shape directly into arrays `[N, ...]`."""
+
+    def __init__(self, space: Space) -> None:
+        self.write = _make_writer(space)
+        self._blank = functools.cache(functools.partial(zeros, space))
+
+    def blank(self, n: int) -> Tree:
+        return self.copy(self._blank(n))
+
+    def copy(self, buffer: Tree) -> Tree:
+        return buffer.copy() if type(buffer) is np.ndarray else map_tree(np.ndarray.copy, buffer)
+
+    def to_arrays(self, buffer: Tree) -> Tree:
+        return buffer
+
+
+class _ListBuffers:
+    """Pads observations of varying size. Capacities only grow, which bounds recompilation."""
+
+    def __init__(self, space: Space) -> None:
+        self._space, self._widest = space, zeros(space, 0)
+        self.write: Callable[[Tree, int, Any], None] = list.__setitem__
+
+    def blank(self, n: int) -> Tree:
+        return [None] * n
+
+    def copy(self, buffer: Tree) -> Tree:
+        return list(buffer)
+
+    def to_arrays(self, buffer: Tree) -> Tree:
+        arrays, _ = to_one_capacity([padded(self._space, buffer), self._widest])
+        self._widest = take(arrays, slice(0))
+        return arrays
+
+
+def _make_writer(space: Space) -> Callable[[Tree, int, Any], None]:
+    """Return a function that copies one observation into a row of a batch."""
+    if not isinstance(space, spaces.Dict | spaces.Tuple):
+        return operator.setitem
+    parts = space.items() if isinstance(space, spaces.Dict) else enumerate(space)
+    writers = [(key, _make_writer(part)) for key, part in parts]
+
+    def write(batch: Tree, index: int, observation: Any) -> None:
+        for key, write_part in writers:
+            write_part(batch[key], index, observation[key])
+
+    return write

@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hgail.domains.milp import search
+from hgail.domains.milp.instances import first_cover, set_cover
 from hgail.domains.milp.model_files import read_program
 from hgail.domains.milp.program import primal_gap
 from hgail.domains.milp.search import reoptimize
-from hgail.domains.milp.set_cover import first_cover, set_cover
 from hgail.domains.milp.solver import SolverResult
 
 

@@ -5,13 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hgail
-from hgail.domains.programs.generated import generate
+from hgail.domains.programs.generated import TEMPLATES, generate
 from hgail.domains.programs.interpreter import Draft, interpret
 from hgail.domains.programs.operators import OPERATORS
 from hgail.domains.programs.questions import Question
 from hgail.domains.programs.search import programs_of, search, sketches
 from hgail.domains.programs.tables import Column, Table
-from hgail.domains.programs.templates import TEMPLATES
 from hgail.domains.programs.values import is_correct, value_of
 
 ANYTHING = "otters or wasps, malaga, herons, lyon, 30 points, in may 1990 and 1990?"

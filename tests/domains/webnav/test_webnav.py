@@ -5,7 +5,7 @@ import pytest
 
 import hgail
 from hgail.domains.webnav.navigation import STOP, WebNav, greedy
-from hgail.domains.webnav.readers import read_games, read_links
+from hgail.domains.webnav.sources import read_games, read_links
 from hgail.domains.webnav.web import SPLITS
 
 SMALL = {"n_articles": 300}

@@ -4,7 +4,7 @@ import functools
 from pathlib import Path
 
 from hgail.data.files import existing, opened, times_of_change
-from hgail.domains.driving.readers import centerlines, commonroad, ngsim
+from hgail.domains.driving.readers import commonroad, ngsim
 from hgail.domains.driving.scenes import Scene
 from hgail.errors import InputError
 
@@ -43,7 +43,7 @@ def _read(
     lanes = None
     if roadway:
         with opened(roadway) as stream:
-            lanes = centerlines.read(stream)
+            lanes = ngsim.read_centerlines(stream)
     with opened(file) as stream:
         return commonroad.read(stream) if _kind(file) == ".xml" else ngsim.read(stream, lanes, site)
 

@@ -9,7 +9,6 @@ from typing import IO, Any
 import numpy as np
 import pandas as pd
 
-from hgail.domains.driving.readers.centerlines import FOOT
 from hgail.domains.driving.roads import LANE_WIDTH, Road, to_frenet
 from hgail.domains.driving.scenes import DT, LONGEST_GAP, Scene, scenes_of
 from hgail.errors import InputError
@@ -26,6 +25,7 @@ _WIDTHS_WITH_NO_HEADER = (18, 24)  # The column counts of the freeway and the st
 _SIZES = np.array([(7.5, 3.0), (15.0, 6.0), (35.0, 8.5)])
 _FIRST_LINES, _LONGEST_LINE = 50, 10_000  # This much is read to detect the layout.
 _OFF_THE_MAP = 50.0  # Metres.
+FOOT = 0.3048
 
 
 def read(stream: IO[bytes], lanes: list[np.ndarray] | None, site: str | None) -> list[Scene]:
@@ -188,3 +188,22 @@ def _on_local_axes(rows: pd.DataFrame) -> tuple[Road, np.ndarray]:
         right = np.zeros(len(rows))
     front = np.column_stack([FOOT * rows.Local_Y, -right])
     return replace(Road.from_traffic(front, lane_ids), is_wide="Local_X" in rows), front
+
+
+def read_centerlines(stream: IO[bytes]) -> list[np.ndarray]:
+    """Read NGSIM.jl's centre lines, given in feet, as `[P, 3]` in metres: x, y and half width."""
+    head, *blocks = " ".join(stream.read().decode("utf-8-sig").split()).split(" CENTERLINE ")
+    if not blocks or head != f"CENTERLINES {len(blocks)}":
+        raise InputError(
+            f"it begins {head[:40]!r} and has {len(blocks)} lines. A roadway begins with the word "
+            "CENTERLINES and their number, and each of them with the word CENTERLINE."
+        )
+    lanes = []
+    for block in blocks:
+        name, count, *words = block.split()
+        numbers = np.array(words, float)
+        if len(numbers) != 2 * int(count) or len(numbers) < 4 or not np.isfinite(numbers).all():
+            raise InputError(f"{name} should have {count} points, each two finite numbers.")
+        points = FOOT * numbers.reshape(-1, 2)
+        lanes.append(np.column_stack([points, np.full(len(points), LANE_WIDTH / 2)]))
+    return lanes
