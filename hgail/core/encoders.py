@@ -2,16 +2,22 @@
 
 import math
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from gymnasium import Space, spaces
 
 from hgail.core.backend import Tensor, tf
+from hgail.core.encoder_protocol import Encoder
 from hgail.core.kernel import part
-from hgail.core.lstm import LSTMEncoder
 from hgail.core.networks import dense, init_dense, relu
-from hgail.core.structured_encoders import GraphEncoder, MeanEncoder, SetEncoder, TokenEncoder
+from hgail.core.structured_encoders import (
+    GraphEncoder,
+    LSTMEncoder,
+    MeanEncoder,
+    SetEncoder,
+    TokenEncoder,
+)
 from hgail.core.tensors import as_vectors
 from hgail.data.masks import MASK, has_mask_from_info
 from hgail.data.spaces import held_as, is_image, varies_in_size
@@ -24,20 +30,6 @@ ENCODERS = {
     "lstm": "hgail.core.encoders:lstm_encoder",
 }
 _MAX_ONE_HOT, _TOKEN_SIZE = 512, 16
-
-
-class Encoder(Protocol):
-    """An encoder is built as `factory(observation_space, **arguments)`."""
-
-    @property
-    def size(self) -> int:
-        """The number of features."""
-
-    def init(self, rng: np.random.Generator) -> Tree:
-        """Return the initial weights as float32 arrays, or None. Networks do not share them."""
-
-    def __call__(self, weights: Tree, observations: Tree) -> Tensor:
-        """Return features `[B, size]` using TensorFlow operations. `Box` inputs are normalised."""
 
 
 def encoder_for(space: Space, convolve: bool = True) -> Encoder:
