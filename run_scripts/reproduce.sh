@@ -15,6 +15,7 @@ runs="$(mktemp -d)"
 trap 'rm -rf "$runs"' EXIT
 
 experiment() { python "experiments/$1.py" "${@:2}"; }
+stress() { python "stress/$1.py" "${@:2}"; }
 needs() { data="${HGAIL_TEST_DATA:?must name the folder of public data sets}/$1"; }
 
 case "$name" in
@@ -22,15 +23,15 @@ case "$name" in
     experiment "$name" --exp_dir "$runs" ;;
   skills_circles | skills_frozen | skills_goals | skills_segmenting)
     experiment "$name" --exp_dir "$runs" ;;
-  edges | kills | limits) experiment "$name" ;;
-  combinations) experiment combinations --again ;;
+  edges | kills | limits) stress "$name" ;;
+  combinations) stress combinations --again ;;
   returns) experiment returns ;;
   returns_*) experiment returns "${name#returns_}" ;;
   skills)
     experiment quickstart --exp_dir "$runs"
     cp "$runs"/*/skills.png results/ ;;
   skills_robot_reach) experiment skills_segmenting --cases robot_reach --exp_dir "$runs" ;;
-  sweep | sweep_interruptions) experiment interrupted_sweep ;;
+  sweep | sweep_interruptions) stress interrupted_sweep ;;
   textworld_* | dqn_and_bonus) experiment text_games --tables "$name" --exp_dir "$runs" ;;
   webnav) needs wikispeedia && experiment webnav --data "$data" --exp_dir "$runs" ;;
   programs) needs wikitablequestions && experiment programs --data "$data" --exp_dir "$runs" ;;

@@ -57,7 +57,7 @@ def test_commands_parse_and_their_options_fit_together(page, tmp_path, monkeypat
 @pytest.fixture(scope="module")
 def known_flags():
     """Of the commands, and in the text of the scripts."""
-    files = [*ROOT.glob("experiments/*.py"), *ROOT.glob("benchmarks/*.py")]
+    files = [f for x in ("experiments", "benchmarks", "stress") for f in (ROOT / x).glob("*.py")]
     flags = set(re.findall(r'"(--\w+)"', "".join(file.read_text() for file in files)))
     helps = []
     with pytest.MonkeyPatch.context() as patch:
@@ -74,7 +74,7 @@ def test_flags_scripts_and_names_in_the_text_exist(page, known_flags):
     ours = [code for code in re.findall(r"`([^`\n]+)`", text) if code.startswith(("--", "hgail "))]
     # Ours are spelled with underscores, so one with a hyphen is another program's.
     assert set(re.findall(r"--\w+\b(?!-)", " ".join(ours))) <= known_flags
-    folders = "experiments|benchmarks|run_scripts|hgail"
+    folders = "experiments|benchmarks|stress|run_scripts|hgail"
     for path in re.findall(rf"(?<![\w/])(?:\./)?((?:{folders})/[a-z_0-9/]+\.\w+)", text):
         assert (ROOT / path).exists(), path
     for name in re.findall(r"(?<![\w/.])hgail\.(\w+)", text):

@@ -11,8 +11,11 @@ def test_every_result_can_be_remade_by_a_script_that_exists():
     cases = " | ".join(re.findall(r"^  ([a-z][\w* |]*)\)", script, re.M)).split(" | ")
     unmade = [p.name for p in RESULTS if not any(fnmatch.fnmatch(p.stem, case) for case in cases)]
     assert not unmade
-    for name in re.findall(r"[ ;]experiment ([a-z_]+)", script):
-        assert (ROOT / f"experiments/{name}.py").is_file()
+    for runner, folder in {"experiment": "experiments", "stress": "stress"}.items():
+        named = re.findall(rf"[ ;]{runner} ([a-z_]+)", script)
+        for names in re.findall(rf'([a-z][\w |]*)\)\s+{runner} "\$name"', script):
+            named += names.split(" | ")
+        assert named and all((ROOT / folder / f"{name}.py").is_file() for name in named)
 
 
 def test_the_results_take_under_five_megabytes():

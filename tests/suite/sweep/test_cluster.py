@@ -9,13 +9,13 @@ from unittest.mock import Mock
 import pytest
 
 import hgail
-from experiments.two_nodes import ADDRESS, can_isolate, run_isolated, start_nodes
 from hgail.cli.main import main
 from hgail.runs.checkpoints import Checkpoints
 from hgail.runs.folder import Run
 from hgail.runs.user_data import data_paths
 from hgail.suite.sweep import mirror
 from hgail.suite.sweep.jobs import Job, Outcome
+from stress.two_nodes import ADDRESS, can_isolate, run_isolated, start_nodes
 from tests.runs.tiny_runs import (
     TINY,
     assert_same_numbers,

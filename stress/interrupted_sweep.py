@@ -18,7 +18,7 @@ from two_nodes import ADDRESS, run_isolated, start_nodes
 from hgail.runs.checkpoints import Checkpoints
 from hgail.runs.folder import Run
 
-CONFIG = Path(__file__).resolve().parent / "configs" / "step_sizes.toml"
+CONFIG = Path(__file__).resolve().parents[1] / "experiments" / "configs" / "step_sizes.toml"
 
 
 def command(sweep: Path, *flags: str) -> list[str]:
