@@ -15,6 +15,7 @@ from hgail.errors import InputError
 
 _NAME = re.compile(r"[^.].*\.(?P<format>mps|lp)(\.gz)?", re.IGNORECASE)
 _MAX_CHARACTERS = 2**28
+_OBJECTIVE_SECTION = re.compile(r"^[ \t]*(OBJSENSE|OBJNAME)\s+(\S+)[ \t]*$", re.I | re.M)
 
 
 def model_files(data: str) -> list[Path]:
@@ -35,6 +36,7 @@ def read_program(path: Path) -> Program:
     kind, text = name["format"].lower(), read_text(path, _MAX_CHARACTERS)
     if not text.strip():
         raise InputError(f"{path} is empty.")
+    text, maximizes = _resolve_objective(text, path) if kind == "mps" else (text, False)
     with tempfile.TemporaryDirectory() as folder:
         plain = Path(folder, f"model.{kind}")
         plain.write_text(text, "utf-8")
@@ -51,9 +53,40 @@ def read_program(path: Path) -> Program:
             f"{path} has a quadratic objective or semi-continuous variables. Only linear programs "
             "with integer and continuous variables are supported."
         )
-    # PuLP states the direction only in a comment.
-    maximizes = model.lp_.sense_.name == "kMaximize" or text.startswith("*SENSE:Maximize")
-    return _validate(_as_program(model.lp_, str(path), -1 if maximizes else 1))
+    sign = -1 if maximizes or model.lp_.sense_.name == "kMaximize" else 1
+    return _validate(_as_program(model.lp_, str(path), sign))
+
+
+def _resolve_objective(text: str, path: Path) -> tuple[str, bool]:
+    """Return MPS text with the objective as its first row, and whether to maximise it.
+
+    HiGHS silently skips what it does not understand before ROWS, and optimises the first N row.
+    """
+    invalid = f"{path} is not a valid MPS file:"
+    default = "MAX" if text.startswith("*SENSE:Maximize") else "MIN"  # PuLP only writes a comment.
+    text = re.sub(r"(?m)^\*.*\n", "", text)
+    sections = {key.upper(): value for key, value in _OBJECTIVE_SECTION.findall(text)}
+    sense = sections.get("OBJSENSE", default).upper()
+    if not re.fullmatch("(MAX|MIN)(IMI[SZ]E|IMUM)?", sense):
+        raise InputError(f"{invalid} its OBJSENSE is {sense}, but must be MAX or MIN.")
+    text = _OBJECTIVE_SECTION.sub("", text)
+    header, *rest = re.split(r"(?im)^[ \t]*ROWS[ \t]*\n", text, maxsplit=1)
+    if not rest:
+        raise InputError(f"{invalid} it has no ROWS section.")
+    if unknown := re.search(r"(?im)^(?!NAME\b)\S+", header):
+        raise InputError(
+            f"{invalid} it has {unknown[0][:40]} before ROWS, where only NAME, OBJSENSE and "
+            "OBJNAME are supported."
+        )
+    body = rest[0]
+    if name := sections.get("OBJNAME"):
+        row = re.search(rf"(?m)^[ \t]*N[ \t]+{re.escape(name)}[ \t]*\n", body)
+        if row is None:
+            raise InputError(
+                f"{invalid} its OBJNAME is {name}, but no row of type N has that name."
+            )
+        body = row[0] + body[: row.start()] + body[row.end() :]
+    return f"{header}ROWS\n{body}", sense.startswith("MAX")
 
 
 def _as_program(lp: Any, name: str, sign: int) -> Program:

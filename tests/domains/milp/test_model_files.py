@@ -25,6 +25,28 @@ BOUNDS
  UP b y 4
 ENDATA
 """
+# With 2x + 3y ≤ 7, the row `profit` is x - 5y + 10: its minimum is 0 and its maximum 13.
+TWO_OBJECTIVES = (
+    MPS.replace(" L limit", " L limit\n N profit")
+    .replace(" y cost", " x profit 1\n y profit -5\n y cost")
+    .replace("rhs limit 7", "rhs limit 7 profit -10")
+)
+# Its fields are in fixed columns, so its names may contain spaces.
+FIXED = """NAME          small
+OBJSENSE MAXIMIZE
+ROWS
+ N  my cost
+ L  my limit
+COLUMNS
+    M         'MARKER'                 'INTORG'
+    my x      my cost   2              my limit  2
+    M         'MARKER'                 'INTEND'
+RHS
+    rhs       my limit  7
+BOUNDS
+ UP b         my x      4
+ENDATA
+"""
 
 
 @pytest.mark.parametrize(
@@ -32,6 +54,14 @@ ENDATA
     [
         ("plain.mps", MPS, 0),
         ("sense.mps", MPS.replace("ROWS", "OBJSENSE\n MAX\nROWS"), 5),
+        ("one_line.mps", MPS.replace("ROWS", "OBJSENSE MAXIMIZE\nROWS"), 5),
+        ("comment.mps", MPS.replace("ROWS", "objsense\n* why\n\nmaximise\nROWS"), 5),
+        ("last.mps", MPS.replace("ENDATA", "OBJSENSE MAXIMIZE\nENDATA"), 5),
+        ("min.mps", "*SENSE:Maximize\n" + MPS.replace("ROWS", "OBJSENSE MINIMIZE\nROWS"), 0),
+        ("first_row.mps", TWO_OBJECTIVES.replace("ROWS", "OBJSENSE MAX\nROWS"), 5),
+        ("named.mps", TWO_OBJECTIVES.replace("ROWS", "OBJSENSE MAX\nOBJNAME profit\nROWS"), 13),
+        ("below.mps", TWO_OBJECTIVES.replace("ROWS", "OBJNAME\n profit\nOBJSENSE MAX\nROWS"), 13),
+        ("fixed.mps", FIXED, 6),
         ("pulp.mps", "*SENSE:Maximize\n" + MPS, 5),
         ("WINDOWS.MPS", "\ufeff*SENSE:Maximize\r\n" + MPS.replace("\n", "\r\n"), 5),
         ("zipped é.mps.gz", gzip.compress(MPS.replace("1.5", "-1.5").encode(), mtime=0), -4.5),
@@ -66,6 +96,11 @@ def test_a_program_that_cannot_be_searched_is_refused_at_once(saved, mixed, old,
     [
         ("cut.mps", MPS[:-20], "not a valid MPS file"),
         ("comma.mps", MPS.replace("1.5", "1,5"), "1,5"),
+        ("sense.mps", MPS.replace("ROWS", "OBJSENSE\n UP\nROWS"), "OBJSENSE is UP"),
+        ("name.mps", MPS.replace("ROWS", "OBJNAME limit\nROWS"), "no row of type N"),
+        ("typo.mps", MPS.replace("ROWS", "OBJSENS\n MAX\nROWS"), "OBJSENS before ROWS"),
+        ("no_rows.mps", MPS.replace("ROWS", ""), "no ROWS section"),
+        ("sos.mps", MPS.replace("ENDATA", "SOS\n S1 s\n x 1\n y 2\nENDATA"), "SOS"),
         ("blank.lp", "\n", "is empty"),
         ("wide.mps", MPS.encode("utf-16"), "not UTF-8"),
         ("plain.mps.gz", MPS, "Not a gzipped file"),
