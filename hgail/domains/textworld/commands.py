@@ -17,7 +17,9 @@ PLACEHOLDER = "{}"
 
 
 class Commands(NamedTuple):
-    verbs: tuple[str, ...]  # Such as `go`, which is short for `go {}`, or `put {} on {}`.
+    """Verbs are like `put {} on {}`, `go` (short for `go {}`) or `prepare meal.` (no object)."""
+
+    verbs: tuple[str, ...]
     objects: tuple[str, ...]
 
     @property
@@ -27,7 +29,8 @@ class Commands(NamedTuple):
 
     def text(self, action: Sequence[int]) -> str:
         verb = self.verbs[action[0]]
-        command = verb if PLACEHOLDER in verb else f"{verb} {PLACEHOLDER}"
+        is_complete = PLACEHOLDER in verb or verb.endswith(".")
+        command = verb.removesuffix(".") if is_complete else f"{verb} {PLACEHOLDER}"
         for index in action[1:]:
             command = command.replace(PLACEHOLDER, self.objects[index], 1)
         return command
@@ -41,18 +44,18 @@ COIN_COMMANDS = Commands(("go", "take"), ("north", "south", "east", "west", "coi
 
 def commands_for(stories: Sequence[Path], verbs: Any, objects: Any) -> Commands:
     """Return the given `verbs` and `objects`. Either one defaults to those of the games."""
-    if verbs is None or objects is None:
-        own = [_commands_of(story, times_of_change(story)) for story in stories]
-        own = own or [COIN_COMMANDS]
-        if verbs is None:
-            verbs = tuple(dict.fromkeys(verb for game in own for verb in game.verbs))
-        if objects is None:
-            objects = tuple(dict.fromkeys(thing for game in own for thing in game.objects))
+    needs_defaults = verbs is None or objects is None
+    described = [s for s in stories if needs_defaults or s.with_suffix(".json").exists()]
+    games = [_commands_of(story, times_of_change(story)) for story in described] or [COIN_COMMANDS]
+    own_verbs = tuple(dict.fromkeys(verb for game in games for verb in game.verbs))
+    verbs = own_verbs if verbs is None else verbs
+    if objects is None:
+        objects = tuple(dict.fromkeys(thing for game in games for thing in game.objects))
     for name, words in {"verbs": verbs, "objects": objects}.items():
         listed = isinstance(words, list | tuple) and words
         if not (listed and all(isinstance(word, str) and word.isprintable() for word in words)):
             raise InputError(f"{name} is {words!r}, but must be a list of words.")
-    return Commands(tuple(verbs), tuple(objects))
+    return Commands(tuple(f"{v}." if f"{v}." in own_verbs else v for v in verbs), tuple(objects))
 
 
 @functools.cache
@@ -67,10 +70,10 @@ def _commands_of(story: Path, changed: tuple[int, ...]) -> Commands:
         ) from error
     if game.metadata.get("desc") == "Coin Collector":  # Trained agents expect these commands.
         return COIN_COMMANDS
+    # The observation already shows what these two reply, so only a walkthrough can call for them.
+    redundant = {"look", "inventory"} - set(game.metadata.get("walkthrough") or ())
+    templates = set(game.command_templates) - redundant
     # Directions appear literally in the templates, and are also among the entities.
-    verbs = {
-        re.sub(r"\{.*?\}|(?<=^go ).*", PLACEHOLDER, template) for template in game.command_templates
-    }
-    return Commands(
-        tuple(sorted(verb for verb in verbs if PLACEHOLDER in verb)), tuple(game.entity_names)
-    )
+    verbs = {re.sub(r"\{.*?\}|(?<=^go ).*", PLACEHOLDER, template) for template in templates}
+    verbs = {verb if PLACEHOLDER in verb else f"{verb}." for verb in verbs}
+    return Commands(tuple(sorted(verbs)), tuple(game.entity_names))

@@ -125,10 +125,34 @@ def test_a_game_of_ones_own_brings_its_verbs_and_objects(tmp_path):
     maker.set_player(room)
     maker.set_quest_from_commands(["take tin mug", "put tin mug on table"])
     env = TextWorld(game=maker.compile(str(tmp_path / "den.z8")))
+    assert all("{}" in verb for verb in env.commands.verbs)  # Stored runs depend on this list.
     verb, thing = env.commands.verbs.index, env.commands.objects.index
     env.reset()
     assert env.step([verb("take {}"), thing("tin mug"), 0])[1] == 0
     assert env.step([verb("put {} on {}"), thing("tin mug"), thing("table")])[1:3] == (1, True)
+
+
+def test_the_walkthrough_of_a_cooking_game_can_be_typed_and_wins(tmp_path):
+    from textworld.challenges import cooking
+
+    options = textworld.GameOptions()
+    options.seeds, options.path = 1, str(tmp_path / "cooking.z8")
+    settings = cooking.build_argparser().parse_args(["--take", "1", "--cook", "--cut"])
+    game = cooking.make(vars(settings), options)
+    env = TextWorld(game=textworld.generator.compile_game(game, options))
+    texts, walkthrough = env.commands.all_texts(), game.metadata["walkthrough"]
+    assert "prepare meal" in walkthrough
+    env.reset()
+    actions = [np.unravel_index(texts.index(text), env.action_space.nvec) for text in walkthrough]
+    _, rewards, _, _, infos = zip(*map(env.step, actions), strict=True)
+    assert infos[-1]["is_success"] and sum(rewards) == game.max_score
+
+    chosen = TextWorld(game=options.path, verbs=["prepare meal", "eat"], objects=["meal"])
+    assert chosen.commands.all_texts() == ["prepare meal", "eat meal"]
+
+
+def test_a_verb_with_a_full_stop_takes_no_object():
+    assert Commands(("wait.", "eat"), ("egg",)).all_texts() == ["wait", "eat egg"]
 
 
 def test_a_verb_with_no_placeholder_takes_one_object():
