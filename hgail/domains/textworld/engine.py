@@ -1,5 +1,6 @@
 """Z-machine story files, and TextWorld's interpreter for them."""
 
+from contextlib import closing
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -41,6 +42,9 @@ class Engine:
     def step(self, command: str) -> Turn:
         return _as_turn(self._game.step(command)[0])
 
+    def reports_score(self) -> bool:
+        return self._game.reset().get("score") is not None
+
     def close(self) -> None:
         self._game.close()
 
@@ -67,6 +71,7 @@ def stories_at(name: str) -> list[Path]:
         )
     for story in stories:
         _check_story(story)
+        _check_score(story)
     return stories
 
 
@@ -77,3 +82,16 @@ def _check_story(story: Path) -> None:
     length = units * _BYTES_IN_A_UNIT.get(int.from_bytes(content[:1]), 0)
     if not 0x40 < length <= len(content) or sum(content[0x40:length]) % 2**16 != checksum:
         raise InputError(f"{story} is damaged, or is not a Z-machine game. Make it again.")
+
+
+def _check_score(story: Path) -> None:
+    """Refuse a game whose score neither TextWorld's `.json` nor Jericho can provide."""
+    if story.suffix == ".z8" and story.with_suffix(".json").is_file():
+        return
+    with closing(Engine(story)) as engine:
+        if not engine.reports_score():
+            raise InputError(
+                f"The score of {story} cannot be read, so every reward would be 0. Give a game "
+                f"that Jericho supports, or a .z8 game with the {story.stem}.json that tw-make "
+                "writes beside it."
+            )

@@ -185,6 +185,22 @@ def test_lstm_dqn_learns_the_shortest_way(solution, tmp_path):
     assert (scores["success_rate"], scores["mean_length"]) == (1, len(solution))
 
 
+@pytest.mark.parametrize("files", [["other.z8"], ["other.z5", "other.json"]])
+def test_a_game_whose_score_cannot_be_read_is_refused(story, tmp_path, files):
+    for name, source in zip(files, [story, story.with_suffix(".json")], strict=False):
+        shutil.copy(source, tmp_path / name)
+    with pytest.raises(hgail.InputError, match="every reward would be 0"):
+        TextWorld(game=str(tmp_path), verbs=["go"], objects=["north"])
+
+
+def test_a_game_that_jericho_knows_needs_no_json(story, solution, tmp_path):
+    known = shutil.copy(story, tmp_path / "tw-coins.z8")  # Jericho recognises this prefix.
+    verbs, objects = TextWorld().commands
+    env = TextWorld(game=str(known), verbs=verbs, objects=objects)
+    env.reset()
+    assert [env.step(action)[1] for action in solution] == [0, 0, 1]
+
+
 def test_files_that_are_no_games_are_refused(story, tmp_path):
     (tmp_path / "cut.z8").write_bytes(story.read_bytes()[:100_000])
     (tmp_path / "empty.z8").touch()
