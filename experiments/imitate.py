@@ -12,9 +12,7 @@ if __name__ == "__main__":
     levels = hgail.build_hierarchy(args, env)
     for level in levels:
         rewards = ", ".join(level.reward_handler.terms)
-        print(
-            f"level {level.depth} chooses from {level.algo.env.action_space}, rewarded by {rewards}"
-        )
+        print(f"level {level.depth} chooses from {level.algo.env.action_space}; rewards: {rewards}")
 
     # A level could be altered here, before the one loop trains them all, lowest first.
     run = hgail.train(args, levels=levels)

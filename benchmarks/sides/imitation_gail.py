@@ -34,7 +34,7 @@ def reaches(path: str, score: float, seed: int, scratch: str) -> bool:
     envs = make_vec_env("Pendulum-v1", n_envs=8, rng=np.random.default_rng(seed))
     settings = {"gamma": 0.9, "learning_rate": 1e-3, "stats_window_size": 20, "device": "cpu"}
     learner = PPO(FeedForward32Policy, envs, n_steps=ROUND // 8, seed=seed, **settings)
-    critic = BasicRewardNet(
+    discriminator = BasicRewardNet(
         envs.observation_space, envs.action_space, normalize_input_layer=RunningNorm
     )
     gail = GAIL(
@@ -44,7 +44,7 @@ def reaches(path: str, score: float, seed: int, scratch: str) -> bool:
         gen_replay_buffer_capacity=ROUND,
         venv=envs,
         gen_algo=learner,
-        reward_net=NormalizedRewardNet(critic, RunningNorm),
+        reward_net=NormalizedRewardNet(discriminator, RunningNorm),
         custom_logger=logger.configure(scratch, ["log"]),
     )
     for _ in range(100):

@@ -56,8 +56,7 @@ class MiniWoB(gymnasium.Env):
         self.observation_space = observation_space()
         self.action_space = Pointer(_MAX_ACTIONS, over="actions")
         self.render_mode = render_mode
-        self._task: str = task
-        self._split: str = split
+        self._task, self._split = task, split
         self._traces: Path | None = Path(traces).expanduser() if traces else None
         if self._traces:
             self._traces.mkdir(parents=True, exist_ok=True)

@@ -41,7 +41,7 @@ def read_split(path: Path, split: str, seed: int = 0) -> list[Question]:
     chosen = [q for name, q in named if split == "all" or (name in held) == (split == "test")]
     if not chosen:
         raise InputError(
-            f"{path} has too few tables ({len(counts)}) to hold a third of its questions back. "
+            f"{path} has too few tables ({len(counts)}) to hold out a third of its questions. "
             'Add some, or use them all: --env_kwargs \'{"split": "all"}\''
         )
     return chosen

@@ -6,13 +6,8 @@ from typing import Any
 
 import numpy as np
 
-_FLOOR, _WALL, _GOAL, _TRACK, _AGENT = (
-    (255, 255, 255),
-    (90, 90, 90),
-    (240, 228, 66),
-    (200, 200, 200),
-    (0, 114, 178),
-)
+_FLOOR, _WALL, _TRACK = (255, 255, 255), (90, 90, 90), (200, 200, 200)
+_GOAL, _AGENT = (240, 228, 66), (0, 114, 178)
 MOVES = np.array([(0, 1), (0, -1), (-1, 0), (1, 0)])  # Up, down, left and right, as (x, y).
 
 
