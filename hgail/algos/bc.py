@@ -2,11 +2,15 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
+
+import numpy as np
 
 from hgail.core import random
 from hgail.core.adam import init_adam, minimize
 from hgail.core.backend import Tensor, tf
 from hgail.core.kernel import kernel
+from hgail.core.program import to_numpy
 from hgail.core.tensors import Positions, as_rows, gather, masked_mean, positions_of
 from hgail.data.tree import Tree
 from hgail.policies.context import Examples
@@ -21,6 +25,12 @@ def log_likelihood(policy: Policy, weights: Tree, examples: Examples) -> Tensor:
     """The mean of log π(action | context) over the valid examples."""
     log_prob = policy.replay(weights, examples.context).log_prob(as_rows(examples.actions))
     return masked_mean(log_prob, as_rows(examples.valid))
+
+
+def held_out_rows(starts: np.ndarray) -> np.ndarray:
+    """`[S]`: every tenth episode, or of fewer than ten episodes the last tenth of the rows."""
+    episodes = starts.cumsum()
+    return episodes % 10 == 0 if episodes[-1] >= 10 else np.arange(len(starts)) >= 0.9 * len(starts)
 
 
 def minibatches(
@@ -79,3 +89,20 @@ def clone(
 
     weights, _, _ = minimize(loss, weights, init_adam(weights), steps, decayed)
     return weights, log_likelihood(policy, weights, sample(steps, 1024))
+
+
+def held_out_losses(
+    policy: Policy, weights: Tree, examples: Examples, *settings: Any
+) -> dict[str, float]:
+    """The negative log-likelihoods of a second clone, which is fitted without the held-out rows.
+
+    `settings` are the remaining arguments of `clone`.
+    """
+    valid = to_numpy(examples.valid)
+    held_out = held_out_rows(to_numpy(examples.context.starts)[:, 0])[:, None]
+    if not held_out.any():
+        return {}
+    weights, fit = clone(policy, weights, examples._replace(valid=valid & ~held_out), *settings)
+    unseen = examples._replace(valid=valid & held_out)
+    _, held_out_fit = clone(policy, weights, unseen, np.int32(0), *settings[1:])
+    return {"training_loss": -float(fit), "held_out_loss": -float(held_out_fit)}

@@ -22,7 +22,6 @@ from hgail.data.tree import Tree, leaves, map_tree, take
 from hgail.errors import InputError
 from hgail.policies.context import Context
 from hgail.policies.greedy import GREEDY, is_legal, without_greed
-from hgail.policies.guide import Guide
 from hgail.policies.policy import Policy
 
 _USUAL_ROWS, _USUAL_BYTES, _MOST_BYTES = 100_000, 2**28, 2**32  # Of a replay.
@@ -56,7 +55,8 @@ class DQN:
 
     def __post_init__(self) -> None:
         map_space(_require_choices, self.policy.spec.action_space)
-        if isinstance(self.policy.latent_sampler, Guide) and not self.policy.is_only_guided:
+        above = self.policy.latent_sampler
+        if above and above.constrains_actions and not above.explores_only:
             raise InputError(
                 "DQN replays raw observations, from which a guide's mask can't be told. Set the "
                 "guide's explores_only, or give level 0 --algo trpo."

@@ -74,7 +74,7 @@ class Surrogate:
         ratio = tf.exp(tf.where(valid, new.log_prob(actions) - old.log_prob(actions), 0.0))
         gains = ratio * advantages + self.entropy_bonus * new.entropy()
         if self.expert is None:
-            gains -= self.overreach_penalty * overreach(self.policy.spec.action_space, new)
+            gains -= self.overreach_penalty * overreach(self.policy.decision_space, new)
         return gains
 
     def _share(self, terms: Tensor, counted: Tensor) -> Tensor:

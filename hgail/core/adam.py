@@ -26,8 +26,11 @@ def minimize(
     moments: Tree,
     steps: int | Tensor,
     rate: Tensor | Callable[[Tensor], Tensor],
+    weight_decay: Tensor = None,
 ) -> tuple[Tree, Tree, Tensor]:
     """Take `steps` steps down `loss(weights, index)`. `rate` may be a function of the index.
+
+    With a `weight_decay` it is AdamW (Loshchilov and Hutter, 2019).
 
     Returns the weights, the moments and the mean loss. If the weights end other than finite,
     the old weights and moments are returned, and the loss shows why.
@@ -41,9 +44,10 @@ def minimize(
         mean = _BETA_1 * moments["mean"] + (1 - _BETA_1) * gradient
         square = _BETA_2 * moments["square"] + (1 - _BETA_2) * tf.square(gradient)
         t = moments["steps"] + 1
-        size = (
-            (rate(index) if callable(rate) else rate) * tf.sqrt(1 - _BETA_2**t) / (1 - _BETA_1**t)
-        )
+        step_size = rate(index) if callable(rate) else rate
+        if weight_decay is not None:
+            vector *= 1 - step_size * weight_decay
+        size = step_size * tf.sqrt(1 - _BETA_2**t) / (1 - _BETA_1**t)
         vector -= size * mean / (tf.sqrt(square) + _EPSILON)
         return vector, {"mean": mean, "square": square, "steps": t}, total + value
 

@@ -73,3 +73,20 @@ def gru(weights: Tree, memory: Tensor, entering: Tensor) -> Tensor:
     reset_h, keep_h, new_h = tf.split(dense(weights["memory"], memory), 3, -1)
     keep = tf.sigmoid(keep_x + keep_h)
     return keep * memory + (1 - keep) * tf.tanh(new_x + tf.sigmoid(reset_x + reset_h) * new_h)
+
+
+def init_residual_blocks(rng: np.random.Generator, width: int, sizes: Sequence[int]) -> Tree:
+    return [[init_dense(rng, width, n, 0.6), init_dense(rng, n, width, 0.6)] for n in sizes]
+
+
+def residual_blocks(weights: Tree, x: Tensor) -> Tensor:
+    """x ← x + dense(gelu(dense(norm(x)))) for each block, and then layer normalisation."""
+    for first, second in weights:
+        x += dense(second, tf.nn.gelu(dense(first, _layer_norm(x)), approximate=True))
+    return _layer_norm(x)
+
+
+def _layer_norm(x: Tensor) -> Tensor:
+    """It has no gain or bias of its own, since a dense layer always follows."""
+    x -= tf.reduce_mean(x, 1, keepdims=True)
+    return x * tf.math.rsqrt(tf.reduce_mean(tf.square(x), 1, keepdims=True) + 1e-5)

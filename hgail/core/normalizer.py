@@ -8,6 +8,7 @@ from gymnasium import Space, spaces
 from hgail.core.backend import Tensor, tf
 from hgail.core.kernel import kernel
 from hgail.core.tensors import count, masked_moments, where
+from hgail.data import motion
 from hgail.data.demonstrations import Demonstrations
 from hgail.data.masks import MASK, at, has_mask
 from hgail.data.padding import presence
@@ -17,6 +18,7 @@ from hgail.data.spec import EnvSpec
 from hgail.data.tree import Tree, take
 
 CLIP = 10.0
+MOST_SENSOR_NOISE = 0.1  # In a normalised column, under `with_noise_floor`.
 _UNBOUNDED = 1e6  # Environments write "no bound" as a huge number, too.
 
 
@@ -34,6 +36,29 @@ def init_normalizer(spec: EnvSpec, demos: Demonstrations | None = None, subsampl
         "action": map_space(action_units, spec.action_space, *actions),
         "count": np.zeros((), np.float32),
     }
+
+
+def with_noise_floor(normalizer: Tree, space: Space, demos: Demonstrations) -> Tree:
+    """Raise the standard deviation of each column that would have too much sensor noise.
+
+    Plain standardisation would make a column that holds only noise as loud as any other.
+    """
+    observations, steps = take((demos.observations, demos.steps), slice(motion.MOST_ROWS))
+    noise = iter(motion.sensor_noise(motion.as_columns(space, observations), steps))
+
+    def leaf(space: Space, units: Tree) -> Tree:
+        if not motion.is_vector(space):
+            return units
+        own = np.fromiter(noise, float, units["std"].size).reshape(units["std"].shape)
+        return _units(units["mean"], np.maximum(units["std"], own / MOST_SENSOR_NOISE))
+
+    return normalizer | {"observation": map_space(leaf, space, normalizer["observation"])}
+
+
+def column_stds(normalizer: Tree, space: Space) -> np.ndarray:
+    """`[F]`: what `normalize` divides each column of the vector observations by."""
+    each = motion.vectors_in(space, normalizer["observation"])
+    return np.hstack([[], *(np.ravel(_deviation(units)) for units in each)])
 
 
 def left_raw(space: Space) -> Tree:

@@ -116,7 +116,7 @@ class Level:
         """The batch as this level's algo takes it, or as its pre-training does."""
         discount = early.discount(self.algo.policy) if early else float(self.discount)
         as_seen = raw_view if getattr(self.algo, "replays", False) and not early else level_view
-        rows = capacity(self.depth, batch)
+        rows = capacity(stack, self.depth, batch)
         return as_seen(stack, self.depth, rows, batch, mix, discount, iteration)
 
     def _holding_policy(self, state: Tree) -> Tree:

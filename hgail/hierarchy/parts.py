@@ -2,16 +2,13 @@
 
 import inspect
 import math
+from dataclasses import replace
 from typing import Any
-
-from gymnasium.spaces import Discrete
 
 from hgail.algos.algo import ALGOS, Algo
 from hgail.algos.baselines import Baseline, LinearBaseline, MLPBaseline
 from hgail.core.encoders import ENCODERS, Encoder
-from hgail.data.choices import Subset
 from hgail.data.demonstrations import Demonstrations
-from hgail.data.masks import MASK, has_mask
 from hgail.data.spaces import is_discrete
 from hgail.data.spec import EnvSpec
 from hgail.errors import InputError
@@ -19,6 +16,7 @@ from hgail.hierarchy.pretraining import Pretraining
 from hgail.options.methods import METHODS
 from hgail.options.options import Options
 from hgail.options.references import Reference
+from hgail.policies.chunk_heads import FlowHead, MeanHead
 from hgail.policies.guide import Guide
 from hgail.policies.latents import (
     CategoricalLatentSampler,
@@ -28,6 +26,7 @@ from hgail.policies.latents import (
     UniformlyRandomLatentSampler,
 )
 from hgail.policies.policy import Policy
+from hgail.policies.residual import BasePolicy, ResidualPolicy
 from hgail.policies.schedulers import SCHEDULERS, ConstantIntervalScheduler, Scheduler
 from hgail.policies.uniform import UniformPolicy
 from hgail.rewards.directions import Directions
@@ -55,6 +54,11 @@ def policy(
         return UniformPolicy(spec)
     kind: type[Policy] = Policy
     own: dict[str, Any] = {"init_log_std": float(args.init_log_std or 0.0)}
+    if not depth and args.has_base_policy:
+        residual = ResidualPolicy(spec, above, _encoder(args, spec), **own)
+        head = FlowHead() if args.policy_head == "flow" else MeanHead()
+        sizes = args.action_chunk or 1, tuple(args.policy_hidden)
+        return replace(residual, base=BasePolicy(spec, residual.inputs, head, *sizes))
     if depth:
         gaussian = args.latent_type[depth - 1] == "gaussian"
         kind = GaussianLatentSampler if gaussian else CategoricalLatentSampler
@@ -65,7 +69,7 @@ def policy(
         spec=spec,
         latent_sampler=above,
         encoder=_encoder(args, spec),
-        hidden=tuple(args.policy_hidden),
+        hidden=Policy.hidden if args.has_base_policy else tuple(args.policy_hidden),
         memory_size=args.memory_size[depth],
         demonstrations=demonstrations,
         **own,
@@ -197,18 +201,15 @@ def _check_policy(args: Options, depth: int, made: Any) -> None:
             f"Level {depth} of --method {args.method} needs a subclass of {wanted.__name__}, but "
             f"its policy is {args.policy[depth]}. Give --policy a value for each level."
         )
-    if isinstance(made, Guide) and not guides:
+    if depth and made.constrains_actions and not guides:
         raise InputError(f"{args.policy[depth]} is a Guide: it can be level 1 of --method guided.")
-    if guides and not has_mask(made.spec.observation_space):
-        raise InputError(f"A Guide narrows the {MASK}, but the environment gives none.")
-    actions = made.spec.action_space
-    if isinstance(made.latent_sampler, Guide) and not isinstance(actions, Discrete | Subset):
-        raise InputError(f"A Guide narrows a Discrete, a Pointer or a Subset, but not {actions}.")
+    if made.latent_sampler:
+        made.latent_sampler.check_below(made)
 
 
 def _has_skills(policy: Policy) -> bool:
     """Whether it is given a latent whose meaning it must learn. A guide's has one already."""
-    return not isinstance(policy.latent_sampler, Guide | None)
+    return bool(policy.latent_sampler) and not policy.latent_sampler.constrains_actions
 
 
 def _encoder(args: Options, spec: EnvSpec) -> Encoder:

@@ -31,7 +31,12 @@ def initial_state(levels: Sequence[Level], normalizer: Tree, seed: int) -> Tree:
 def weights_of(state: Tree) -> Tree:
     """The part of the state that acts."""
     policies = [level["algo"]["policy"] for level in state["levels"]]
-    return {"normalizer": state["normalizer"], "policies": policies}
+    return {"normalizer": state["normalizer"], "policies": policies, "base": state.get("base")}
+
+
+def with_weights(state: Tree, weights: Tree) -> Tree:
+    moved = {"normalizer": weights["normalizer"], "base": weights["base"]}
+    return with_policies(state, weights["policies"]) | moved
 
 
 def with_policies(state: Tree, policies: Sequence[Tree]) -> Tree:

@@ -36,12 +36,15 @@ class _Spans(NamedTuple):
     durations: Tensor
 
 
-def capacity(depth: int, batch: Batch) -> int:
+def capacity(stack: Stack, depth: int, batch: Batch) -> int:
     """The rows that hold a level's decisions: T halved as often as they fit, so few sizes occur."""
     rows, n = batch.valid.shape
-    if depth:
-        decided, valid = to_numpy((batch.latents[depth - 1].decided, batch.valid))
-        most = max(_TOO_FEW_TO_MATTER / n, np.count_nonzero(decided & valid, axis=0).max())
+    if not stack.decides_at_every_step(depth):
+        timing = Batch._make([None] * len(batch))._replace(
+            valid=batch.valid, steps=batch.steps, latents=batch.latents
+        )
+        decided = stack.decisions(depth, to_numpy(timing))
+        most = max(_TOO_FEW_TO_MATTER / n, np.count_nonzero(decided, axis=0).max())
         while rows > 1 and math.ceil(rows / 2) >= most:
             rows = math.ceil(rows / 2)
     return int(rows)
@@ -62,7 +65,7 @@ def level_view(
     rewards = _step_rewards(batch, mix, discount, stack.spec.horizon)
     examples, goes_on = stack.examples(depth, normalizer, batch), follows_on(batch)
     outcomes = stack.next_context(depth, normalizer, batch), batch.terminated, goes_on
-    if depth:
+    if not stack.decides_at_every_step(depth):
         spans = _spans(examples.valid, goes_on, rewards, discount, rows)
         examples = gather(as_rows(examples), spans.first)._replace(valid=spans.valid)
         outcomes = gather(as_rows(outcomes), spans.last)

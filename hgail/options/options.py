@@ -57,7 +57,10 @@ class Options:
     exp_name: str | None = option(
         str, None, "run", "the run's folder; by default a new name from the environment and method")
     seed: int = option(int, 0, "run", "the seed of every random draw", low=0, high=2**63)
-    n_itr: int = option(int, 200, "run", "iterations of training", **_COUNT)
+    n_itr: int = option(
+        int, 200, "run",
+        "iterations of training; if it is not given, imitation with chunks or a flow ends sooner "
+        "once the policy comes no closer to the demonstrations", **_COUNT)
     target_return: float | None = option(
         float, None, "run", "stop when the latest 20 or more episodes reach this mean return")
     eval_every: int = option(
@@ -155,7 +158,18 @@ class Options:
     policy: list[str] = option(
         Reference, "auto", "policy", "a level's network; auto follows from the spaces",
         per_level=True)
-    policy_hidden: list[int] = option(int, [64, 64], "policy", "hidden layers", **_SIZES)
+    policy_head: str = option(
+        str, "auto", "policy",
+        "how continuous actions are cloned: by their mean, or by flow matching, which keeps their "
+        "modes apart; auto follows from the demonstrations", choices=("auto", "gaussian", "flow"))
+    action_chunk: int | None = option(
+        int, None, "policy",
+        "continuous actions that are predicted at once, of which the first half is played; by "
+        "default it follows from the demonstrations", low=1, high=256)
+    policy_hidden: list[int] = option(
+        int, [64, 64], "policy",
+        "hidden layers; with chunks or a flow, the clone's residual blocks, which by default are "
+        "sized to the demonstrations", **_SIZES)
     memory_size: list[int] = option(
         int, 0, "policy", "units of a level's GRU; 0 for none", low=0, high=2048, per_level=True)
     encoder: str = option(
@@ -163,7 +177,8 @@ class Options:
     init_log_std: float | None = option(
         float, None, "policy",
         "the first log deviation of continuous actions, in half-ranges; by default -1 after "
-        "cloning, and otherwise -0.5", low=-10, high=3)
+        "cloning, and otherwise -0.5; with chunks or a flow, it is in standard deviations of the "
+        "actions, and by default the most that the clone can bear", low=-10, high=3)
 
     bc_epochs: int | None = option(
         int, None, "cloning",
@@ -302,6 +317,11 @@ class Options:
     def clones(self) -> bool:
         """Whether the run opens with the warm start."""
         return METHODS[self.method].imitates and self.bc_epochs != 0 and not self.init_from
+
+    @property
+    def has_base_policy(self) -> bool:
+        """Whether level 0 is a frozen clone with a learned residual."""
+        return self.policy_head == "flow" or (self.action_chunk or 1) > 1
 
     @property
     def chooses_k(self) -> bool:

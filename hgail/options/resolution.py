@@ -86,7 +86,9 @@ def left_open(variant: Mapping[str, Any]) -> dict[str, str]:
     values = _stored(variant)
     is_ours = {"given", "scheduler_k"} <= variant.keys() and values["method"] in METHODS
     chooses_k = is_ours and Options(**values, given=variant["given"]).chooses_k
-    return {"scheduler_k": "auto"} if chooses_k else {}
+    return variant.get("meta_replaced_defaults", {}) | (
+        {"scheduler_k": "auto"} if chooses_k else {}
+    )
 
 
 def _stored(variant: Mapping[str, Any]) -> dict[str, Any]:

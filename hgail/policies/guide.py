@@ -2,11 +2,16 @@
 
 from typing import Any
 
+from gymnasium.spaces import Discrete
+
 from hgail.core.backend import Tensor, tf
 from hgail.core.kernel import part
-from hgail.data.masks import MASK
+from hgail.data.choices import Subset
+from hgail.data.masks import MASK, has_mask
+from hgail.errors import InputError
 from hgail.policies.context import Context
 from hgail.policies.latents import CategoricalLatentSampler
+from hgail.policies.policy import Policy
 
 
 @part
@@ -18,6 +23,16 @@ class Guide(CategoricalLatentSampler):
     """
 
     explores_only: bool = True
+
+    constrains_actions = True
+
+    def check_below(self, policy: Policy) -> None:
+        if not has_mask(policy.spec.observation_space):
+            raise InputError(f"A Guide narrows the {MASK}, but the environment gives none.")
+        if not isinstance(actions := policy.spec.action_space, Discrete | Subset):
+            raise InputError(
+                f"A Guide narrows a Discrete, a Pointer or a Subset, but not {actions}."
+            )
 
     def allows(self, observations: Any, choice: Tensor) -> Tensor:
         """[B, W] of bool, as wide as the `action_mask` of these normalised observations."""

@@ -10,7 +10,7 @@ from hgail.core.backend import Tensor, tf
 from hgail.core.distributions import Categorical, Distribution, Gaussian
 from hgail.core.encoders import flat_encoder
 from hgail.core.kernel import part, unseen
-from hgail.policies.context import ContextEncoder
+from hgail.policies.context import Context, ContextEncoder
 from hgail.policies.heads import Head, head_for
 from hgail.policies.policy import Policy
 from hgail.policies.schedulers import ConstantIntervalScheduler, Scheduler
@@ -28,8 +28,22 @@ def no_latent(space: Space, n: int) -> np.ndarray:
     return np.zeros((n, *(space.shape or ())), np.float32)
 
 
+class LatentSource:
+    """How a latent bears on the level below. By default that level learns its meaning."""
+
+    explores_only = False  # If so, the level below does not see it, and acts alone after training.
+    constrains_actions = False  # If so, its meaning is fixed by `narrow`, and it is no skill.
+
+    def narrow(self, context: Context) -> Context:
+        """The context of B rows in which the level below acts."""
+        return context
+
+    def check_below(self, policy: Policy) -> None:
+        """Raise an `InputError` if this latent can't serve `policy`."""
+
+
 @part
-class LatentPolicy(Policy):
+class LatentPolicy(Policy, LatentSource):
     """A policy whose action is the latent of the level below. It also sees its previous choice."""
 
     scheduler: Scheduler = dataclasses.field(default_factory=lambda: ConstantIntervalScheduler(10))
@@ -60,7 +74,7 @@ class GaussianLatentSampler(LatentPolicy):
 
 
 @part
-class UniformlyRandomLatentSampler:
+class UniformlyRandomLatentSampler(LatentSource):
     """Draws the style: one of `dim` values, or for a Gaussian latent, a standard normal vector."""
 
     dim: int

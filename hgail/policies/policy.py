@@ -1,9 +1,10 @@
 """A policy: an encoder, hidden layers, an optional GRU, and a head."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
+from gymnasium import Space
 
 from hgail.core.backend import Tensor, tf
 from hgail.core.distributions import Distribution
@@ -35,15 +36,21 @@ class Policy:
     init_log_std: float = unseen(default=-0.5)
 
     always_samples = False
+    base = cast(Any, None)  # The frozen clone that a `ResidualPolicy` corrects.
 
     @property
-    def is_only_guided(self) -> bool:
+    def decision_space(self) -> Space:
+        """The space of what it draws."""
+        return self.spec.action_space
+
+    @property
+    def ignores_latent(self) -> bool:
         """Whether the level above merely shapes this one's exploration, unseen by it."""
-        return getattr(self.latent_sampler, "explores_only", False)
+        return bool(self.latent_sampler and self.latent_sampler.explores_only)
 
     @property
     def inputs(self) -> ContextEncoder:
-        above = None if self.is_only_guided else self.latent_sampler
+        above = None if self.ignores_latent else self.latent_sampler
         return ContextEncoder(
             self.encoder or encoder_for(self.spec.observation_space),
             flat_encoder(above.space) if above else None,

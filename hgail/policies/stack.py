@@ -16,11 +16,13 @@ from hgail.data.spec import EnvSpec
 from hgail.data.tree import Tree, map_tree
 from hgail.errors import RunError, unpacked
 from hgail.policies.context import Context, Examples
-from hgail.policies.guide import Guide
 from hgail.policies.heads import to_environment
 from hgail.policies.latents import LatentSampler, no_latent
 from hgail.policies.policy import Policy
+from hgail.policies.residual import BasePolicy
 from hgail.policies.schedulers import Scheduler
+
+_BASE_STREAM = 2**17  # Past the keys that choices, schedulers and ε-greedy exploration take.
 
 
 class Manner(NamedTuple):
@@ -51,13 +53,18 @@ class Stack:
         return self.policies[0].spec
 
     @property
+    def base(self) -> BasePolicy | None:
+        """The frozen clone under level 0, if there is one. Its weights are under "base"."""
+        return self.policies[0].base
+
+    @property
     def samplers(self) -> list[LatentSampler]:
         """What chooses each latent: the next policy up, and for the last perhaps chance."""
         return [policy.latent_sampler for policy in self.policies if policy.latent_sampler]
 
     def for_prediction(self, weights: Tree) -> tuple["Stack", Tree]:
         """The stack and its weights, without the levels that serve exploration only."""
-        if not self.policies[0].is_only_guided:
+        if not self.policies[0].ignores_latent:
             return self, weights
         alone = replace(self.policies[0], latent_sampler=None)
         return Stack((alone,)), weights | {"policies": weights["policies"][:1]}
@@ -68,7 +75,7 @@ class Stack:
             "latents": [no_latent(sampler.space, n) for sampler in self.samplers],
             "schedulers": [sampler.scheduler.init(n) for sampler in self.samplers],
             "memories": [np.zeros((n, size), np.float32) if size else None for size in sizes],
-        }
+        } | ({"base": self.base.initial_state(n)} if self.base else {})
 
     @kernel
     def act(
@@ -93,12 +100,17 @@ class Stack:
 
         latent = latents[0].value if latents else None
         context = Context(seen, starts, latent, memory=state["memories"][0])
-        if isinstance(guide := self.policies[0].latent_sampler, Guide):
-            context = guide.narrow(context)
+        context = self.samplers[0].narrow(context) if latents else context
         distribution, after["memories"][0] = self.policies[0].step(weights["policies"][0], context)
         likeliest = manner.deterministic and not self.policies[0].always_samples
         actions = distribution.mode() if likeliest else distribution.sample(key)
-        applied = to_environment(self.spec.action_space, actions)
+        applied = actions
+        if self.base:
+            base_key = None if likeliest else random.fold(key, _BASE_STREAM)
+            applied, after["base"] = self.base.act(
+                weights["base"], state["base"], context, actions, base_key
+            )
+        applied = to_environment(self.spec.action_space, applied)
         return Act(actions, applied, latents, tuple(state["memories"]), after)
 
     @kernel
@@ -126,9 +138,17 @@ class Stack:
         seen = self._normalized(normalizer, batch.observations)
         context = _context(depth, seen, tf.equal(batch.steps, 0), batch.latents, batch.memories)
         if depth == 0:
-            return Examples(self._as_learned(context), batch.actions, batch.valid)
-        own = batch.latents[depth - 1]
-        return Examples(context, own.value, batch.valid & own.decided)
+            return Examples(self._as_learned(context), batch.actions, self.decisions(0, batch))
+        return Examples(context, batch.latents[depth - 1].value, self.decisions(depth, batch))
+
+    def decides_at_every_step(self, depth: int) -> bool:
+        return depth == 0 and (self.base is None or self.base.interval == 1)
+
+    def decisions(self, depth: int, batch: Batch) -> Tensor:
+        """[T, N]: the steps at which a level decided. The batch may hold NumPy arrays."""
+        if depth:
+            return batch.valid & batch.latents[depth - 1].decided
+        return batch.valid & (batch.steps % self.base.interval < 1) if self.base else batch.valid
 
     def next_context(self, depth: int, normalizer: Tree, batch: Batch) -> Context:
         """What a level will see after each step, for bootstrapping."""
@@ -138,11 +158,11 @@ class Stack:
         return context if depth else self._as_learned(context)
 
     def _as_learned(self, context: Context) -> Context:
-        """Level 0's context `[T, N]`, under the mask of a guide that stays after training."""
-        guide = self.policies[0].latent_sampler
-        if not isinstance(guide, Guide) or guide.explores_only:
+        """Level 0's context `[T, N]`, under any constraint that stays after training."""
+        above = self.policies[0].latent_sampler
+        if not (above and above.constrains_actions) or above.explores_only:
             return context
-        return as_grid(guide.narrow(as_rows(context)), context.starts.shape)
+        return as_grid(above.narrow(as_rows(context)), context.starts.shape)
 
     def _choose(
         self,
@@ -154,7 +174,7 @@ class Stack:
         starts: Tensor,
         key: Tensor,
     ) -> tuple[tuple[Latent, ...], Tree]:
-        after = {name: list(entries) for name, entries in state.items()}
+        after = {name: list(state[name]) for name in ("latents", "schedulers", "memories")}
         latents: list[Latent] = []
         for j, sampler in reversed(list(enumerate(self.samplers))):
             timing_key, choice_key = random.fold(key, 2 * j), random.fold(key, 2 * j + 1)

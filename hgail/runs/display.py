@@ -15,14 +15,39 @@ def say(text: str, quiet: bool = False) -> None:
         tqdm.write(text, file=sys.stderr)
 
 
+def _bar(done: int, total: int) -> tqdm | None:
+    if not (sys.stderr.isatty() or "ipykernel" in sys.modules):
+        return None
+    layout = "{percentage:3.0f}%|{bar}| {n}/{total}{postfix}, {remaining} left"
+    return tqdm(total=total, initial=done, bar_format=layout, dynamic_ncols=True)
+
+
+class CloningDisplay:
+    """The progress of cloning that takes many seconds."""
+
+    def __init__(self, quiet: bool) -> None:
+        self._quiet, self._last_line = quiet, -math.inf
+        self._bar: tqdm | None = None
+
+    def show(self, total: int, done: int, loss: float) -> None:
+        if self._bar is None and not self._quiet:
+            self._bar = _bar(0, total)
+        if self._bar is not None:
+            self._bar.set_postfix_str(f"cloning loss {loss:.3g}", refresh=False)
+            self._bar.update(done - self._bar.n)
+        elif time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES:
+            say(f"  cloning step {done:,}/{total:,}, loss {loss:.3g}", self._quiet)
+            self._last_line = time.monotonic()
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+
+
 class Display:
     def __init__(self, done: int, total: int, quiet: bool) -> None:
         self.total, self.quiet = total, quiet
-        live = sys.stderr.isatty() or "ipykernel" in sys.modules
-        layout = "{percentage:3.0f}%|{bar}| {n}/{total}{postfix}, {remaining} left"
-        self._bar = None
-        if live and not quiet and done < total:
-            self._bar = tqdm(total=total, initial=done, bar_format=layout, dynamic_ncols=True)
+        self._bar = _bar(done, total) if not quiet and done < total else None
         self._return, self._last_line, self._unsaid = math.nan, -math.inf, ""
 
     def show(self, metrics: Mapping[str, float]) -> None:

@@ -14,6 +14,7 @@ from hgail.core.program import to_tensors
 from hgail.data.demonstrations import Demonstrations
 from hgail.data.tree import concatenate, take
 from hgail.envs.environment import Environment, make_env
+from hgail.envs.goal import without_unseen_goals
 from hgail.envs.recipe import LAST_RESORT_LIMIT
 from hgail.errors import InputError, require_whole
 from hgail.hierarchy.statistics import info_statistics
@@ -99,7 +100,7 @@ def play(
 ) -> list[Batch]:
     """Whole episodes, each as NumPy arrays `[steps, ...]`. The default manner is deterministic."""
     with _batches(agent, env, episodes, seed, manner) as (batches, wanted):
-        return list(whole_episodes(batches, wanted))
+        return [episode for _, episode in whole_episodes(batches, wanted)]
 
 
 def environment_for(
@@ -120,6 +121,7 @@ def environment_for(
             f"{opened} does not name an environment that can be made again. Give --env, or in "
             "Python env=."
         )
+    environment = without_unseen_goals(environment, opened.spec.observation_space)
     require_same_spaces(environment.env_spec, environment.name, opened.spec, str(opened))
     return environment.for_evaluation(env_kwargs)
 

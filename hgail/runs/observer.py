@@ -21,6 +21,7 @@ from hgail.data.padding import padded
 from hgail.data.spaces import as_arrays, map_entries, map_space, varies_in_size
 from hgail.data.spec import EnvSpec
 from hgail.data.tree import Tree, leaves
+from hgail.envs.goal import OBSERVATION
 from hgail.envs.info_mask import as_mask
 from hgail.errors import InputError
 
@@ -39,6 +40,8 @@ class Observer:
 
     def __call__(self, observation: Any, action_mask: Any = None) -> Rows:
         space = self._spec.observation_space
+        if space.shape and isinstance(observation, dict):
+            observation = observation.get(OBSERVATION, observation)  # The policy sees no goal.
         if self._mask_is_apart and not (isinstance(observation, dict) and MASK in observation):
             rows = self._with_mask(observation, action_mask)
         elif action_mask is not None:

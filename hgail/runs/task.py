@@ -14,9 +14,11 @@ from hgail.data.spaces import map_space, zeros
 from hgail.data.spec import EnvSpec
 from hgail.data.tree import leaves
 from hgail.envs.environment import Environment, make_env
+from hgail.envs.goal import without_unseen_goals
 from hgail.errors import InputError
 from hgail.options.methods import METHODS
 from hgail.options.options import Options, reading_options
+from hgail.runs.folder import Run
 
 MOST_BATCH_BYTES = 2 * 2**30
 
@@ -44,6 +46,13 @@ def prepare_task(
         raise InputError(f"{needs} learns from demonstrations. Give --expert_filepath.")
 
     if environment is not None:
+        if seen := demonstrations or options.init_from:
+            own = (
+                Run.open(seen).spec.observation_space
+                if isinstance(seen, str)
+                else seen.observations
+            )
+            environment = without_unseen_goals(environment, own)
         spec = environment.env_spec
         _check_size(options, spec)
     elif demonstrations is None or not options.clones or options.n_itr:
@@ -55,7 +64,9 @@ def prepare_task(
         return Task(environment, spec, None, None)
 
     _check_content(options, demonstrations)
-    kept = demonstrations.first(options.max_demos) if options.max_demos else demonstrations
+    limit = (environment and environment.own_horizon) or spec.horizon
+    kept = demonstrations.split_at_time_limit(limit)
+    kept = kept.first(options.max_demos) if options.max_demos else kept
     fitted = fit_demonstrations(kept, spec, options.demo_endings, environment)
     return Task(environment, spec, fitted, demonstrations.digest)
 

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from hgail.data.saving import save_demonstrations
 from hgail.options.options import Options
+from hgail.runs.defaults import policy_defaults
+from hgail.runs.display import say
 from hgail.runs.files import file_hash
 from hgail.runs.folder import Run, already_exists, is_taken
 from hgail.runs.large_graphs import shrink_default_batch
@@ -47,11 +49,19 @@ def train(
     if target and is_taken(target):
         return resume_if_same(Run.open(target), request, task)
 
+    defaults = dict(settings.as_resolved)
     shrink_default_batch(settings, task.env)
+    if levels is None:
+        chosen, reason = policy_defaults(settings, task.spec, task.demonstrations)
+        vars(settings).update(chosen)
+        settings.as_resolved |= chosen
+        if reason:
+            say(f"chose {reason}", settings.quiet)
+    replaced = {k: v for k, v in defaults.items() if settings.as_resolved[k] != v}
     trainer, by_hand = make_trainer(settings, task, levels)
 
     def fill(draft: Run) -> None:
-        variant = variant_of(settings, task, by_hand)
+        variant = variant_of(settings, task, by_hand) | {"meta_replaced_defaults": replaced}
         if request.demonstrations is not None:
             save_demonstrations(request.demonstrations, draft.path / OWN_DEMONSTRATIONS)
             variant["meta_own_demonstrations"] = file_hash(draft.path / OWN_DEMONSTRATIONS)

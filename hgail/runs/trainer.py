@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from contextlib import closing, nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from hgail.data.spaces import zeros
 from hgail.data.tree import Tree, leaves
 from hgail.errors import RunError
 from hgail.hierarchy.build import build_hierarchy
+from hgail.hierarchy.closeness import DemonstrationDistance
 from hgail.hierarchy.level import Level
 from hgail.hierarchy.loop import Loop
 from hgail.hierarchy.state import stack_of, weights_of
@@ -26,12 +28,14 @@ from hgail.runs.agent import Agent
 from hgail.runs.callbacks import Report, build_callbacks
 from hgail.runs.checkpoints import Checkpoints, like
 from hgail.runs.display import say
+from hgail.runs.early_stopping import EarlyStopping, Trials, with_noise
 from hgail.runs.folder import Run
 from hgail.runs.logbook import Logbook
 from hgail.runs.signals import deferred_signals
 from hgail.runs.task import Task, learns_from_demonstrations
 from hgail.sampling.choosing import make_sampler
 from hgail.sampling.episodes import tally
+from hgail.sampling.sampler import Sampler
 
 # A GPU is taken for observations this large, or this many multiplications in a pass over a batch.
 _LARGE_OBSERVATION, _LARGE_PASS = 4096, 1e10
@@ -46,6 +50,7 @@ class Trainer:
         self.options, self.task, self.levels = options, task, levels
         self.chooses_k = options.chooses_k and not given_levels
         self.stack = stack_of(levels)
+        self.stopping: EarlyStopping | None = None
         self.callbacks = build_callbacks(options, task.env)
         self.fresh = starting.fresh_state(options, task, levels)
         self.fresh["callbacks"] = {name: part.init() for name, part in self.callbacks.items()}
@@ -79,9 +84,35 @@ class Trainer:
                             options.warmup_itr or 0,
                             adapts_normalizer=not own_units,
                         )
+                        state = self._guard_the_clone(state, sampler)
                         state = starting.with_episodes(state, sampler, options.seed)
                         state = self._to_the_end(run, loop, state, log)
         return state["stopped"] or f"{state['itr']} iterations are done"
+
+    def _guard_the_clone(self, state: Tree, sampler: Sampler) -> Tree:
+        """Choose a base policy's exploration noise, and if imitation is the only aim, guard it."""
+        options, demos = self.options, self.task.demonstrations
+        rewards = {name for level in self.levels for name in level.reward_handler.terms}
+        if not (self.stack.base and demos and rewards):
+            return state
+        space, tell = self.task.spec.observation_space, partial(say, quiet=options.quiet)
+        trials = Trials(
+            sampler, DemonstrationDistance(demos, space, state["normalizer"]), options.seed
+        )
+        if rewards - {"recognition"} == {"critic"}:
+            self.stopping = EarlyStopping(
+                trials, tell, options.warmup_itr or 0, "n_itr" not in options.given
+            )
+        if state["itr"]:
+            return state
+        distances = trials.play(state)
+        if "init_log_std" not in options.given:
+            std = trials.bearable_noise(state, distances)
+            tell(
+                f"the policy can bear exploration noise of {std:g} times the spread of its actions"
+            )
+            state = with_noise(state, std)
+        return self.stopping.init(state, distances) if self.stopping else state
 
     def _first_state(self, run: Run, expert: Expert | None) -> Tree:
         if self.options.init_from:
@@ -145,8 +176,15 @@ class Trainer:
             name: callback.update(state["callbacks"].get(name), report)
             for name, callback in self.callbacks.items()
         }
+        state["stopped"] = report.stop
+        if self.stopping and not report.stop:
+            state, distances = self.stopping.update(state, batch)
+            report.metrics |= distances
+            if "distance/deterministic" in distances and not loop.sampler.holds_all_state:
+                # The trials have used the environments, so the episodes under way are lost.
+                state = starting.with_episodes(state | {"sampler": None}, loop.sampler, loop.seed)
         seconds = time.perf_counter() - started
-        state |= {"seconds": state["seconds"] + seconds, "stopped": report.stop}
+        state["seconds"] += seconds
         times = {"ItrTime": seconds, "Time": state["seconds"]}
         log.append(_as_numbers(report.metrics) | times, spans)
         return state

@@ -14,7 +14,10 @@ from hgail.runs.display import say
 from hgail.runs.folder import Run
 from hgail.runs.task import Task, require_same_spaces
 
-_SHAPE_OF_POLICIES = ("policy_hidden", "encoder", "scheduler_k", "scheduler", "env_H")
+_SHAPE_OF_POLICIES = (
+    *("policy_hidden", "policy_head", "action_chunk", "encoder"),
+    *("scheduler_k", "scheduler", "env_H"),
+)
 _SHAPE_OF_LEVELS = ("latent_dim", "latent_type", "memory_size", "policy")
 _TASK = ("env", "env_kwargs", "env_wrapper")
 
@@ -88,7 +91,20 @@ def inherited_weights(options: Options, fresh: Tree) -> Tree:
                 f"Level {depth} of {source} is missing, or has another latent or network. Leave "
                 "out --method and the flags that shape policies, and they are taken from that run."
             )
-    return {"normalizer": stored["normalizer"], "policies": policies}
+    if _base_shape(options) != _base_shape(source.options):
+        raise InputError(
+            f"{source} has another --action_chunk, --policy_head or --policy_hidden. Leave those "
+            "flags out, and they are taken from that run."
+        )
+    if base := stored.get("base"):
+        base |= {"network": _under_new_latent(base["network"], 0, source.options, options)}
+    return {"normalizer": stored["normalizer"], "policies": policies, "base": base}
+
+
+def _base_shape(o: Options) -> tuple | None:
+    if not o.has_base_policy:
+        return None
+    return o.action_chunk or 1, o.policy_head == "flow", o.policy_hidden
 
 
 def _under_new_latent(weights: Tree, depth: int, source: Options, target: Options) -> Tree:

@@ -101,8 +101,8 @@ def assemble(under_way: Tree, batch: Batch, rows: Tree) -> tuple[Tree, list[tupl
     return under_way, finished
 
 
-def whole_episodes(batches: Iterator[Batch], wanted: np.ndarray) -> Iterator[Batch]:
-    """The first `wanted[i]` episodes of each slot i, each as NumPy arrays `[steps, ...]`."""
+def whole_episodes(batches: Iterator[Batch], wanted: np.ndarray) -> Iterator[tuple[int, Batch]]:
+    """The first `wanted[i]` episodes of each slot i, with i, as NumPy arrays `[steps, ...]`."""
     left, under_way = wanted.copy(), None
     while left.any():
         batch = to_numpy(next(batches))
@@ -111,4 +111,4 @@ def whole_episodes(batches: Iterator[Batch], wanted: np.ndarray) -> Iterator[Bat
         for slot, episode in finished:
             if left[slot]:
                 left[slot] -= 1
-                yield episode
+                yield slot, episode

@@ -74,6 +74,32 @@ def discover(
     return Discovery(labels, gain, agreement, outcome.starts, phases, cued)
 
 
+def cluster_phases(
+    features: np.ndarray, steps: np.ndarray, n_skills: int, window: int, rng: np.random.Generator
+) -> Discovery:
+    """Skills for a policy whose chunks already explain the demonstrator's lasting deviations.
+
+    What is left to name is where the body and the objects are, and which of them move. So this is
+    k-means on the features and on their speeds, each averaged over about `window` steps.
+    """
+    from scipy.cluster.vq import kmeans, vq
+    from scipy.ndimage import gaussian_filter1d
+
+    def smooth(x: np.ndarray) -> np.ndarray:
+        episodes = np.split(x, np.flatnonzero(steps == 0)[1:])
+        return np.concatenate(
+            [gaussian_filter1d(one, window, 0, mode="nearest") for one in episodes]
+        )
+
+    speeds = np.abs(np.diff(features, axis=0, prepend=features[:1])) * (steps > 0)[:, None]
+    points = smooth(np.hstack([features, speeds / (speeds.std(0) + 1e-6)]))
+    sample = points[:: -(-len(points) // 5000)]
+    if n_skills == 1 or not sample.size:
+        return Discovery.of_one_skill(len(steps))
+    centres, _ = kmeans(sample, min(n_skills, len(sample)), 4, 1e-3, seed=rng)
+    return Discovery(by_frequency(vq(points, centres)[0]), phases=True)
+
+
 def _widening(among: Callable[[int], Search], most: int, n_starts: int) -> tuple[Search, Outcome]:
     """Search among a few skills, and then among twice as many while they fill the room and gain.
 

@@ -7,7 +7,7 @@ from hgail.core import random
 from hgail.core.backend import Tensor, tf
 from hgail.core.kernel import part
 from hgail.core.tensors import as_grid, as_rows, where
-from hgail.policies.context import Examples
+from hgail.policies.context import Context, Examples
 from hgail.policies.latents import LatentSampler
 from hgail.skills.codes import skill_values
 from hgail.skills.discovery import Discovery
@@ -63,14 +63,34 @@ class Blur:
 
 
 @part
+class GivenVariation:
+    """Varies the latent from above, in a context of B rows."""
+
+    given: Blur | None
+
+    def __call__(self, context: Context, key: Tensor) -> Context:
+        if self.given is None:
+            return context
+        return context._replace(latent=self.given(context.latent, random.fold(key, 0)))
+
+
+@part
+class HiddenLatent:
+    """Replaces the latent from above by "none", whose features are all 0."""
+
+    def __call__(self, context: Context, key: Tensor) -> Context:
+        none = 0 if context.latent.dtype.is_floating else -1
+        return context._replace(latent=0 * context.latent + none)
+
+
+@part
 class Variation:
     own: Blur | None  # Of the latent that the level chooses.
     given: Blur | None  # Of the latent from above.
 
     def __call__(self, examples: Examples, key: Tensor) -> Examples:
         context, actions, valid = as_rows(examples)
-        if self.given:
-            context = context._replace(latent=self.given(context.latent, random.fold(key, 0)))
+        context = GivenVariation(self.given)(context, key)
         if self.own:
             context = context._replace(
                 previous=self.own(context.previous, random.fold(key, 1), True)

@@ -8,11 +8,12 @@ from gymnasium import spaces
 from hgail.core import random
 from hgail.core.batch import Expert, Latent
 from hgail.core.program import to_numpy
+from hgail.data import motion
 from hgail.data.tree import Tree, take
 from hgail.policies.latents import LatentSampler, UniformlyRandomLatentSampler, no_latent
 from hgail.policies.stack import Stack
 from hgail.skills.codes import median_length, segment_starts, skill_values
-from hgail.skills.discovery import Discovery, discover
+from hgail.skills.discovery import Discovery, cluster_phases, discover
 from hgail.skills.features import as_features, as_targets, by_frequency
 
 # A higher latent is judged on few rows, one for each segment below, so it must clear more.
@@ -43,12 +44,20 @@ def find_skills(stack: Stack, shown: Demonstrated, n_starts: int, seed: int) -> 
         switching = (sampler.scheduler.k or np.inf) <= shown.steps.max()
         n_skills, rng = len(skill_values(sampler.space)), random.generator(seed, "skills", j)
         settings = n_skills, switching, n_starts, rng
-        if j == 0:
+        if j == 0 and stack.base and _observation_explains_actions(features, shown):
+            n_phases = n_skills if switching else 1
+            found.append(cluster_phases(features, shown.steps, n_phases, stack.base.chunk, rng))
+        elif j == 0:
             targets = as_targets(stack.spec.action_space, shown.actions)
             found.append(discover(features, targets, starts, *settings))
         else:
             found.append(_explain_choices(found[-1].labels, features, starts, settings))
     return found
+
+
+def _observation_explains_actions(features: np.ndarray, shown: Demonstrated) -> bool:
+    rows = features, shown.actions.reshape(len(features), -1), shown.steps
+    return motion.action_errors(*take(rows, slice(motion.MOST_ROWS))).share < motion.MOSTLY_HIDDEN
 
 
 def as_latent(
@@ -90,7 +99,8 @@ def describe(summary: dict[str, Any]) -> str:
     worth = f"{summary['gain']:.2f} nats a step better than one"
     return (
         f"{summary['skills']} skills ({'phases of the state' if summary['phases'] else worth}), "
-        f"median segment {summary['median_length']:g} steps; {describe_starts(summary)}"
+        f"median segment {summary['median_length']:g} steps"
+        + (f"; {describe_starts(summary)}" if summary["starts"] else "")
     )
 
 

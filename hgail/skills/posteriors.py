@@ -18,7 +18,7 @@ from hgail.core.distributions import Gaussian, Product
 from hgail.core.kernel import kernel
 from hgail.core.normalizer import normalize
 from hgail.core.program import to_numpy, to_tensors
-from hgail.core.tensors import as_vectors, scan
+from hgail.core.tensors import as_rows, as_vectors, scan
 from hgail.data.spaces import map_space
 from hgail.data.tree import Tree, concatenate, leaves, map_tree, take
 from hgail.errors import InputError
@@ -109,7 +109,13 @@ def _infer(
     sizes = [own.shape[0] for own in values]
 
     def fit(_: Tree, latent: Tensor) -> Tree:
-        distribution = _replay(stack.policies[0], weights["policies"][0], context, latent, None)
+        if stack.base:
+            rows = as_rows(context._replace(latent=_repeated(latent, context.starts.shape)))
+            noise = tf.zeros([starts.shape[0], stack.base.chunk_size])
+            mean = stack.base.predict(weights["base"], stack.base.with_previous(rows), noise)[:, 0]
+            distribution = Gaussian(mean, tf.zeros_like(mean))
+        else:
+            distribution = _replay(stack.policies[0], weights["policies"][0], context, latent, None)
         return _, _fit(distribution, actions, limits)
 
     log_probs, errors = scan(fit, (), values[0])[1]  # [K, S] and [K, S, D]

@@ -1,20 +1,24 @@
 """Before any rollout: clone every level on the skills that were found in the demonstrations."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
 
-from hgail.algos.bc import MINIBATCH, clone
+from hgail.algos.bc import MINIBATCH, clone, held_out_losses
+from hgail.algos.chunk_cloning import ChunkCloning
 from hgail.core import random
 from hgail.core.batch import Expert, Latent
 from hgail.core.kernel import kernel
+from hgail.core.normalizer import column_stds
 from hgail.data.tree import Tree
 from hgail.options.options import Options
 from hgail.policies.stack import Stack
 from hgail.skills.discovery import Discovery
-from hgail.skills.label_noise import Blur, Variation
+from hgail.skills.label_noise import Blur, GivenVariation, HiddenLatent, Variation
 from hgail.skills.labels import Demonstrated, as_latent, summarize
 from hgail.skills.posteriors import latent_posteriors
 
@@ -26,13 +30,18 @@ _examples = kernel(Stack.examples)
 
 
 class WarmStart(NamedTuple):
-    policies: list[Tree]  # Each level's weights.
+    weights: Tree  # The stack's.
     labels: tuple[Latent, ...]  # Each latent at each demonstrated step, [S, 1].
     findings: dict[str, Any]  # For the user to read, and for `segment`.
 
 
 def warm_start(
-    stack: Stack, weights: Tree, expert: Expert, found: list[Discovery], args: Options
+    stack: Stack,
+    weights: Tree,
+    expert: Expert,
+    found: list[Discovery],
+    args: Options,
+    progress: Callable[[int, int, float], None],
 ) -> WarmStart:
     shown, rng = Demonstrated.of(expert), random.generator(args.seed, "labels")
     pairs = list(zip(stack.samplers, found, strict=True))
@@ -40,9 +49,21 @@ def warm_start(
     batch = expert.batch._replace(latents=labels)
     blurs = [None, *(Blur.of(sampler, one) for sampler, one in pairs), None]
 
-    policies, fits = [], []
+    policies, fits, base, losses = [], [], None, {}
     for depth, policy in enumerate(stack.policies):
         examples = _examples(stack, depth, weights["normalizer"], batch)
+        if policy.base:
+            cloning = ChunkCloning(policy.base, args.bc_learning_rate)
+            stds = column_stds(weights["normalizer"], stack.spec.observation_space)
+            total = _base_steps(args.bc_epochs, len(shown.steps), cloning.batch_size)
+            # Phases tell the clone nothing that it can't see, and a wrong one would mislead it.
+            hides = found and (found[0].phases or not found[0].labels.any())
+            given = HiddenLatent() if hides else GivenVariation(blurs[1])
+            base, losses = cloning.fit(
+                examples, stds, total, args.seed, given, partial(progress, total)
+            )
+            policies.append(weights["policies"][0])
+            continue
         steps = _adam_steps(args.bc_epochs, len(shown.steps), depth)
         several = any(one.labels.any() for one in found[max(depth - 1, 0) : depth + 1])
         sharp = several and isinstance(policy.spec.action_space, spaces.Discrete)
@@ -51,9 +72,14 @@ def warm_start(
         vary = Variation(own=blurs[depth], given=blurs[depth + 1])
         cloned, fit = clone(policy, weights["policies"][depth], examples, steps, rate, key, vary)
         policies.append(cloned)
+        if depth == 0 and (args.method == "bc" or not args.n_itr):
+            losses = held_out_losses(
+                policy, weights["policies"][0], examples, steps, rate, key, vary
+            )
         fits.append(float(fit))
     latents = [summarize(sampler, one, shown.steps) for sampler, one in pairs]
-    return WarmStart(policies, labels, {"latents": latents, "log_likelihoods": fits})
+    findings = {"latents": latents, "log_likelihoods": fits, **losses}
+    return WarmStart(weights | {"policies": policies, "base": base}, labels, findings)
 
 
 def expert_weight(findings: dict[str, Any]) -> float:
@@ -70,6 +96,13 @@ def labels_under(stack: Stack, weights: Tree, expert: Expert, seed: int) -> tupl
         as_latent(sampler, Discovery(posterior.argmax(1)), shown.steps, rng)
         for sampler, posterior in zip(stack.samplers, posteriors, strict=True)
     )
+
+
+def _base_steps(epochs: int | None, rows: int, batch_size: int) -> int:
+    """By default 80 passes, but from 2,000 to 8,000 steps, unless 10 passes take more."""
+    one_pass = rows / batch_size
+    default = max(np.clip(80 * one_pass, 2000, 8000), _DEFAULT_EPOCHS * one_pass)
+    return math.ceil(epochs * one_pass if epochs else default)
 
 
 def _adam_steps(epochs: int | None, rows: int, depth: int) -> np.int32:

@@ -1,0 +1,122 @@
+"""The defaults that follow from the demonstrations: the chunk, the head and the network."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from hgail.data import motion
+from hgail.data.demonstrations import Demonstrations
+from hgail.data.masks import has_mask
+from hgail.data.spaces import varies_in_size
+from hgail.data.spec import EnvSpec
+from hgail.data.tree import take
+from hgail.errors import InputError
+from hgail.options.options import Options
+
+
+def policy_defaults(
+    options: Options, spec: EnvSpec, demos: Demonstrations | None
+) -> tuple[dict[str, Any], str]:
+    """The values of the options that the user left open, and a sentence that gives the reason."""
+    asked = options.has_base_policy
+    if options.policy_head == "gaussian" and not isinstance(spec.action_space, spaces.Box):
+        _refuse(options, f"the actions are {spec.action_space}, and not a Box")
+    if options.init_from:  # It has given the options that shape its policies.
+        return _residual_defaults(options) if asked else {}, ""
+    if obstacle := _obstacle(options, spec):
+        if asked:
+            _refuse(options, obstacle)
+        return {"action_chunk": 1}, ""
+    assert demos is not None
+    observations, actions, steps = take(
+        (demos.observations, demos.actions, demos.steps), slice(motion.MOST_ROWS)
+    )
+    columns = motion.as_columns(spec.observation_space, observations)
+    errors = motion.action_errors(columns, actions.reshape(len(steps), -1), steps)
+    reason = _why_chunks(errors, columns, steps)
+
+    covering = 1 << (2 * errors.correlation_time - 1).bit_length()  # Twice that, or a little more.
+    chunk = options.action_chunk or (max(4, covering) if reason else 1)
+    head = options.policy_head
+    head = head if head != "auto" else "flow" if reason else "gaussian"
+    values: dict[str, Any] = {"action_chunk": chunk, "policy_head": head}
+    if head == "gaussian" and chunk == 1:
+        return values, "single actions from a small Gaussian policy" + (
+            "" if reason else ", since the demonstrations are small and clean"
+        )
+    width = 128 if demos.n_steps < 1000 else 256 if demos.n_steps < 200_000 else 512
+    sized = {"policy_hidden": [width] * 3, "bc_learning_rate": 2e-3, "init_log_std": -3.0}
+    if "scheduler_k" not in options.given:  # A skill can change only where a chunk starts.
+        sized["scheduler_k"] = [2 * -(-chunk // 2)]
+    values |= {name: value for name, value in sized.items() if name not in options.given}
+    values |= _residual_defaults(options)
+    hidden = " ".join(map(str, values.get("policy_hidden", options.policy_hidden)))
+    flags = f"--action_chunk {chunk} --policy_head {head} --policy_hidden {hidden}"
+    return values, f"{flags}, since {reason}" if reason else flags
+
+
+def _residual_defaults(options: Options) -> dict[str, Any]:
+    """A residual decides once in a chunk, so it has few rows, and each must teach it more."""
+    if not any(options.critic_scale):
+        return {}
+    each = {"trpo_step_size": 0.04, "gae_lambda": 0.7}
+    values = {name: [value] * options.n_levels for name, value in each.items()} | {
+        "batch_size": max(4096, options.batch_size),
+        "discount": 0.97,
+        "trpo_schedule": "linear",
+        "cg_iterations": 20,
+        "cg_damping": 0.01,
+        "fisher_stride": 1,
+        "baseline_steps": 100,
+        "bc_weight": 0.05,
+        "critic_steps": 60,
+        "warmup_itr": min(3, options.warmup_itr or 0),
+    }
+    values |= {"gradient_penalty": 0.3} if options.critic_loss == "logistic" else {}
+    return {name: value for name, value in values.items() if name not in options.given}
+
+
+def _why_chunks(errors: motion.Errors, columns: np.ndarray, steps: np.ndarray) -> str | None:
+    """Errors below 0.5%, or actions that the observation fixes, are clean. Where the
+    observation explains little, the demonstrator acts on something hidden, which is for skills to
+    explain. Gaits need quick reactions, which chunks would delay."""
+    if not (
+        0.005 < errors.share < motion.MOSTLY_HIDDEN
+        and errors.ambiguity > 0.002
+        and motion.is_slow(columns, steps)
+    ):
+        return None
+    if errors.correlation_time > 1:
+        return f"the demonstrator's deviations last for {errors.correlation_time} steps"
+    if columns.shape[1] >= 16:
+        return f"the actions are noisy, and the observations have {columns.shape[1]} columns"
+    return None
+
+
+def _obstacle(options: Options, spec: EnvSpec) -> str | None:
+    """Why level 0 can't have a base policy, if it can't."""
+    actions, observations = spec.action_space, spec.observation_space
+    obstacles = {
+        f"the actions are {actions}, and not a Box of real numbers": not (
+            isinstance(actions, spaces.Box) and actions.dtype.kind == "f"
+        ),
+        "the observations vary in size or hold an action mask": (
+            varies_in_size(observations) or has_mask(observations)
+        ),
+        "it is cloned from demonstrated actions, and this run clones none": not options.clones,
+        "--demo_subsample drops the steps that follow one another": options.demo_subsample > 1,
+        "level 0 has a --memory_size": options.memory_size[0],
+        "level 0 has a --policy of its own": options.policy[0] != "auto",
+    }
+    return next((reason for reason, applies in obstacles.items() if applies), None)
+
+
+def _refuse(options: Options, reason: str) -> None:
+    chunked = (options.action_chunk or 1) > 1
+    flag = (
+        f"--action_chunk {options.action_chunk}"
+        if chunked
+        else f"--policy_head {options.policy_head}"
+    )
+    raise InputError(f"{flag} is not possible, because {reason}. Leave that flag out.")
