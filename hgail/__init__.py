@@ -41,7 +41,7 @@ _EXPORTS = {
     "policies.policy": "Policy",
     "policies.schedulers": "ConstantIntervalScheduler Scheduler",
     "rewards.counts": "CumulativeBonus EpisodicBonus",
-    "rewards.discriminator": "Critic",
+    "rewards.discriminator": "Critic Discriminator",
     "rewards.handler": "RewardHandler Term",
     "rewards.recognition": "RecognitionModel",
     "rewards.source": "Reward RewardSource",

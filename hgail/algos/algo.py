@@ -1,4 +1,4 @@
-"""The door for a level's way of learning, and what it is shown."""
+"""The interface of a level's learning algorithm, and the view that it learns from."""
 
 from typing import Any, NamedTuple, Protocol
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from hgail.core.backend import Tensor
 from hgail.data.tree import Tree
+from hgail.errors import InputError
 from hgail.policies.context import Context, Examples
 from hgail.policies.policy import Policy
 
@@ -17,27 +18,31 @@ ALGOS = {
 
 
 class View(NamedTuple):
-    """A batch as one level lived it. Arrays are `[M, N, ...]`, a row for each of its decisions."""
+    """A batch as one level sees it. Arrays are `[M, N, ...]`, with a row for each decision."""
 
     context: Context
     actions: Tree
     valid: Tensor
     rewards: Tensor  # Discounted and summed until the level's next decision.
-    discounts: Tensor  # γ to the power of that duration, or 0 after a true ending.
-    next_context: Context  # True even where the episode was cut off, or the batch stops.
+    discounts: Tensor  # γ to the power of that duration, or 0 after a termination.
+    next_context: Context  # True even at a truncation, or where the batch stops.
     continues: Tensor  # Whether the next row is the same episode's next decision.
     expert: Examples | None  # A sample of the demonstrations, if they were cloned.
     key: Tensor
     progress: Any = None  # Through this level's iterations, from 0 towards 1.
     warming_up: Any = None  # If so, fit everything but the policy.
     expert_weight: Any = 1.0  # A factor on the weight that the algo gives to `expert`.
-    normalizer: Tree = None  # Only for an algo with `replays = True`, whose observations are raw.
+    normalizer: Tree = None  # Only in the view "replay", whose observations are raw.
 
 
 class Algo(Protocol):
     """Made as `factory(env=..., policy=..., baseline=..., demonstrations=..., **arguments)`.
 
-    One with `wants_episodes = True` is shown an `EpisodeView` in the place of the `View`.
+    Its optional class attribute `view` declares what `update` is given:
+
+    - "on_policy", the default: a `View` with normalised observations.
+    - "replay": a `View` with raw observations, to be stored, and the current normaliser.
+    - "episodes": an `EpisodeView` of the whole episodes that have ended.
     """
 
     env: Any
@@ -48,3 +53,14 @@ class Algo(Protocol):
 
     def update(self, state: Tree, view: View) -> tuple[Tree, dict[str, Tensor]]:
         """The next state, and numbers for the log."""
+
+
+def view_kind(algo: Algo) -> str:
+    """The kind of view that `algo` declares."""
+    name, kind = type(algo).__name__, getattr(algo, "view", "on_policy")
+    for attribute, meant in (("wants_episodes", "episodes"), ("replays", "replay")):
+        if getattr(algo, attribute, False) is True and kind != meant:
+            raise InputError(f'{name} sets {attribute}. Declare view = "{meant}" in its place.')
+    if kind not in ("on_policy", "replay", "episodes"):
+        raise InputError(f"The view of {name} is {kind!r}, not on_policy, replay or episodes.")
+    return kind

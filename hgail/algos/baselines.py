@@ -1,7 +1,6 @@
 """Value functions. A baseline sees what its policy sees, and the clock of the latent."""
 
 import dataclasses
-from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
@@ -15,6 +14,7 @@ from hgail.core.networks import dense, hidden_layers, init_dense, init_layers
 from hgail.core.tensors import count, gather, masked_mean, masked_moments, positions_of, where
 from hgail.data.tree import Tree
 from hgail.errors import InputError
+from hgail.options.part_settings import BaselineSettings
 from hgail.policies.context import Context, ContextEncoder
 from hgail.policies.policy import Policy
 
@@ -34,7 +34,7 @@ class Baseline(Protocol):
 
 
 @part
-class MLPBaseline:
+class MLPBaseline(BaselineSettings):
     """Learns standardised targets, so that the rewards' scale needs no tuning.
 
     When the standardisation moves, the last layer moves against it and the values stay as they
@@ -42,10 +42,6 @@ class MLPBaseline:
     """
 
     policy: Policy
-    hidden: Sequence[int] = (64, 64)
-    steps: int = 40
-    batch_size: int = 128
-    learning_rate: float = 3e-3
 
     def init(self, rng: np.random.Generator) -> Tree:
         size = _feature_count(self.policy, self.policy.inputs)
@@ -131,7 +127,7 @@ def _features(inputs: ContextEncoder, weights: Tree, context: Context) -> Tensor
 
 
 def _restandardize(state: Tree, targets: Tensor, valid: Tensor) -> tuple[Tree, Tensor, Tensor]:
-    """A mean and deviation nearer the targets', and weights that give the same values with them."""
+    """Statistics nearer those of the targets, and weights that give the same values with them."""
     batch_mean, variance = masked_moments(targets, valid)
     rate = tf.where(state["std"] > 0, 0.3, 1.0)
     shift = batch_mean - state["mean"]

@@ -70,7 +70,7 @@ def clone(
 ) -> tuple[Tree, Tensor]:
     """Adam with cosine decay, on examples `[S, 1]`. Returns the weights and the log-likelihood.
 
-    Deviations stay as they are: they set how far the policy explores afterwards.
+    Standard deviations stay as they are: they set how far the policy explores afterwards.
     `vary(examples, key)` alters each minibatch.
     """
     rows = as_rows(examples)

@@ -128,6 +128,7 @@ class ChunkCloning:
         }
 
         noisiness = motion.sensor_noise(columns * stds, steps) / stds / MOST_SENSOR_NOISE
+        noisiness /= np.maximum(columns.std(0), 1e-12)
         noise, corrections = self.input_noise * np.square(noisiness), np.zeros_like(anchor)
         deviations_last = motion.action_errors(columns, actions, steps).correlation_time > 1
         if deviations_last and not anchor.any():

@@ -20,38 +20,34 @@ from hgail.data.choices import Subset
 from hgail.data.spaces import map_space, zeros
 from hgail.data.tree import Tree, leaves, map_tree, take
 from hgail.errors import InputError
+from hgail.options.part_settings import DQNSettings
 from hgail.policies.context import Context
 from hgail.policies.greedy import GREEDY, is_legal, without_greed
 from hgail.policies.policy import Policy
 
-_USUAL_ROWS, _USUAL_BYTES, _MOST_BYTES = 100_000, 2**28, 2**32  # Of a replay.
+_USUAL_ROWS, _USUAL_BYTES, _MOST_BYTES = 100_000, 2**28, 2**32  # Of a replay buffer.
 _BYTES_AT_ONCE = 2**26  # Of the minibatches that one kernel is handed.
 _WINDOW = 8  # Consecutive rows, along which a recurrent policy is unrolled.
 _UNTRAINED = {"epsilon": np.float32(1), "mean": np.float32(0), "std": np.float32(0)}
 
 
 @part
-class DQN:
-    """Fits Q(s, a) to R + γⁿ max Q'(s', ·) by the Huber loss, on rows from a replay.
+class DQN(DQNSettings):
+    """Fits Q(s, a) to R + γⁿ max Q'(s', ·) by the Huber loss, on rows from a replay buffer.
 
-    R sums `lookahead` rewards, and Q' is the network as the iteration found it. The policy's logits
-    are the values, in units that follow the targets' mean and their largest deviation so far, so
-    the scale of rewards needs no tuning. Over the level's iterations the learning rate falls to 0,
+    R is the n-step return for n = `lookahead`, and the target network Q' is the network at the
+    iteration's start. The policy's logits are the values, standardised by the targets' mean and
+    their largest standard deviation so far, so the scale of rewards needs no tuning.
+
+    Over the level's iterations the learning rate falls to 0,
     and over the first `exploration` of them the chance of a random action falls to `epsilon`.
     """
 
     env: Any = unseen()
     policy: Policy
-    steps: int = 128
-    batch_size: int = 64
-    learning_rate: float = 2e-3
-    replay_size: int | None = None
-    rewarded_share: float = 0.25
-    lookahead: int = 3
-    epsilon: float = 0.05
-    exploration: float = 0.3
 
-    replays = True
+    view = "replay"
+    acts_greedily = True
 
     def __post_init__(self) -> None:
         map_space(_require_choices, self.policy.spec.action_space)
@@ -146,21 +142,21 @@ class DQN:
 
 
 def transitions(view: View, lookahead: int) -> dict[str, Tree]:
-    """The view's decisions as NumPy rows, slot after slot. Each has the rewards, the discount and
+    """The view's decisions as NumPy rows, by environment. Each has the rewards, the discount and
     the outcome of `lookahead` decisions, or of as many as its episode and the batch hold."""
     view = to_numpy(view)
-    slots, times = np.nonzero(view.valid.T)
-    rewards, discounts, last = view.rewards[times, slots], view.discounts[times, slots], times
+    envs, times = np.nonzero(view.valid.T)
+    rewards, discounts, last = view.rewards[times, envs], view.discounts[times, envs], times
     for _ in range(lookahead - 1):
-        goes_on = view.continues[last, slots]
+        goes_on = view.continues[last, envs]
         last = last + goes_on
-        rewards = np.where(goes_on, rewards + discounts * view.rewards[last, slots], rewards)
-        discounts = np.where(goes_on, discounts * view.discounts[last, slots], discounts)
+        rewards = np.where(goes_on, rewards + discounts * view.rewards[last, envs], rewards)
+        discounts = np.where(goes_on, discounts * view.discounts[last, envs], discounts)
     own = {"context": view.context._asdict(), "actions": view.actions, "continues": view.continues}
-    return take(own, (times, slots)) | {
+    return take(own, (times, envs)) | {
         "rewards": rewards,
         "discounts": discounts,
-        "next_context": take(view.next_context._asdict(), (last, slots)),
+        "next_context": take(view.next_context._asdict(), (last, envs)),
     }
 
 

@@ -1,4 +1,4 @@
-"""Whole episodes, and what an algo that wants them is shown."""
+"""Whole episodes, and the view of an algo that learns from them."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -57,7 +57,7 @@ class Episodes(NamedTuple):
 
 
 class EpisodeView(NamedTuple):
-    """Takes the place of the `View`, for an algo with `wants_episodes = True`."""
+    """Takes the place of the `View`, for an algo whose `view` is "episodes"."""
 
     episodes: Episodes  # Those that ended in this batch, wherever they began.
     stack: Stack

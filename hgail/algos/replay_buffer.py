@@ -1,6 +1,6 @@
-"""The latest rows that a level has lived, of which the rewarded ones are drawn more often.
+"""A replay buffer of a level's latest transitions. The rewarded ones are drawn more often.
 
-A replay is a list of blocks, oldest first. A block is a dict of NumPy arrays `[rows, ...]`, among
+A buffer is a list of blocks, oldest first. A block is a dict of NumPy arrays `[rows, ...]`, among
 them "rewards". No block is ever altered, and adding rows copies only the newest.
 """
 
@@ -10,7 +10,7 @@ from hgail.data.tree import Tree, concatenate, leaves, take
 
 Replay = list[dict[str, Tree]]
 
-_BLOCKS = 8  # In a full replay.
+_BLOCKS = 8  # In a full buffer.
 
 
 def size_of(replay: Replay) -> int:

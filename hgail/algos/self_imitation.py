@@ -1,4 +1,4 @@
-"""Learning from the episodes that succeeded, whoever found them, by weighted likelihood."""
+"""Self-imitation learning: weighted maximum likelihood of the episodes that succeeded."""
 
 from typing import Any
 
@@ -22,7 +22,7 @@ class ReplayLearning:
     """Each update remembers the new successes, and takes `steps` steps of Adam on about `rows`
     remembered steps each. The rate falls to 0 over the level's iterations.
 
-    A policy that needs no latent starts with the demonstrations in its replay.
+    A policy that needs no latent starts with the demonstrations in its replay buffer.
     """
 
     env: Any = unseen()
@@ -34,7 +34,7 @@ class ReplayLearning:
     rows: int = 64
     learning_rate: float = 3e-3
 
-    wants_episodes = True
+    view = "episodes"
 
     def __post_init__(self) -> None:
         require_whole("The replay's steps", self.steps, 1, 1_000_000)

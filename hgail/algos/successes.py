@@ -1,4 +1,4 @@
-"""A replay of successful episodes, in groups, so that the easy ones can't crowd out the rest."""
+"""A replay buffer of successful episodes, in groups, so that easy ones can't crowd out the rest."""
 
 import hashlib
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from hgail.errors import require_whole
 
 
 class Memory(NamedTuple):
-    """The state of a replay: a few flat arrays, however many groups there are. Oldest first."""
+    """The state of a buffer: a few flat arrays, however many groups there are. Oldest first."""
 
     episodes: Episodes = Episodes()
     groups: np.ndarray = np.zeros(0, np.int64)  # [E], the key of each episode's group.
@@ -22,7 +22,7 @@ class Memory(NamedTuple):
 
 @dataclass(frozen=True)
 class SuccessReplay:
-    """Keeps at most `capacity` episodes in each group: the best paid, and among equals the latest.
+    """Keeps at most `capacity` episodes in each group: the best, and among equals the latest.
 
     Episodes share a group if their first observations agree in the entry `group_by`, such as
     "goal" or "page/goal". "" is the whole observation, and None makes one group of all.

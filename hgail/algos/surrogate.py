@@ -31,7 +31,7 @@ class Surrogate:
     expert: Examples | None
     expert_weight: Tensor
     entropy_bonus: Tensor
-    overreach_penalty: Tensor
+    bound_penalty: Tensor
 
     def __post_init__(self) -> None:
         self._total = tf.maximum(count(self.examples.valid), 1.0)
@@ -74,7 +74,7 @@ class Surrogate:
         ratio = tf.exp(tf.where(valid, new.log_prob(actions) - old.log_prob(actions), 0.0))
         gains = ratio * advantages + self.entropy_bonus * new.entropy()
         if self.expert is None:
-            gains -= self.overreach_penalty * overreach(self.policy.decision_space, new)
+            gains -= self.bound_penalty * overreach(self.policy.decision_space, new)
         return gains
 
     def _share(self, terms: Tensor, counted: Tensor) -> Tensor:

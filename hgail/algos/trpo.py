@@ -17,7 +17,9 @@ from hgail.core.phases import phase
 from hgail.core.program import in_background
 from hgail.core.returns import generalized_advantages
 from hgail.core.tensors import as_grid, as_rows, masked_mean, masked_moments, ravel
+from hgail.data.spaces import is_discrete
 from hgail.data.tree import Tree, map_tree
+from hgail.options.part_settings import TRPOSettings
 from hgail.policies.context import Context, Examples
 from hgail.policies.policy import Policy
 
@@ -26,31 +28,22 @@ _FORGETTING = 0.1
 
 
 @part
-class TRPO:
+class TRPO(TRPOSettings):
     """Maximises the `Surrogate` within a mean KL of `step_size`.
 
     If `decays`, that bound falls to 0 over the level's iterations, since under a constant one the
-    last iterate wanders. If `adapts`, it also shrinks for a batch with little to teach.
+    last iterate wanders. If `adapts`, it also shrinks for a batch whose advantages are small.
 
-    The weight of entropy falls by `sharpening` over those iterations. Without it a policy may lean
-    on its own noise, which is gone when it takes its likeliest actions.
+    A discrete policy gets an entropy penalty that is annealed up to `sharpening`. Without it the
+    policy may rely on its own noise, which is gone when it takes its likeliest actions.
     """
 
     env: Any = unseen()
     policy: Policy
     baseline: Baseline
-    step_size: float = 0.01
     decays: bool = True
-    gae_lambda: float = 0.95
-    entropy_bonus: float = 0.0
-    bc_weight: float = 0.1
-    cg_iterations: int = 10
-    cg_damping: float = 0.1
-    fisher_stride: int = 5
-    backtracks: int = 12
-    overreach_penalty: float = 0.1
     adapts: bool = True
-    sharpening: float = 0.0
+    backtracks: int = 12
 
     def init(self, policy_weights: Tree, rng: np.random.Generator) -> dict[str, Tree]:
         return {"policy": policy_weights, "baseline": self.baseline.init(rng)}
@@ -64,7 +57,8 @@ class TRPO:
         if self.adapts:
             share, usual = share_of_usual(float(variance), state.get("usual_variance", 0.0))
             max_kl, state = share * max_kl, state | {"usual_variance": usual}
-        settings = float(max_kl), view.expert_weight, float(self.sharpening * view.progress)
+        entropy_penalty = self.sharpening * view.progress * is_discrete(self.policy.decision_space)
+        settings = float(max_kl), view.expert_weight, float(entropy_penalty)
         # The level above can start meanwhile, and the baseline is not needed until the next batch.
         with in_background():
             with phase("trpo"):
@@ -122,7 +116,7 @@ class TRPO:
             expert,
             self.bc_weight * expert_weight,
             self.entropy_bonus - entropy_penalty,
-            self.overreach_penalty,
+            self.bound_penalty,
         )
         before, gradient, old = surrogate.at_start()
         some = self._subsample(examples)
@@ -162,10 +156,10 @@ class TRPO:
 
 
 def share_of_usual(variance: float, usual: float) -> tuple[float, float]:
-    """The advantages' `variance` as a share of its running mean, at most 1, and that mean moved on.
+    """The advantages' `variance` as a share of its running mean, at most 1, and the new mean.
 
     Advantages are standardised. So a batch in which all goes well, and which holds only noise,
-    would earn a full step, and that step would undo the policy in the states that the batch lacks.
+    would get a full step, and that step would undo the policy in the states that the batch lacks.
     """
     if not math.isfinite(variance):
         return 1.0, usual

@@ -41,7 +41,9 @@ def init_normalizer(spec: EnvSpec, demos: Demonstrations | None = None, subsampl
 def with_noise_floor(normalizer: Tree, space: Space, demos: Demonstrations) -> Tree:
     """Raise the standard deviation of each column that would have too much sensor noise.
 
-    Plain standardisation would make a column that holds only noise as loud as any other.
+    Plain standardisation would make a column that holds only noise as loud as any other. Such a
+    column, as of an object that never moves, is shrunk a hundred times further, since even a tiny
+    offset between the recording and the simulator would be many times its noise.
     """
     observations, steps = take((demos.observations, demos.steps), slice(motion.MOST_ROWS))
     noise = iter(motion.sensor_noise(motion.as_columns(space, observations), steps))
@@ -50,7 +52,8 @@ def with_noise_floor(normalizer: Tree, space: Space, demos: Demonstrations) -> T
         if not motion.is_vector(space):
             return units
         own = np.fromiter(noise, float, units["std"].size).reshape(units["std"].shape)
-        return _units(units["mean"], np.maximum(units["std"], own / MOST_SENSOR_NOISE))
+        floor = np.where(own > 0.9 * units["std"], 100 * own, own) / MOST_SENSOR_NOISE
+        return _units(units["mean"], np.maximum(units["std"], floor))
 
     return normalizer | {"observation": map_space(leaf, space, normalizer["observation"])}
 

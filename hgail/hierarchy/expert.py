@@ -9,7 +9,7 @@ from hgail.core.tensors import Positions
 from hgail.data.demonstrations import Demonstrations
 from hgail.data.spaces import map_space
 from hgail.data.spec import EnvSpec
-from hgail.data.tree import map_tree
+from hgail.data.tree import Tree, map_tree
 from hgail.policies.heads import from_recording
 from hgail.rewards.discriminator import HORIZON_IF_NONE
 
@@ -47,14 +47,25 @@ def as_expert(
     return Expert(batch, has_next, share, endings_are_certain)
 
 
-def with_labels(expert: Expert, latents: tuple[Latent, ...], hold: float = 1.0) -> Expert:
-    """The expert as the original of a stack of clones, with `latents` `[S, 1]` for its steps."""
+def labelled_expert(expert: Expert | None, state: Tree) -> Expert | None:
+    """The expert, with the latents that the warm start gave its steps, if there was one."""
+    if expert is None or state["labels"] is None:
+        return expert
+    if state.get("base"):  # The base policy has cloned the actions, so the expert's residual is 0.
+        zeros = to_tensors(np.zeros(expert.batch.actions.shape, np.float32))
+        expert = expert._replace(batch=expert.batch._replace(actions=zeros))
+    latents = tuple(Latent(**label) for label in state["labels"])
+    return with_labels(expert, latents, state.get("expert_weight", 1.0))
+
+
+def with_labels(expert: Expert, latents: tuple[Latent, ...], weight: float = 1.0) -> Expert:
+    """The expert with `latents` `[S, 1]` for its steps, and a factor on the cloning weight."""
     valid, labels = to_numpy((expert.batch.valid, latents))
-    # Holding a level to its only skill would drive its logits past any gradient.
-    holds = (hold, *(hold * bool(np.any(z.value != z.value[0])) for z in labels))
+    # Cloning a level on its only skill would drive its logits past any gradient.
+    weights = (weight, *(weight * bool(np.any(z.value != z.value[0])) for z in labels))
     return expert._replace(
         batch=expert.batch._replace(latents=to_tensors(latents)),
-        holds=holds,
+        holds=weights,
         decisions=tuple(map(_positions, (valid, *(z.decided for z in labels)))),
     )
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hgail.algos.algo import Algo, View
+from hgail.algos.algo import Algo, View, view_kind
 from hgail.algos.episodes import EpisodeView
 from hgail.core import random
 from hgail.core.backend import Tensor
@@ -16,20 +16,23 @@ from hgail.core.normalizer import action_units
 from hgail.core.phases import phase
 from hgail.data.tree import Tree
 from hgail.errors import RunError, with_metrics
-from hgail.hierarchy.collecting import ended_episodes
+from hgail.hierarchy.episode_view import ended_episodes
 from hgail.hierarchy.pretraining import Pretraining
 from hgail.hierarchy.view import capacity, level_view, raw_view
 from hgail.options.options import Options
 from hgail.policies.stack import Stack
 from hgail.rewards.handler import Mix, RewardHandler, Term
-from hgail.rewards.source import Reward, RewardSource, pay
+from hgail.rewards.source import Reward, RewardSource, update_source
 
 _RECOGNITION_ALONE = RewardHandler({"recognition": Term()})
 
 
 @part
 class Level:
-    """An algo with its policy, and what pays it. It trains while `start_itr <= itr < end_itr`."""
+    """One level of the hierarchy: its policy, its learning algorithm and its rewards.
+
+    It trains while `start_itr <= itr < end_itr`.
+    """
 
     depth: int
     algo: Algo
@@ -52,8 +55,8 @@ class Level:
         return f"The algo {type(self.algo).__name__} of level {self.depth}"
 
     def trains_at(self, itr: int) -> bool:
-        is_paid = bool(self.reward_handler.terms or self.pretraining_at(itr))
-        return is_paid and self.start_itr <= itr and not self.is_done_by(itr)
+        has_rewards = bool(self.reward_handler.terms or self.pretraining_at(itr))
+        return has_rewards and self.start_itr <= itr and not self.is_done_by(itr)
 
     def pretraining_at(self, itr: int) -> Pretraining | None:
         lasts = self.pretraining and self.recognition_model and itr < self.pretraining.end_itr
@@ -81,14 +84,14 @@ class Level:
         warming_up: bool,
         algo_states: Sequence[Tree] = (),
     ) -> tuple[Tree, dict[str, Tensor]]:
-        """Work out this level's rewards, and let its algo learn from them."""
+        """Compute this level's rewards, and let its algo learn from them."""
         rewards, recognition = dict(shared_rewards), state["recognition"]
         metrics: dict[str, Tensor] = {}
         if self.recognition_model:
-            # The expert of a level that pre-trains is only its rehearsal, which is for its algo.
+            # The expert of a level that pre-trains is its self-distillation data, for its algo.
             shown = iteration._replace(expert=None) if self.pretraining else iteration
             with phase("recognition"):
-                recognition, rewards["recognition"], metrics = pay(
+                recognition, rewards["recognition"], metrics = update_source(
                     "recognition", self.recognition_model, recognition, batch, shown
                 )
         itr, moved = int(iteration.number), {"recognition": recognition}
@@ -97,7 +100,7 @@ class Level:
         view: Any
         with phase("rewards"):
             mix = (_RECOGNITION_ALONE if early else self.reward_handler).mix(rewards, itr)
-            if not early and getattr(self.algo, "wants_episodes", False):
+            if not early and view_kind(self.algo) == "episodes":
                 moved["under_way"], ended, means = ended_episodes(
                     state.get("under_way"), batch, mix
                 )
@@ -115,7 +118,7 @@ class Level:
     ) -> tuple[View, dict[str, Tensor]]:
         """The batch as this level's algo takes it, or as its pre-training does."""
         discount = early.discount(self.algo.policy) if early else float(self.discount)
-        as_seen = raw_view if getattr(self.algo, "replays", False) and not early else level_view
+        as_seen = raw_view if view_kind(self.algo) == "replay" and not early else level_view
         rows = capacity(stack, self.depth, batch)
         return as_seen(stack, self.depth, rows, batch, mix, discount, iteration)
 

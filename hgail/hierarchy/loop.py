@@ -12,9 +12,9 @@ from hgail.core.normalizer import absorb
 from hgail.core.phases import phase
 from hgail.data.tree import Tree
 from hgail.hierarchy.level import Level
-from hgail.hierarchy.pretraining import as_demonstrations, worth_rehearsing
+from hgail.hierarchy.pretraining import as_demonstrations, distillation_data
 from hgail.hierarchy.state import shared_sources, stack_of, weights_of
-from hgail.rewards.source import pay
+from hgail.rewards.source import update_source
 from hgail.sampling.sampler import Sampler
 
 
@@ -41,11 +41,10 @@ class Loop:
         sources, rewards = dict(state["sources"]), {}
         for name, source in shared_sources(training).items():
             with phase(name):
-                circumstances = self._iteration(state, name)
-                sources[name], rewards[name], paid = pay(
-                    name, source, sources[name], batch, circumstances
+                sources[name], rewards[name], logged = update_source(
+                    name, source, sources[name], batch, self._iteration(state, name)
                 )
-            metrics |= paid
+            metrics |= logged
 
         levels = list(state["levels"])
         for level in training:
@@ -62,15 +61,16 @@ class Loop:
                 )
             metrics |= {level.prefix + name: value for name, value in learned.items()}
 
-        # Last, so that the update saw what the rollout saw, and never under a level that is done.
+        # It moves last, so the update saw what the rollout saw, and never under a frozen level.
         normalizer = state["normalizer"]
         if self.adapts_normalizer and not any(level.is_done_by(itr + 1) for level in self.levels):
             space = stack.spec.observation_space
             normalizer = absorb(normalizer, space, batch.observations, batch.valid)
 
         moved = {"sampler": sampler, "sources": sources, "levels": levels, "normalizer": normalizer}
-        if any(lv.pretraining_at(itr) and not lv.pretraining_at(itr + 1) for lv in training):
-            moved["rehearsal"] = worth_rehearsing(batch)
+        for level in training:
+            if (pretraining := level.pretraining_at(itr)) and not level.pretraining_at(itr + 1):
+                moved["rehearsal"] = distillation_data(batch, pretraining.sparsity)
         return state | moved | {"itr": itr + 1}, batch, metrics
 
     def _iteration(self, state: Tree, *stream: str | int) -> Iteration:

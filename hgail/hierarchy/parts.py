@@ -1,20 +1,20 @@
-"""Each part of a level, from the options that it needs. Built-in and users' parts come one way."""
+"""Builds each part of a level from the options. Built-in and users' parts come the same way."""
 
 import inspect
 import math
 from dataclasses import replace
 from typing import Any
 
-from hgail.algos.algo import ALGOS, Algo
-from hgail.algos.baselines import Baseline, LinearBaseline, MLPBaseline
+from hgail.algos.algo import ALGOS, Algo, view_kind
+from hgail.algos.baselines import LinearBaseline, MLPBaseline
 from hgail.core.encoders import ENCODERS, Encoder
 from hgail.data.demonstrations import Demonstrations
-from hgail.data.spaces import is_discrete
 from hgail.data.spec import EnvSpec
 from hgail.errors import InputError
 from hgail.hierarchy.pretraining import Pretraining
 from hgail.options.methods import METHODS
 from hgail.options.options import Options
+from hgail.options.part_settings import DiscriminatorSettings, TRPOSettings, flags_of
 from hgail.options.references import Reference
 from hgail.policies.chunk_heads import FlowHead, MeanHead
 from hgail.policies.guide import Guide
@@ -54,16 +54,16 @@ def policy(
         return UniformPolicy(spec)
     kind: type[Policy] = Policy
     own: dict[str, Any] = {"init_log_std": float(args.init_log_std or 0.0)}
-    if not depth and args.has_base_policy:
-        residual = ResidualPolicy(spec, above, _encoder(args, spec), **own)
-        head = FlowHead() if args.policy_head == "flow" else MeanHead()
-        sizes = args.action_chunk or 1, tuple(args.policy_hidden)
-        return replace(residual, base=BasePolicy(spec, residual.inputs, head, *sizes))
     if depth:
         gaussian = args.latent_type[depth - 1] == "gaussian"
         kind = GaussianLatentSampler if gaussian else CategoricalLatentSampler
         k = args.scheduler_k[depth - 1]
         own = {"scheduler": build_part(Scheduler, args.scheduler[depth - 1], SCHEDULERS, k=k)}
+    elif args.has_base_policy:
+        residual = ResidualPolicy(spec, above, _encoder(args, spec), **own)
+        head = FlowHead() if args.policy_head == "flow" else MeanHead()
+        sizes = args.action_chunk or 1, tuple(args.policy_hidden)
+        return replace(residual, base=BasePolicy(spec, residual.inputs, head, *sizes))
     made = Reference.parse(args.policy[depth]).build(
         {"auto": str(Reference.to(kind))},
         spec=spec,
@@ -81,27 +81,20 @@ def policy(
 def algo(
     args: Options, depth: int, env: Any, policy: Policy, demonstrations: Demonstrations | None
 ) -> Algo:
-    is_dqn = Reference.parse(args.algo[depth]).name in ("dqn", ALGOS["dqn"])
-    return build_part(
-        Algo,
-        args.algo[depth],
-        ALGOS,
-        env=env,
-        policy=policy,
-        baseline=_baseline(args, policy),
-        demonstrations=demonstrations,
-        step_size=args.trpo_step_size[depth],
-        decays=args.trpo_schedule != "constant",
-        adapts=args.trpo_schedule == "adaptive",
-        gae_lambda=args.gae_lambda[depth],
-        entropy_bonus=args.entropy_bonus[depth],
-        sharpening=args.sharpening[depth] if is_discrete(policy.spec.action_space) else 0.0,
-        bc_weight=args.bc_weight,
-        cg_iterations=_steps_for(policy, args.cg_iterations, by_at_most=2),
-        cg_damping=args.cg_damping,
-        fisher_stride=args.fisher_stride,
-        **(_dqn_settings(args, depth, policy) if is_dqn else {}),
-    )
+    baseline: Any = LinearBaseline(policy)
+    if args.baseline == "mlp":
+        baseline = MLPBaseline(policy, **settings_for(MLPBaseline, args, policy=policy))
+    factory = Reference.parse(args.algo[depth]).load(ALGOS)
+    settings = settings_for(factory, args, depth, policy)
+    if not flags_of(factory) and not factory.__module__.startswith("hgail."):
+        settings = settings_for(TRPOSettings, args, depth, policy, only_given=True)
+    if _extends(factory, TRPOSettings) or "trpo_schedule" in args.given:
+        schedule = args.trpo_schedule
+        settings |= {"decays": schedule != "constant", "adapts": schedule == "adaptive"}
+    offered = {"env": env, "policy": policy, "baseline": baseline, "demonstrations": demonstrations}
+    made = build_part(Algo, args.algo[depth], ALGOS, **offered, **settings)
+    view_kind(made)
+    return made
 
 
 def recognition_model(args: Options, depth: int, policy: Policy) -> RewardSource | None:
@@ -109,41 +102,22 @@ def recognition_model(args: Options, depth: int, policy: Policy) -> RewardSource
         return None
     if args.recognition_model == "directions":
         return Directions(policy.spec, policy.latent_sampler.space, depth, policy.encoder)
-    return RecognitionModel(
-        policy.spec,
-        policy.latent_sampler,
-        depth,
-        policy.encoder,
-        args.recognition_input,
-        tuple(args.recognition_hidden),
-        _steps_for(policy, args.recognition_steps),
-        args.recognition_batch_size,
-        args.recognition_learning_rate,
-    )
+    settings = settings_for(RecognitionModel, args, policy=policy)
+    return RecognitionModel(policy.spec, policy.latent_sampler, depth, policy.encoder, **settings)
 
 
 def reward_sources(args: Options, spec: EnvSpec) -> dict[str, RewardSource]:
-    """The sources that levels share, by name."""
-    critic = {
-        "encoder": _encoder(args, spec),
-        "sees": args.critic_input,
-        "loss": args.critic_loss,
-        "hidden": tuple(args.critic_hidden),
-        "activation": args.critic_activation,
-        "steps": args.critic_steps,
-        "batch_size": args.critic_batch_size,
-        "learning_rate": args.critic_learning_rate,
-        "gradient_penalty": args.gradient_penalty or None,
-        "dropout": args.critic_dropout or None,
-        "noise": args.demo_noise or None,
-        "replay_size": args.critic_replay,
-    }
+    """The reward sources that all levels share, by name."""
     sources: dict[str, RewardSource] = {}
     for text in ("environment", "critic", *args.reward_source):
-        reference = Reference.parse(text).name
-        name, settings = reference.rpartition(":")[2], critic if reference == "critic" else {}
+        reference = Reference.parse(text)
+        name, factory = reference.name.rpartition(":")[2], reference.load(REWARD_SOURCES)
         if name in sources or name == "recognition":
             name = f"{name}_{len(sources)}"
+        settings = settings_for(factory, args)
+        if _extends(factory, DiscriminatorSettings):
+            penalty = args.gradient_penalty or None
+            settings |= {"encoder": _encoder(args, spec), "gradient_penalty": penalty}
         sources[name] = build_part(RewardSource, text, REWARD_SOURCES, spec=spec, **settings)
     return sources
 
@@ -151,27 +125,27 @@ def reward_sources(args: Options, spec: EnvSpec) -> dict[str, RewardSource]:
 def reward_handler(
     args: Options, depth: int, sources: dict[str, RewardSource], policy: Policy
 ) -> RewardHandler:
-    """A reward of weight 0 is left out, so that it can't reach the level by any way."""
+    """A reward of weight 0 is left out, so that it can't reach the level in any way."""
     terms = {name: Term(args.reward_source_scale[depth]) for name in sources}
     terms["environment"] = Term(args.env_reward_scale[depth], args.env_reward_ramp[depth])
     terms["critic"] = Term(args.critic_scale[depth], args.critic_ramp[depth])
     if _has_skills(policy):
         terms["recognition"] = Term(args.recognition_scale[depth], args.recognition_ramp[depth])
     terms = {name: term for name, term in terms.items() if term.scale}
-    return RewardHandler(terms, dict(sources), args.reward_clip[depth])
+    return RewardHandler(terms, dict(sources), args.reward_clip[depth], args.bc_boost)
 
 
 def pretraining(args: Options, policy: Policy) -> Pretraining | None:
     if not args.pretrain_itr or policy.latent_sampler is None:
         return None
-    return Pretraining(args.pretrain_itr, args.pretrain_step_size)
+    return Pretraining(args.pretrain_itr, args.pretrain_step_size, args.distillation_sparsity)
 
 
 def training_window(args: Options, depth: int, policy: Policy) -> tuple[int, int | None]:
     """A level's first iteration, and the one before which it stops.
 
-    A level that is given no latent waits out the pre-training. A new policy is all but uniform, so
-    meanwhile it draws the skills at random. A frozen level learns in the pre-training alone.
+    A level that is given no latent waits until the pre-training ends. A new policy is almost
+    uniform, so meanwhile it draws the skills at random. A frozen level learns only in pre-training.
     """
     start, pretraining = args.start_itr[depth], args.pretrain_itr or 0
     if policy.latent_sampler is None:
@@ -179,10 +153,28 @@ def training_window(args: Options, depth: int, policy: Policy) -> tuple[int, int
     return start, pretraining if depth in args.freeze_levels else args.end_itr[depth]
 
 
+def settings_for(
+    part: Any, args: Options, depth: int = 0, policy: Any = None, only_given: bool = False
+) -> dict[str, Any]:
+    """The value of each field of the class `part` that a flag sets, for the level of `policy`."""
+    interval = policy.scheduler.k or math.inf if isinstance(policy, LatentPolicy) else 1
+    settings = {}
+    for name, flag in flags_of(part).items():
+        value = getattr(args, name)[depth] if flag.declaration.per_level else getattr(args, name)
+        if flag.thinning:
+            value = math.ceil(
+                value / max(1, min(interval, flag.thinning * args.upper_step_divisor))
+            )
+        if name in args.given or not (only_given or flag.is_overridden):
+            value = tuple(value) if flag.declaration.many else value
+            settings[flag.field] = value or None if flag.zero_is_none else value
+    return settings
+
+
 def build_part(
     protocol: Any, text: str, built_in: dict[str, str], *given: Any, **named: Any
 ) -> Any:
-    """Make what `text` refers to, and check that it has what `protocol` asks for."""
+    """Make the part that `text` refers to, and check that it has the members of `protocol`."""
     made = Reference.parse(text).build(built_in, *given, **named)
     members = [*inspect.get_annotations(protocol), *vars(protocol)]
     wanted = [name for name in members if name == "__call__" or not name.startswith("_")]
@@ -193,6 +185,10 @@ def build_part(
     return made
 
 
+def _extends(factory: Any, settings: type) -> bool:
+    return isinstance(factory, type) and issubclass(factory, settings)
+
+
 def _check_policy(args: Options, depth: int, made: Any) -> None:
     guides = METHODS[args.method].guided and depth == 1
     wanted = Guide if guides else LatentPolicy if depth else Policy
@@ -201,48 +197,16 @@ def _check_policy(args: Options, depth: int, made: Any) -> None:
             f"Level {depth} of --method {args.method} needs a subclass of {wanted.__name__}, but "
             f"its policy is {args.policy[depth]}. Give --policy a value for each level."
         )
-    if depth and made.constrains_actions and not guides:
+    if isinstance(made, Guide) and not guides:
         raise InputError(f"{args.policy[depth]} is a Guide: it can be level 1 of --method guided.")
     if made.latent_sampler:
         made.latent_sampler.check_below(made)
 
 
 def _has_skills(policy: Policy) -> bool:
-    """Whether it is given a latent whose meaning it must learn. A guide's has one already."""
+    """Whether the policy is given a latent whose meaning it must learn."""
     return bool(policy.latent_sampler) and not policy.latent_sampler.constrains_actions
 
 
 def _encoder(args: Options, spec: EnvSpec) -> Encoder:
     return build_part(Encoder, args.encoder, ENCODERS, spec.observation_space)
-
-
-def _baseline(args: Options, policy: Policy) -> Baseline:
-    if args.baseline == "linear":
-        return LinearBaseline(policy)
-    return MLPBaseline(
-        policy,
-        tuple(args.baseline_hidden),
-        _steps_for(policy, args.baseline_steps),
-        args.baseline_batch_size,
-        args.baseline_learning_rate,
-    )
-
-
-def _dqn_settings(args: Options, depth: int, policy: Policy) -> dict[str, Any]:
-    """Not offered to a user's algo, which may well have a `learning_rate` of its own."""
-    return {
-        "steps": _steps_for(policy, args.dqn_steps),
-        "batch_size": args.dqn_batch_size,
-        "learning_rate": args.dqn_learning_rate,
-        "replay_size": args.dqn_replay,
-        "rewarded_share": args.dqn_rewarded_share,
-        "lookahead": args.dqn_lookahead[depth],
-        "epsilon": args.dqn_epsilon[depth],
-        "exploration": args.dqn_exploration,
-    }
-
-
-def _steps_for(policy: Policy, steps: int, by_at_most: int = 4) -> int:
-    """A level that decides less often has fewer rows, so its steps are divided by its interval."""
-    interval = policy.scheduler.k if isinstance(policy, LatentPolicy) else 1
-    return math.ceil(steps / min(interval or by_at_most, by_at_most))

@@ -16,25 +16,25 @@ from hgail.hierarchy.expert import with_labels
 from hgail.policies.context import Context
 from hgail.policies.policy import Policy
 
-# Skills with discrete actions become certain within a few steps, and are then slow to fine-tune.
-_DISCRETE_ENTROPY_BONUS = 0.5
 _USUAL_INTERVAL = 10
-_SPARSE = 0.9  # A reward is sparse if this share of steps is paid the same.
 
 
 @part
 class Pretraining:
     """Before iteration `end_itr`, a level learns from its recognition reward alone.
 
-    It learns by TRPO, whatever its own algo is. That algo's state, and so its baseline, meets the
-    task untouched by the values of another reward.
+    It learns by TRPO, whatever its own algo is. That algo's state, and so its baseline, starts the
+    task with no trace of another reward.
     """
 
     end_itr: int
     step_size: float = 0.03
+    sparsity: float = 0.9  # See `distillation_data`.
+    # Without it, skills with discrete actions soon become certain, and are then slow to fine-tune.
+    discrete_entropy_bonus: float = 0.5
 
     def discount(self, policy: Policy) -> float:
-        """It looks half a skill ahead. A skill that looked further would stay where the next skills
+        """The horizon is half a skill. A skill that looked further would stay where the next skills
         have room to move, and so would not explore."""
         return max(0.0, 1 - 2 / (policy.latent_sampler.scheduler.k or _USUAL_INTERVAL))
 
@@ -44,10 +44,10 @@ class Pretraining:
             algo.env,
             algo.policy,
             _NoBaseline(),
-            self.step_size,
+            step_size=self.step_size,
             decays=False,
             adapts=False,
-            entropy_bonus=0.0 if continuous else _DISCRETE_ENTROPY_BONUS,
+            entropy_bonus=0.0 if continuous else self.discrete_entropy_bonus,
         )
         moved, metrics = trpo.update({"policy": state["policy"], "baseline": None}, view)
         return state | {"policy": moved["policy"]}, metrics
@@ -69,24 +69,25 @@ class _NoBaseline:
         return state
 
 
-def worth_rehearsing(batch: Batch) -> dict[str, Any] | None:
-    """The skills' steps as one long slot `[S, 1]`, if the environment's reward is sparse.
+def distillation_data(batch: Batch, sparsity: float) -> dict[str, Any] | None:
+    """The skills' steps `[S, 1]` for self-distillation, if the share `sparsity` of their rewards
+    is one value.
 
-    A sparse reward draws the policy along one path, and training there bends the skills everywhere
-    else. A dense one has a say in every state, and holding on to the skills would cost return.
+    A sparse reward draws the policy along one path, and training there distorts the skills
+    everywhere else. A dense one guides it in every state, and preserving the skills costs return.
     """
     batch = to_numpy(batch)
     rewards = batch.rewards[batch.valid]
-    if not rewards.size or np.mean(rewards == np.median(rewards)) < _SPARSE:
+    if not rewards.size or np.mean(rewards == np.median(rewards)) < sparsity:
         return None
     kept = {name: getattr(batch, name) for name in ("observations", "actions", "valid", "steps")}
     kept["latents"] = [latent._asdict() for latent in batch.latents]
     return to_tensors(map_tree(lambda x: x.swapaxes(0, 1).reshape(-1, 1, *x.shape[2:]), kept))
 
 
-def as_demonstrations(rehearsal: dict[str, Any]) -> Expert:
-    """What `worth_rehearsing` kept, as an expert that the skills are clones of."""
-    latents = tuple(Latent(**latent) for latent in rehearsal["latents"])
-    fields: dict[str, Any] = dict.fromkeys(Batch._fields) | rehearsal
+def as_demonstrations(data: dict[str, Any]) -> Expert:
+    """What `distillation_data` kept, as an expert that the skills are clones of."""
+    latents = tuple(Latent(**latent) for latent in data["latents"])
+    fields: dict[str, Any] = dict.fromkeys(Batch._fields) | data
     batch = Batch(**fields)
     return with_labels(Expert(batch, batch.valid, 0.0, endings_are_certain=False), latents)

@@ -1,4 +1,4 @@
-"""The one nested state that training moves on, and that a checkpoint holds."""
+"""The one nested state that training updates, and that a checkpoint holds."""
 
 import itertools
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ def initial_state(levels: Sequence[Level], normalizer: Tree, seed: int) -> Tree:
         },
         "sampler": None,
         "labels": None,  # The demonstrations' latents, if the policies are kept near them.
-        "rehearsal": None,  # Steps of the pre-trained skills, likewise.
+        "rehearsal": None,  # Self-distillation data: steps of the pre-trained skills.
     }
 
 
@@ -49,7 +49,7 @@ def stack_of(levels: Sequence[Level]) -> Stack:
 
 
 def shared_sources(levels: Sequence[Level]) -> dict[str, RewardSource]:
-    """The sources that any of `levels` is paid by."""
+    """The sources whose rewards any of `levels` receives."""
     handlers = [level.reward_handler for level in levels]
     return {name: h.sources[name] for h in handlers for name in h.terms if name != "recognition"}
 
@@ -85,3 +85,11 @@ def altered_by_hand(levels: Sequence[Level], built: Sequence[Level]) -> str | No
     if blueprint(stack_of(levels)) != blueprint(stack_of(built)):
         return "policies"
     return "levels" if blueprint(list(levels)) != blueprint(list(built)) else None
+
+
+def with_iteration_limit(state: Tree, n_itr: int) -> Tree:
+    """The state of a run of `n_itr` iterations. Schedules that had run out start again."""
+    if n_itr == state["n_itr"]:
+        return state
+    restart = state["itr"] if state["itr"] >= state["n_itr"] else state["schedule_start"]
+    return state | {"n_itr": n_itr, "stopped": None, "schedule_start": restart}

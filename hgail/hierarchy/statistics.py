@@ -1,4 +1,4 @@
-"""What the log says of a batch, whatever was learned from it."""
+"""The log's statistics of a batch: its episodes and its latents."""
 
 from collections.abc import Callable, Mapping
 
@@ -28,10 +28,10 @@ def episode_statistics(endings: Endings, summarize: Callable | None = None) -> d
         "MinReturn": returns.min(),
         "NumTrajs": len(endings.returns),
         "AverageLength": endings.lengths.mean() if len(endings.lengths) else np.nan,
-    } | beside_own_columns(info_statistics(endings, summarize), "The environment")
+    } | check_column_names(info_statistics(endings, summarize), "The environment")
 
 
-def beside_own_columns(metrics: Mapping[str, float], who: str) -> dict[str, float]:
+def check_column_names(metrics: Mapping[str, float], who: str) -> dict[str, float]:
     """`metrics`, unless one would take the place of a column that every run has."""
     if taken := sorted(_OWN_COLUMNS & metrics.keys()):
         raise RunError(

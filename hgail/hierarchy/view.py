@@ -1,4 +1,4 @@
-"""A batch as one level lived it. For an upper level that is a semi-Markov process."""
+"""A batch from one level's point of view. For an upper level that is a semi-Markov process."""
 
 import math
 from typing import NamedTuple
@@ -23,7 +23,7 @@ from hgail.rewards.handler import Mix
 
 _EXPERT_ROWS = 512
 _TOO_FEW_TO_MATTER = 192  # Decisions in a batch. A smaller view would only cost a compilation.
-_UNDISCOUNTED_AFTERLIFE = 1000  # Steps after an ending, with neither a discount nor a time limit.
+_ABSORBING_STEPS = 1000  # After a termination, with neither a discount nor a time limit.
 
 
 class _Spans(NamedTuple):
@@ -80,7 +80,7 @@ def level_view(
         continues=goes_on & examples.valid,
         expert=expert and _sample(stack, depth, normalizer, expert, random.fold(iteration.key, 0)),
         key=random.fold(iteration.key, 1),
-        expert_weight=_hold(stack, depth, expert, mix) if expert else 1.0,
+        expert_weight=_cloning_factor(stack, depth, expert, mix) if expert else 1.0,
     )
     return view, mix.means(batch.valid)
 
@@ -94,42 +94,40 @@ def raw_view(
     discount: float,
     iteration: Iteration,
 ) -> tuple[View, dict[str, Tensor]]:
-    """`level_view` with the observations left raw, for a replay, whose rows outlive their units."""
+    """`level_view` with the observations left raw, for a buffer that outlives the normaliser."""
     raw = iteration._replace(normalizer=left_raw(stack.spec.observation_space))
     view, means = level_view(stack, depth, rows, batch, mix, discount, raw)
     return view._replace(normalizer=iteration.normalizer), means
 
 
-def _hold(stack: Stack, depth: int, expert: Expert, mix: Mix) -> Tensor:
-    """The factor on the expert's likelihood. Doubt in the rewards raises it for level 0's discrete
-    actions, whose noise the likelihood fixes too, unless skills have a hold of their own."""
-    hold = expert.holds[depth]
+def _cloning_factor(stack: Stack, depth: int, expert: Expert, mix: Mix) -> Tensor:
+    """The factor on the cloning weight. For level 0's discrete actions it rises as the
+    discriminator's margin falls, unless hidden skills have set a factor already."""
+    factor = expert.holds[depth]
     if depth or not isinstance(stack.spec.action_space, spaces.Discrete):
-        return hold
-    return tf.where(hold > 1, hold, mix.doubt())
+        return factor
+    return tf.where(factor > 1, factor, mix.cloning_boost())
 
 
 def _step_rewards(batch: Batch, mix: Mix, discount: Tensor, horizon: int | None) -> Tensor:
-    """The mixed reward, with all that follows a true ending, γ r / (1 - γ), paid at that ending."""
+    """The mixed reward. A termination also receives the absorbing state's return, γ r / (1 - γ)."""
     reward = mix.total()
-    afterlife = tf.where(
-        discount < 1, discount / (1 - discount), float(horizon or _UNDISCOUNTED_AFTERLIFE)
-    )
-    ending = tf.where(batch.terminated, afterlife * reward.after_ending, 0.0)
-    return tf.where(batch.valid, reward.steps + ending, 0.0)
+    steps = tf.where(discount < 1, discount / (1 - discount), float(horizon or _ABSORBING_STEPS))
+    absorbing_return = tf.where(batch.terminated, steps * reward.after_ending, 0.0)
+    return tf.where(batch.valid, reward.steps + absorbing_return, 0.0)
 
 
 def _spans(
     decided: Tensor, goes_on: Tensor, rewards: Tensor, discount: Tensor, rows: int
 ) -> _Spans:
-    """Steps before a slot's first decision belong to one in the batch before, and are left out."""
+    """Steps before a column's first decision belong to one in the last batch, and are left out."""
     length, n = decided.shape
     last = ~goes_on | tf.concat([decided[1:], decided[:1]], 0)
     sums, durations = until_next_decision(rewards, last, discount)
 
     ones = tf.cast(decided, tf.int32)
-    slots, index = tf.range(n)[None], tf.reshape(tf.range(length * n), [length, n])
-    places = tf.where(decided, tf.cumsum(ones, exclusive=True), rows) * n + slots
+    columns, index = tf.range(n)[None], tf.reshape(tf.range(length * n), [length, n])
+    places = tf.where(decided, tf.cumsum(ones, exclusive=True), rows) * n + columns
     first = tf.scatter_nd(tf.reshape(places, [-1, 1]), as_rows(index), [(rows + 1) * n])
     first = tf.reshape(first[: rows * n], [rows, n])
     sums, durations = gather(as_rows((sums, durations)), first)

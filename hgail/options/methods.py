@@ -16,20 +16,20 @@ class Method:
     defaults: dict[str, Any] = field(default_factory=dict)
 
 
-_FROM_CRITIC = {"env_reward_scale": 0.0, "critic_scale": 1.0}
+_ADVERSARIAL = {"env_reward_scale": 0.0, "critic_scale": 1.0}
 
 METHODS = {
     "random": Method(learns=False, defaults={"n_itr": 10, "env_reward_scale": 0.0}),
     "trpo": Method(),
     "dqn": Method(defaults={"algo": "dqn"}),
-    # With nothing to pay it, the clone's iterations only measure its return.
+    # With no reward, the clone's iterations only measure its return.
     "bc": Method(imitates=True, defaults={"n_itr": 10, "env_reward_scale": 0.0}),
-    "gail": Method(imitates=True, defaults=_FROM_CRITIC),
+    "gail": Method(imitates=True, defaults=_ADVERSARIAL),
     "infogail": Method(
-        imitates=True, styled=True, defaults=_FROM_CRITIC | {"recognition_scale": 0.1}
+        imitates=True, styled=True, defaults=_ADVERSARIAL | {"recognition_scale": 0.1}
     ),
     "hgail": Method(
-        imitates=True, layered=True, styled=True, defaults=_FROM_CRITIC | {"recognition_scale": 0.1}
+        imitates=True, layered=True, styled=True, defaults=_ADVERSARIAL | {"recognition_scale": 0.1}
     ),
     "hrl": Method(
         layered=True,

@@ -1,19 +1,18 @@
 """Every option of a run, declared once, for the parser, variant.json and the reference page."""
 
 import argparse
+import copy
 import dataclasses
 import math
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hgail.options.declaration import Declaration, option
 from hgail.options.methods import METHODS
+from hgail.options.part_settings import LAYER_SIZES, MOST_STEPS, PART_FLAGS, POSITIVE_COUNT
 from hgail.options.references import Reference
 
-MOST_STEPS = 5_000_000
-_SIZES = {"low": 1, "high": 4096, "many": True}
-_ROWS = {"low": 1, "high": 1_000_000}
 _COUNT = {"low": 0, "high": 10_000_000}
 
 GROUPS = {
@@ -28,14 +27,23 @@ GROUPS = {
     "trpo": "TRPO and its baseline",
     "dqn": "DQN",
     "rewards": "Rewards",
-    "critic": "The critic",
+    "critic": "The discriminator",
     "recognition": "The recognition model",
 }
 
 
+if TYPE_CHECKING:
+    _PartOptions = Any
+else:
+    _PartOptions = dataclasses.make_dataclass("PartOptions", PART_FLAGS)
+
+
 @dataclass
-class Options:
-    """A run's settings. A per-level option is a list with a value for each level, lowest first."""
+class Options(_PartOptions):
+    """A run's settings. A per-level option is a list with a value for each level, lowest first.
+
+    Beside these fields, it has one for each flag of a built-in part: see `part_settings.py`.
+    """
 
     # fmt: off
     env: str | None = option(
@@ -65,7 +73,7 @@ class Options:
         float, None, "run", "stop when the latest 20 or more episodes reach this mean return")
     eval_every: int = option(
         int, 0, "run", "evaluate every so many iterations, under eval/; 0 for never", **_COUNT)
-    eval_episodes: int = option(int, 20, "run", "episodes in each evaluation", **_ROWS)
+    eval_episodes: int = option(int, 20, "run", "episodes in each evaluation", **POSITIVE_COUNT)
     callback: list[str] = option(
         Reference, [], "run", "code to call after each iteration", many=True)
     init_from: str | None = option(str, None, "run", "start from this run's policies")
@@ -93,16 +101,12 @@ class Options:
     expert_filepath: list[str] = option(
         str, [], "demonstrations", "files of demonstrations", many=True)
     demo_endings: str = option(
-        str, "auto", "demonstrations", "whether the episodes truly ended or were cut off",
+        str, "auto", "demonstrations", "whether the episodes terminated or were truncated",
         choices=("auto", "terminal", "truncated"))
     max_demos: int | None = option(
         int, None, "demonstrations", "keep only so many episodes, the first ones", low=1)
     demo_subsample: int = option(
         int, 1, "demonstrations", "keep one step in so many", low=1, high=1_000_000)
-    demo_noise: float = option(
-        float, 0.0, "demonstrations",
-        "Gaussian noise on the critic's rows, the expert's and the policy's alike, in deviations",
-        low=0)
 
     obs_keys: list[str] = option(str, [], "reading", "the named observations to load", many=True)
     split: str | None = option(str, None, "reading", "one of the file's splits, such as train")
@@ -124,7 +128,7 @@ class Options:
     scheduler_k: list[int] = option(
         int, [10], "hierarchy",
         "steps between decisions, for each level above the lowest. If it is not given and the "
-        "demonstrated skills end on a cue in the state, it is 1",
+        "demonstrated skills have state-dependent termination, it is 1",
         low=1, high=1_000_000, many=True)
     scheduler: list[str] = option(
         Reference, ["interval"], "hierarchy",
@@ -145,6 +149,14 @@ class Options:
     pretrain_step_size: float = option(
         float, 0.03, "hierarchy", "the largest mean KL of a step in those iterations",
         above=0, high=10)
+    distillation_sparsity: float = option(
+        float, 0.9, "hierarchy",
+        "pre-trained skills are kept by self-distillation if this share of rewards is one value; "
+        "above 1 for never", low=0)
+    upper_step_divisor: int = option(
+        int, 4, "hierarchy",
+        "an upper level divides its Adam steps by its --scheduler_k, but by at most this, and its "
+        "--cg_iterations by at most half this; 1 for never", low=1)
     start_itr: list[int] = option(
         int, 0, "hierarchy", "a level's first iteration of training", per_level=True, **_COUNT)
     end_itr: list[int | None] = option(
@@ -169,16 +181,16 @@ class Options:
     policy_hidden: list[int] = option(
         int, [64, 64], "policy",
         "hidden layers; with chunks or a flow, the clone's residual blocks, which by default are "
-        "sized to the demonstrations", **_SIZES)
+        "sized to the demonstrations", **LAYER_SIZES)
     memory_size: list[int] = option(
         int, 0, "policy", "units of a level's GRU; 0 for none", low=0, high=2048, per_level=True)
     encoder: str = option(
         Reference, "auto", "policy", "what turns an observation into features, in every network")
     init_log_std: float | None = option(
         float, None, "policy",
-        "the first log deviation of continuous actions, in half-ranges; by default -1 after "
-        "cloning, and otherwise -0.5; with chunks or a flow, it is in standard deviations of the "
-        "actions, and by default the most that the clone can bear", low=-10, high=3)
+        "the first log standard deviation of continuous actions, in half-ranges; by default -1 "
+        "after cloning, and otherwise -0.5; with chunks or a flow, it is relative to the spread of "
+        "the actions, and by default the most that the clone can bear", low=-10, high=3)
 
     bc_epochs: int | None = option(
         int, None, "cloning",
@@ -186,67 +198,33 @@ class Options:
         "or 10 passes, whichever is more", low=0, high=1_000_000)
     skill_starts: int = option(
         int, 24, "cloning",
-        "the most starts of the search for skills; it ends sooner if they agree",
+        "the most random restarts of skill discovery; it ends sooner if they agree",
         low=1, high=10_000)
     bc_learning_rate: float = option(float, 3e-3, "cloning", "Adam's first rate", above=0)
-    bc_weight: float = option(
-        float, 0.1, "cloning",
-        "the weight in TRPO of the likelihood of cloned demonstrations, or of pre-trained skills",
-        low=0)
+    bc_boost: float = option(
+        float, 30.0, "cloning",
+        "with discrete actions, the largest factor on the cloning weight while the discriminator "
+        "has no margin; 1 for none", low=1)
+    bc_skill_factor: float = option(
+        float, 10.0, "cloning",
+        "the factor on the cloning weight if hidden skills were found; 1 for none", low=1)
     warmup_itr: int | None = option(
         int, None, "cloning",
-        "iterations that fit only critic and baselines, after cloning or --init_from; by default "
-        "10, or fewer in a short run", **_COUNT)
+        "iterations that fit only the discriminator and the baselines, after cloning or "
+        "--init_from; by default 10, or fewer in a short run", **_COUNT)
 
     algo: list[str] = option(Reference, "trpo", "trpo", "how a level learns", per_level=True)
-    trpo_step_size: list[float] = option(
-        float, 0.01, "trpo", "the largest mean KL of a step", above=0, high=10, per_level=True)
     trpo_schedule: str = option(
         str, "adaptive", "trpo", "linear takes the step size to zero over a level's iterations, "
         "and adaptive also shrinks it for a batch whose advantages are smaller than usual",
         choices=("adaptive", "linear", "constant"))
-    gae_lambda: list[float] = option(
-        float, 0.95, "trpo", "GAE's λ, for each decision", low=0, high=1, per_level=True)
-    entropy_bonus: list[float] = option(
-        float, 0.0, "trpo", "the weight of entropy in the surrogate", low=0, per_level=True)
-    sharpening: list[float] = option(
-        float, 0.0, "trpo", "a penalty on a discrete policy's entropy, which grows to this over "
-        "the level's iterations; in imitation with no warm start 0.03, and on upper levels 0.3",
-        low=0, per_level=True)
-    cg_iterations: int = option(int, 10, "trpo", "conjugate-gradient steps", low=1, high=1000)
-    cg_damping: float = option(float, 0.1, "trpo", "added to the Fisher matrix's diagonal", low=0)
-    fisher_stride: int = option(
-        int, 5, "trpo", "the Fisher product takes one row in so many, but from 256 to 50,000",
-        **_ROWS)
     baseline: str = option(
         str, "mlp", "trpo", "the kind of value function", choices=("mlp", "linear"))
-    baseline_hidden: list[int] = option(int, [64, 64], "trpo", "its hidden layers", **_SIZES)
-    baseline_steps: int = option(int, 40, "trpo", "its Adam steps in an iteration", **_ROWS)
-    baseline_batch_size: int = option(int, 128, "trpo", "rows in each of those steps", **_ROWS)
-    baseline_learning_rate: float = option(float, 3e-3, "trpo", "its Adam rate", above=0)
-
-    dqn_steps: int = option(int, 128, "dqn", "Adam steps in an iteration", low=1, high=100_000)
-    dqn_batch_size: int = option(int, 64, "dqn", "rows in each of those steps", low=1, high=65_536)
-    dqn_learning_rate: float = option(
-        float, 2e-3, "dqn", "Adam's first rate, which falls to zero", above=0)
-    dqn_replay: int | None = option(
-        int, None, "dqn", "rows in the replay; by default 100,000, or as many as fit in 256 MiB",
-        low=1)
-    dqn_rewarded_share: float = option(
-        float, 0.25, "dqn", "the share of each step's rows that were paid more than the mean",
-        low=0, high=1)
-    dqn_lookahead: list[int] = option(
-        int, 3, "dqn", "decisions whose rewards a target sums", low=1, high=100, per_level=True)
-    dqn_epsilon: list[float] = option(
-        float, 0.05, "dqn", "the last chance of a random action", low=0, high=1, per_level=True)
-    dqn_exploration: float = option(
-        float, 0.3, "dqn", "the share of a level's iterations over which that chance falls from 1",
-        above=0, high=1)
 
     env_reward_scale: list[float] = option(
         float, 1.0, "rewards", "the weight of the environment's reward", per_level=True)
     critic_scale: list[float] = option(
-        float, 0.0, "rewards", "the weight of the critic's reward", per_level=True)
+        float, 0.0, "rewards", "the weight of the discriminator's reward", per_level=True)
     recognition_scale: list[float] = option(
         float, 0.0, "rewards", "the weight of the recognition reward", per_level=True)
     reward_source: list[str] = option(
@@ -258,51 +236,36 @@ class Options:
     env_reward_ramp: list[int] = option(
         int, 0, "rewards", "iterations over which that weight rises from 0", low=0, per_level=True)
     critic_ramp: list[int] = option(
-        int, 0, "rewards", "the same for the critic's weight", low=0, per_level=True)
+        int, 0, "rewards", "the same for the discriminator's", low=0, per_level=True)
     recognition_ramp: list[int] = option(
         int, 0, "rewards", "the same for the recognition weight", low=0, per_level=True)
     reward_clip: list[float | None] = option(
         float, None, "rewards", "clip each reward to plus or minus this, before it is weighted",
         above=0, per_level=True)
 
-    critic_loss: str = option(
-        str, "logistic", "critic", "how it tells the two sides apart",
-        choices=("logistic", "wasserstein"))
-    critic_input: str = option(
-        str, "actions", "critic", "beside the observation: the action, or the next observation",
-        choices=("actions", "states"))
-    critic_hidden: list[int] = option(int, [64, 64], "critic", "hidden layers", **_SIZES)
-    critic_activation: str = option(
-        str, "tanh", "critic", "their activation", choices=("tanh", "relu"))
-    critic_steps: int = option(int, 20, "critic", "Adam steps in an iteration", **_ROWS)
-    critic_batch_size: int = option(int, 128, "critic", "rows of each side in a step", **_ROWS)
-    critic_learning_rate: float = option(float, 1e-3, "critic", "Adam's rate", above=0)
     gradient_penalty: float | None = option(
-        float, None, "critic", "its weight; by default 1 if logistic, and 10 if wasserstein", low=0)
-    critic_dropout: float = option(
-        float, 0.0, "critic", "the share of hidden units dropped", low=0, high=0.95)
-    critic_replay: int = option(
-        int, 0, "critic", "past rows of the policy to train on; 0 for the latest batch alone",
-        low=0, high=MOST_STEPS)
+        float, None, "critic",
+        "the gradient penalty's weight; by default 1 if logistic, and 10 if wasserstein", low=0)
 
     recognition_model: str = option(
         str, "network", "recognition",
-        "a network that tells skills apart, or a direction for each to move the observation in",
+        "a network that bounds the mutual information of skill and behaviour, or a direction for "
+        "each skill to move the observation in",
         choices=("network", "directions"))
-    recognition_input: str = option(
-        str, "actions", "recognition",
-        "beside the observation: the level's action, or the next observation",
-        choices=("actions", "states"))
-    recognition_hidden: list[int] = option(int, [64, 64], "recognition", "hidden layers", **_SIZES)
-    recognition_steps: int = option(int, 10, "recognition", "Adam steps in an iteration", **_ROWS)
-    recognition_batch_size: int = option(int, 128, "recognition", "rows in a step", **_ROWS)
-    recognition_learning_rate: float = option(float, 1e-3, "recognition", "Adam's rate", above=0)
 
     # The names of the options that the user set. All the others follow from those.
     given: list[str] = dataclasses.field(default_factory=list)
     # Every option as it was resolved, which shows those that were assigned to afterwards.
     as_resolved: dict[str, Any] = dataclasses.field(default_factory=dict, repr=False, compare=False)
     # fmt: on
+
+    def replace_defaults(self, values: dict[str, Any]) -> dict[str, Any]:
+        """Set options without counting them as given. Returns the old values that changed."""
+        old = {name: getattr(self, name) for name in values if getattr(self, name) != values[name]}
+        for name, value in values.items():
+            setattr(self, name, value)
+        self.as_resolved |= copy.deepcopy(values)
+        return old
 
     @property
     def n_levels(self) -> int:
@@ -334,7 +297,7 @@ DECLARATIONS: dict[str, Declaration] = {
     field.name: field.metadata["declaration"]
     for field in dataclasses.fields(Options)
     if field.metadata
-}
+} | PART_FLAGS
 
 
 # These change where a run is kept and what it shows, and never its numbers.

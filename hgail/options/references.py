@@ -1,4 +1,4 @@
-"""The door for users' own code: `file.py:name` or `module:name`, with JSON arguments."""
+"""References to users' own code: `file.py:name` or `module:name`, with JSON arguments."""
 
 import hashlib
 import importlib

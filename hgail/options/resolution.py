@@ -23,7 +23,7 @@ def parse_args(argv: Sequence[str] | None = None) -> Options:
 
 def resolve(given: Mapping[str, Any], has_demonstrations: bool = False) -> Options:
     """Check `given`, and fill in the rest from the method's defaults and then the general ones."""
-    chosen = {name: _declaration(name).check(name, value) for name, value in given.items()}
+    chosen = check_each(given)
     demonstrated = has_demonstrations or chosen.get("expert_filepath")
     method = chosen.get("method") or ("hgail" if demonstrated else "hrl")
     if not METHODS[method].learns:  # So that it can be given on top of any flag file.
@@ -49,6 +49,11 @@ def resolve(given: Mapping[str, Any], has_demonstrations: bool = False) -> Optio
     _check_together(options)
     options.as_resolved = copy.deepcopy({name: getattr(options, name) for name in DECLARATIONS})
     return options
+
+
+def check_each(given: Mapping[str, Any]) -> dict[str, Any]:
+    """The options in their own types, each checked by itself."""
+    return {name: _declaration(name).check(name, value) for name, value in given.items()}
 
 
 def chosen_in(options: Options) -> dict[str, Any]:
@@ -125,8 +130,8 @@ def _fill_in(options: Options) -> None:
         options.batch_size = max(options.batch_size, 32 * options.n_envs)
     if options.bc_epochs is None and options.critic_input == "states":
         options.bc_epochs = 0
-    unheld = METHODS[options.method].imitates and options.bc_epochs == 0
-    if unheld and "sharpening" not in options.given:
+    uncloned = METHODS[options.method].imitates and options.bc_epochs == 0
+    if uncloned and "sharpening" not in options.given:
         options.sharpening = [0.03] + [0.3] * (options.n_levels - 1)
     if options.init_log_std is None:
         options.init_log_std = -1.0 if options.clones else -0.5
@@ -152,7 +157,7 @@ def _pretraining_length(o: Options) -> int:
 
 
 def _fine_tunes(o: Options) -> bool:
-    """Whether a loaded level goes on learning, or a critic has to be fitted."""
+    """Whether a loaded level goes on learning, or a discriminator has to be fitted."""
     only_frozen = o.init_levels and set(o.init_levels) <= set(o.freeze_levels)
     return METHODS[o.method].imitates or not only_frozen
 

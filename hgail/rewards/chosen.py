@@ -1,4 +1,4 @@
-"""An action as the critic and the recognition models see it."""
+"""An action as the discriminator and the recognition models see it."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -26,17 +26,17 @@ class _Bonus:
 
 @part
 class EpisodicBonus(_Bonus):
-    """Pays 1 for a step into a state that its episode has not been in."""
+    """A reward of 1 for a step into a state that its episode has not been in."""
 
     def init(self, rng: np.random.Generator) -> Tree:
-        """The states of the episodes under way, and the slot of each."""
+        """The states of the episodes under way, and the environment index of each."""
         return {"states": np.zeros(0, np.uint64), "slots": np.zeros(0, np.int64)}
 
     def update(
         self, seen: Tree, batch: Batch, iteration: Iteration
     ) -> tuple[Tree, np.ndarray, dict[str, float]]:
         n, starts = batch.valid.shape[1], batch.valid & (batch.steps == 0)
-        episodes = np.cumsum(starts, 0) * n + np.arange(n)  # One under way has its slot's number.
+        episodes = np.cumsum(starts, 0) * n + np.arange(n)  # One under way has its environment's..
         first_states = self._fingerprints(batch.observations, starts)
         reached = self._fingerprints(batch.next_observations, batch.valid)
         states = np.concatenate([seen["states"], first_states, reached])
@@ -51,7 +51,7 @@ class EpisodicBonus(_Bonus):
 
 @part
 class CumulativeBonus(_Bonus):
-    """Pays n^-power for the run's nth step into a state."""
+    """A reward of n^-power for the run's nth step into a state."""
 
     power: float = 1 / 3
 

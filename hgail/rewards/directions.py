@@ -15,20 +15,20 @@ from hgail.data.spec import EnvSpec
 from hgail.data.tree import Tree
 from hgail.rewards.source import Reward
 
-_MEMORY = 0.7  # The share of the past that a batch leaves standing.
+_DECAY = 0.7  # Of the running moment, at each batch.
 _NEWTON_STEPS = 20
 
 
 @part
 class Directions:
-    """Pays c(z)ᵀ Wᵀ (s' - s): how far a step went in the direction of the latent of level `depth`.
+    """Rewards c(z)ᵀ Wᵀ (s' - s): how far a step went in the direction of level `depth`'s latent.
 
-    c(z) is a fixed code, and W has orthonormal columns, fitted so that the pay is greatest. This is
+    c(z) is a fixed code, and W has orthonormal columns, fitted to maximise the reward. This is
     Lipschitz-constrained skill discovery (Park et al., 2022) with a linear map. A classifier is
     content once it can tell the skills apart, however little they do. This always asks for more.
 
-    The pay is in units of its root mean square. Steps after an ending earn the batch's mean, so it
-    pays neither for staying alive nor for ending.
+    The reward is divided by its root mean square. The absorbing state gets the batch's mean, so
+    neither survival nor termination is rewarded.
     """
 
     spec: EnvSpec
@@ -58,16 +58,16 @@ class Directions:
         # Centred, so that a drift which all skills share is not taken for a direction.
         centred = where(valid, codes - masked_mean(codes, valid), tf.zeros_like(codes))
         moment = tf.matmul(changes, centred, transpose_a=True) / valid.shape[0]
-        moment += _MEMORY * state["moment"]
+        moment += _DECAY * state["moment"]
         moves = tf.matmul(changes, orthonormalized(moment))
         progress = tf.reduce_sum(moves * codes, 1)
-        pay = progress / (tf.sqrt(masked_mean(tf.square(progress), valid)) + 1e-12)
+        rewards = progress / (tf.sqrt(masked_mean(tf.square(progress), valid)) + 1e-12)
 
         metrics = {"Progress": masked_mean(progress, valid)}
         if table is not None:
             guesses = tf.argmax(tf.matmul(moves, table, transpose_b=True), 1, latents.dtype)
             metrics["Accuracy"] = masked_mean(tf.cast(guesses == latents, tf.float32), valid)
-        reward = Reward(tf.reshape(pay, batch.valid.shape), masked_mean(pay, valid))
+        reward = Reward(tf.reshape(rewards, batch.valid.shape), masked_mean(rewards, valid))
         return state | {"moment": moment}, reward, metrics
 
     @property

@@ -1,7 +1,7 @@
-"""GAIL's critic (Ho and Ermon, 2016), with absorbing states (Kostrikov et al., 2019)."""
+"""GAIL's discriminator (Ho and Ermon, 2016), with absorbing states (Kostrikov et al., 2019)."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -26,13 +26,14 @@ from hgail.core.tensors import (
 from hgail.data.spec import EnvSpec
 from hgail.data.tree import Tree, map_tree
 from hgail.errors import InputError
+from hgail.options.part_settings import DiscriminatorSettings
 from hgail.rewards.source import Reward
 from hgail.rewards.steps import StepEncoder, Steps
 
-HORIZON_IF_NONE = 100  # An ending with no time limit is followed by this many absorbing steps.
+HORIZON_IF_NONE = 100  # With no time limit, this many absorbing steps follow a termination.
 _ROWS_FOR_STATISTICS = 256
 _LOSS_BY_CHANCE = {"logistic": 2 * math.log(2), "wasserstein": 0.0}
-_CLEAR_LEAD = 0.04  # A critic whose loss is this far below chance's is believed in full.
+_FULL_MARGIN = 0.04  # A loss this far below that of chance gives the reward an `evidence` of 1.
 
 
 class _Side(NamedTuple):
@@ -44,27 +45,17 @@ class _Side(NamedTuple):
 
 
 @part
-class Critic:
+class Discriminator(DiscriminatorSettings):
     """Scores steps: high for the expert's, low for the policy's. The reward is the score,
     standardised over the batch.
 
-    An episode that ends stays in an absorbing state until the horizon, and the critic scores that
-    state too. So ending is worth what the expert's endings say, whatever the rewards' sign.
+    An episode that terminates stays in an absorbing state until the horizon, and that state is
+    scored too. So a termination is worth what the demonstrations say, whatever the rewards' sign.
     """
 
     spec: EnvSpec
     encoder: Encoder | None = None
-    sees: str = "actions"
-    loss: str = "logistic"
-    hidden: Sequence[int] = (64, 64)
-    activation: str = "tanh"
-    steps: int = 20
-    batch_size: int = 128
-    learning_rate: float = 1e-3
     gradient_penalty: float | None = 1.0
-    dropout: float | None = None
-    noise: float | None = None
-    replay_size: int = 0
 
     @property
     def inputs(self) -> StepEncoder:
@@ -90,14 +81,12 @@ class Critic:
         self, state: Tree, batch: Batch, iteration: Iteration
     ) -> tuple[Tree, Reward, dict[str, Tensor]]:
         if iteration.expert is None:
-            raise InputError("A critic needs demonstrations. Give --expert_filepath.")
+            raise InputError("A discriminator needs demonstrations. Give --expert_filepath.")
         normalizer, key = iteration.normalizer, iteration.key
         steps, valid = self._steps_of(batch), as_rows(batch.valid)
         policy, replay = self._policy_side(state["replay"], steps, batch)
-        has_seen_an_ending = state["has_seen_an_ending"] | tf.reduce_any(
-            batch.terminated & batch.valid
-        )
-        expert = self._expert_side(iteration.expert, has_seen_an_ending)
+        has_terminated = state["has_seen_an_ending"] | tf.reduce_any(batch.terminated & batch.valid)
+        expert = self._expert_side(iteration.expert, has_terminated)
 
         some = gather(expert.steps, expert.draw(key, _ROWS_FOR_STATISTICS))
         everywhere = tf.ones([_ROWS_FOR_STATISTICS], tf.bool)
@@ -122,12 +111,12 @@ class Critic:
         )
         scores = map_rows(lambda rows: self._score(weights, encode(weights, rows)), steps)
         mean, variance = masked_moments(scores, valid)
-        deviation = tf.sqrt(variance) + 1e-6
+        std = tf.sqrt(variance) + 1e-6
         absorbing_score = self._score(weights, self._absorbing()[None])[0]
         reward = Reward(
-            tf.reshape((scores - mean) / deviation, batch.valid.shape),
-            tf.clip_by_value((absorbing_score - mean) / deviation, -100.0, 100.0),
-            tf.clip_by_value((_LOSS_BY_CHANCE[self.loss] - mean_loss) / _CLEAR_LEAD, 0.0, 1.0),
+            tf.reshape((scores - mean) / std, batch.valid.shape),
+            tf.clip_by_value((absorbing_score - mean) / std, -100.0, 100.0),
+            tf.clip_by_value((_LOSS_BY_CHANCE[self.loss] - mean_loss) / _FULL_MARGIN, 0.0, 1.0),
         )
         expert_scores = self._score(weights, encode(weights, some))
         metrics = {"Loss": mean_loss, "ScoreGap": tf.reduce_mean(expert_scores) - mean}
@@ -138,7 +127,7 @@ class Critic:
             "weights": weights,
             "adam": adam,
             "replay": replay,
-            "has_seen_an_ending": has_seen_an_ending,
+            "has_seen_an_ending": has_terminated,
         }
         return state, reward, metrics
 
@@ -147,7 +136,7 @@ class Critic:
         return as_rows(steps)
 
     def _policy_side(self, replay: Tree, steps: Steps, batch: Batch) -> tuple[_Side, Tree]:
-        """The batch, and behind it as much of the replay as fits. Returns the new replay too."""
+        """The batch, followed by as much of the replay buffer as fits, and the new buffer."""
         horizon = self.spec.horizon
         left = tf.cast(horizon - 1 - batch.steps if horizon else HORIZON_IF_NONE, tf.float32)
         padding = tf.where(batch.terminated & batch.valid, tf.maximum(left, 0.0), 0.0)
@@ -160,12 +149,10 @@ class Critic:
         share = absorbing / tf.maximum(absorbing + count(valid), 1.0)
         return _Side(Steps(*rows), positions_of(valid).draw, share), replay
 
-    def _expert_side(self, expert: Expert, has_seen_an_ending: Tensor) -> _Side:
-        # Recordings often stop at success in an environment that never ends. Absorbing states
+    def _expert_side(self, expert: Expert, has_terminated: Tensor) -> _Side:
+        # Recordings often stop at success in an environment that never terminates. Absorbing states
         # that the policy can never reach would tell the two sides apart for no reason.
-        share = tf.where(
-            has_seen_an_ending | expert.endings_are_certain, expert.absorbing_share, 0.0
-        )
+        share = tf.where(has_terminated | expert.endings_are_certain, expert.absorbing_share, 0.0)
         steps, size = self._steps_of(expert.batch), expert.has_next.shape[0]
         if self.sees == "states":
             return _Side(steps, positions_of(as_rows(expert.has_next)).draw, share)
@@ -200,3 +187,6 @@ class Critic:
         dropout = (dropout_key, self.dropout) if drops else None
         hidden = hidden_layers(weights["layers"], features, self.activation, dropout)
         return tf.reshape(dense(weights["score"], hidden), [-1])
+
+
+Critic = Discriminator  # Its name in sisl/hgail, and in the flags.

@@ -9,8 +9,6 @@ from hgail.core.kernel import part
 from hgail.core.tensors import masked_mean
 from hgail.rewards.source import Reward, RewardSource
 
-_MOST_DOUBT = 30
-
 
 @part
 class Term:
@@ -37,17 +35,19 @@ class RewardHandler:
     terms: dict[str, Term]
     sources: dict[str, RewardSource] = field(default_factory=dict)
     clip: float | None = None
+    most_boost: float = 30.0  # See `Mix.cloning_boost`.
 
     def mix(self, rewards: Mapping[str, Reward], itr: int) -> "Mix":
         """The terms of iteration `itr`, ready for a kernel to add up."""
         weights = {name: float(term.weight(itr)) for name, term in self.terms.items()}
-        return Mix({name: rewards[name] for name in weights}, weights, self.clip)
+        return Mix({name: rewards[name] for name in weights}, weights, self.clip, self.most_boost)
 
 
 class Mix(NamedTuple):
     rewards: dict[str, Reward]
     weights: dict[str, float]
     clip: float | None
+    most_boost: float = 1.0
 
     def total(self) -> Reward:
         """Σ weight · clip(reward)."""
@@ -57,17 +57,17 @@ class Mix(NamedTuple):
             after_ending += self.weights[name] * self._clipped(reward.after_ending)
         return Reward(steps, after_ending)
 
-    def doubt(self) -> Tensor:
-        """A factor on the expert's likelihood, which is 1 unless no reward has much evidence.
+    def cloning_boost(self) -> Tensor:
+        """A factor on the cloning weight: 1 over the rewards' best `evidence`, up to `most_boost`.
 
-        Advantages are standardised, so a critic that can't tell the sides apart would otherwise
-        push the policy as hard as one that can, and in no useful direction.
+        Advantages are standardised, so a discriminator with no margin would otherwise push the
+        policy as hard as one with a wide margin, and in no useful direction.
         """
-        paid = (
+        margins = (
             tf.where(tf.equal(self.weights[name], 0), 0.0, reward.evidence)
             for name, reward in self.rewards.items()
         )
-        return 1 / tf.reduce_max([*paid, 1 / _MOST_DOUBT])
+        return 1 / tf.reduce_max([*margins, 1 / self.most_boost])
 
     def means(self, valid: Tensor) -> dict[str, Tensor]:
         """Of each reward, before it is weighted."""

@@ -1,7 +1,6 @@
 """InfoGAIL's recognition model (Li, Song and Ermon, 2017), for any level."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 from gymnasium import spaces
@@ -27,6 +26,7 @@ from hgail.core.tensors import (
 )
 from hgail.data.spec import EnvSpec
 from hgail.data.tree import Tree
+from hgail.options.part_settings import RecognitionSettings
 from hgail.policies.heads import Head, head_for
 from hgail.policies.latents import LatentSampler, UniformlyRandomLatentSampler
 from hgail.rewards.source import Reward
@@ -34,24 +34,19 @@ from hgail.rewards.steps import StepEncoder, Steps
 
 
 @part
-class RecognitionModel:
+class RecognitionModel(RecognitionSettings):
     """q(z | step), where z is the latent that level `depth` was given and `spec` is that level's.
 
-    Each of the level's decisions earns log q(z | step) - log p(z). Steps after an ending earn the
-    batch's mean, so the bonus pays neither for staying alive nor for ending. Where the warm start
-    has labelled the demonstrations, half of the rows come from them, which ties each latent to
-    the skill that it was found for.
+    Each of the level's decisions is rewarded with log q(z | step) - log p(z), whose mean is a lower
+    bound on the mutual information of latent and behaviour. The absorbing state gets the batch's
+    mean, so neither survival nor termination is rewarded. If the warm start has labelled the
+    demonstrations, half of the rows come from them, which ties each latent to its skill.
     """
 
     spec: EnvSpec
     latent_sampler: LatentSampler
     depth: int = 0
     encoder: Encoder | None = None
-    sees: str = "actions"
-    hidden: Sequence[int] = (64, 64)
-    steps: int = 10
-    batch_size: int = 128
-    learning_rate: float = 1e-3
 
     @property
     def inputs(self) -> StepEncoder:

@@ -1,4 +1,4 @@
-"""The door for anything that pays a level."""
+"""The interface of a reward source."""
 
 from typing import NamedTuple, Protocol
 
@@ -13,7 +13,7 @@ from hgail.errors import RunError, with_metrics
 
 REWARD_SOURCES = {
     "environment": "hgail.rewards.source:EnvironmentReward",
-    "critic": "hgail.rewards.discriminator:Critic",
+    "critic": "hgail.rewards.discriminator:Discriminator",
     "episodic": "hgail.rewards.counts:EpisodicBonus",
     "cumulative": "hgail.rewards.counts:CumulativeBonus",
 }
@@ -21,8 +21,8 @@ REWARD_SOURCES = {
 
 class Reward(NamedTuple):
     steps: Tensor  # [T, N]
-    after_ending: Tensor = 0.0  # What each step after a true ending would pay, for ever.
-    evidence: Tensor = 1.0  # From 0 to 1, how much it says about the task. See `Mix.doubt`.
+    after_ending: Tensor = 0.0  # The reward of each step in the absorbing state.
+    evidence: Tensor = 1.0  # From 0 to 1, how much it says about the task. See `Mix.cloning_boost`.
 
 
 class RewardSource(Protocol):
@@ -51,7 +51,7 @@ class EnvironmentReward:
         return state, Reward(batch.rewards), {}
 
 
-def pay(
+def update_source(
     name: str, source: RewardSource, state: Tree, batch: Batch, iteration: Iteration
 ) -> tuple[Tree, Reward, dict[str, Tensor]]:
     """Update a source, and check what it returns. Its metrics come back under its name."""

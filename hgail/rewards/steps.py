@@ -1,4 +1,4 @@
-"""A step as the critic and the recognition models see it."""
+"""A step as the discriminator and the recognition models see it."""
 
 from typing import NamedTuple
 

@@ -17,12 +17,15 @@ from hgail.errors import InputError, require_whole
 from hgail.hierarchy.build import build_hierarchy
 from hgail.hierarchy.level import Level
 from hgail.hierarchy.state import stack_of, weights_of
+from hgail.options.options import DECLARATIONS
 from hgail.options.resolution import restored
 from hgail.policies.latents import UniformlyRandomLatentSampler
 from hgail.policies.stack import Manner, Stack
 from hgail.runs.checkpoints import Checkpoints
 from hgail.runs.folder import Run
 from hgail.runs.observer import Observer
+
+_FOR_TRAINING = ("algo", "reward_source", "baseline")  # Loading imports none of their code.
 
 
 class AgentState(NamedTuple):
@@ -184,7 +187,9 @@ def load(
             "Pass the same levels: hgail.load(run, levels=levels)."
         )
     if levels is None:
-        only_acting = restored(variant, algo="trpo", reward_source=[], baseline="mlp")
+        only_acting = restored(
+            variant, **{name: DECLARATIONS[name].default for name in _FOR_TRAINING}
+        )
         levels = build_hierarchy(only_acting, opened.spec)
     weights = weights_of(Checkpoints(opened.path).read(checkpoint))
     return Agent(stack_of(levels), weights, seed)

@@ -1,4 +1,4 @@
-"""The door for code that runs after each iteration, and the two built-in callbacks."""
+"""The interface for code that runs after each iteration, and the two built-in callbacks."""
 
 import json
 from dataclasses import dataclass

@@ -1,5 +1,7 @@
-"""The defaults that follow from the demonstrations: the chunk, the head and the network."""
+"""The defaults that follow from the task: the chunk, the head, the network and the batch."""
 
+import math
+from contextlib import closing
 from typing import Any
 
 import numpy as np
@@ -8,11 +10,14 @@ from gymnasium import spaces
 from hgail.data import motion
 from hgail.data.demonstrations import Demonstrations
 from hgail.data.masks import has_mask
-from hgail.data.spaces import varies_in_size
+from hgail.data.spaces import varies_in_size, zeros
 from hgail.data.spec import EnvSpec
-from hgail.data.tree import take
+from hgail.data.tree import Tree, named_leaves, take
+from hgail.envs.environment import Environment
 from hgail.errors import InputError
 from hgail.options.options import Options
+
+MOST_DEFAULT_EDGES = 2**19  # In a batch. An update holds about 4 kB of messages for each.
 
 
 def policy_defaults(
@@ -23,7 +28,7 @@ def policy_defaults(
     if options.policy_head == "gaussian" and not isinstance(spec.action_space, spaces.Box):
         _refuse(options, f"the actions are {spec.action_space}, and not a Box")
     if options.init_from:  # It has given the options that shape its policies.
-        return _residual_defaults(options) if asked else {}, ""
+        return _residual_defaults(options, options.action_chunk or 1) if asked else {}, ""
     if obstacle := _obstacle(options, spec):
         if asked:
             _refuse(options, obstacle)
@@ -50,19 +55,19 @@ def policy_defaults(
     if "scheduler_k" not in options.given:  # A skill can change only where a chunk starts.
         sized["scheduler_k"] = [2 * -(-chunk // 2)]
     values |= {name: value for name, value in sized.items() if name not in options.given}
-    values |= _residual_defaults(options)
+    values |= _residual_defaults(options, chunk)
     hidden = " ".join(map(str, values.get("policy_hidden", options.policy_hidden)))
     flags = f"--action_chunk {chunk} --policy_head {head} --policy_hidden {hidden}"
     return values, f"{flags}, since {reason}" if reason else flags
 
 
-def _residual_defaults(options: Options) -> dict[str, Any]:
+def _residual_defaults(options: Options, chunk: int) -> dict[str, Any]:
     """A residual decides once in a chunk, so it has few rows, and each must teach it more."""
     if not any(options.critic_scale):
         return {}
     each = {"trpo_step_size": 0.04, "gae_lambda": 0.7}
     values = {name: [value] * options.n_levels for name, value in each.items()} | {
-        "batch_size": max(4096, options.batch_size),
+        "batch_size": max(min(1024 * math.ceil(chunk / 2), 4096), options.batch_size),
         "discount": 0.97,
         "trpo_schedule": "linear",
         "cg_iterations": 20,
@@ -120,3 +125,26 @@ def _refuse(options: Options, reason: str) -> None:
         else f"--policy_head {options.policy_head}"
     )
     raise InputError(f"{flag} is not possible, because {reason}. Leave that flag out.")
+
+
+def graph_batch_defaults(options: Options, env: Environment | None) -> tuple[dict[str, Any], str]:
+    """A smaller batch, and fewer environments if need be, where graphs would not fit in memory."""
+    if "batch_size" in options.given or not options.n_itr or env is None or env.task:
+        return {}, ""
+    if not _count_edges(zeros(env.observation_space)):
+        return {}, ""
+    with closing(env.vector(1)) as one:
+        edges = max(_count_edges(one.reset([seed])) for seed in range(16))
+    steps = max(1, MOST_DEFAULT_EDGES // edges)
+    if steps >= options.batch_size:
+        return {}, ""
+    n_envs = options.n_envs if "n_envs" in options.given else min(options.n_envs, steps)
+    batch_size = max(1, steps // n_envs) * n_envs
+    reason = f"--batch_size {batch_size}, since graphs have up to {edges:,} edges"
+    return {"n_envs": n_envs, "batch_size": batch_size}, reason
+
+
+def _count_edges(observation: Tree) -> int:
+    """Padding counts too."""
+    arrays = named_leaves(observation).items()
+    return sum(ends.size // 2 for name, ends in arrays if name.endswith("edges/items/ends"))

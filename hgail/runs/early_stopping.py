@@ -74,7 +74,7 @@ class EarlyStopping:
     warmup_itr: int
     stops: bool
     interval: int = 10
-    patience: int = 3
+    patience: int = 6
     least_gain: float = 0.02
 
     def init(self, state: Tree, distances: np.ndarray) -> Tree:

@@ -4,7 +4,7 @@ import inspect
 import os
 import warnings
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import Any, NamedTuple
 
 from hgail.data.demonstrations import Demonstrations
@@ -12,12 +12,13 @@ from hgail.envs.environment import Environment, make_env
 from hgail.errors import InputError
 from hgail.options.options import DECLARATIONS, Options
 from hgail.options.references import Reference
-from hgail.options.resolution import chosen_in, resolve
+from hgail.options.resolution import check_each, chosen_in, resolve
 from hgail.runs.transfer import with_inherited
 
+_ENVIRONMENT_OPTIONS = ("env", "env_kwargs", "env_wrapper")
 _GROUPS_IN_LEVELS = ("hierarchy", "policy", "trpo", "dqn", "rewards", "critic", "recognition")
 _BUILT_INTO_LEVELS = [
-    *("method", "discount", "bc_weight", "demo_noise"),
+    *("method", "discount", "bc_weight", "bc_boost", "demo_noise"),
     *(name for name, declared in DECLARATIONS.items() if declared.group in _GROUPS_IN_LEVELS),
 ]
 
@@ -35,7 +36,6 @@ def request_of(
     demonstrations: Any,
     levels: Sequence[Any] | None,
     overrides: Mapping[str, Any],
-    env_demonstrates: bool = False,
 ) -> Request:
     if args is not None and not isinstance(args, Options):
         raise InputError(f"Pass {args!r} by name, as in train(env=...), or use hgail.parse_args.")
@@ -62,7 +62,8 @@ def request_of(
         raise InputError("demonstrations must be paths, or a hgail.Demonstrations.")
 
     demonstrated = demonstrations is not None or bool(given.get("expert_filepath"))
-    demonstrated |= env_demonstrates
+    if not demonstrated and "method" not in given:
+        demonstrated = _supplies_demonstrations(given, env)
     if levels and "method" not in given:
         flat, layered = ("gail", "hgail") if demonstrated else ("trpo", "hrl")
         given["method"] = args.method if args else layered if len(levels) > 1 else flat
@@ -74,7 +75,7 @@ def request_of(
     return Request(options, env, demonstrations, levels)
 
 
-def warn_of_unheeded(request: Request) -> None:
+def warn_of_ignored_options(request: Request) -> None:
     """Levels that are given are not built again, and options that name an environment prevail."""
     options, levels = request.options, request.levels
     if not levels or not (built := levels[0].built_from):
@@ -88,7 +89,7 @@ def warn_of_unheeded(request: Request) -> None:
         )
     if request.env is None and isinstance(own := levels[0].algo.env, Environment):
         named = _options_of(own)
-        typed = {x: getattr(options, x) for x in ("env", "env_kwargs", "env_wrapper")}
+        typed = {x: getattr(options, x) for x in _ENVIRONMENT_OPTIONS}
         typed |= {"max_path_length": options.max_path_length} if named["max_path_length"] else {}
         if any(DECLARATIONS[x].check(x, named[x]) != value for x, value in typed.items()):
             warnings.warn(
@@ -96,6 +97,19 @@ def warn_of_unheeded(request: Request) -> None:
                 "environment that the levels were built with. To train in that, pass it as env=.",
                 stacklevel=3,
             )
+
+
+def _supplies_demonstrations(given: Mapping[str, Any], env: Any) -> bool:
+    """Whether the environment has demonstrations of its own, so that the default is to imitate."""
+    values = {name: DECLARATIONS[name].default for name in _ENVIRONMENT_OPTIONS} | check_each(given)
+    if isinstance(env, Environment):
+        return callable(env.hook("demonstrations"))
+    if not (env or values["env"]):
+        return False
+    with closing(
+        make_env(env or values["env"], values["env_kwargs"], values["env_wrapper"])
+    ) as made:
+        return callable(made.hook("demonstrations"))
 
 
 def _additions(overrides: Mapping[str, Any]) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from hgail.runs.checkpoints import Checkpoints
 from hgail.runs.display import say
 from hgail.runs.files import file_hash
 from hgail.runs.folder import Run
-from hgail.runs.launching import make_trainer, train_to_the_end
+from hgail.runs.prepare import discover_skills
 from hgail.runs.request import Request
 from hgail.runs.task import Task, prepare_task, require_same_spaces
 from hgail.runs.user_code import code_hash
@@ -62,11 +62,17 @@ def resume(
         options = restored(stored, **changes)
         task = _task_again(opened, options, env, demonstrations)
         _check_parts(opened, options, levels, starts=done is None)
-        trainer, _ = make_trainer(options, task, levels, starts=done is None)
-        kept = {name: getattr(options, name) for name in changes if name != "quiet"}
+        skills = discover_skills(options, task, levels, done is None)
+
+        from hgail.runs.trainer import Trainer
+
+        trainer = Trainer(options, task, levels, starts=done is None)
+        kept = {name: getattr(options, name) for name in {*changes, "scheduler_k"} - {"quiet"}}
+        # A length that was given for an extension must hold if that is interrupted.
+        kept["given"] = sorted({*stored["given"], *changes.keys() & {"n_itr"}})
         opened.write_status("running")
         opened.write_variant(stored | kept | {"code_hash": code_hash(vars(options))})
-        return train_to_the_end(opened, trainer)
+        return trainer.train(opened, skills)
 
 
 def resume_if_same(run: Run, request: Request, task: Task) -> Run:

@@ -30,6 +30,13 @@ class Task:
     demonstrations: Demonstrations | None  # Fitted to the spec, and cut to `max_demos`.
     digest: str | None  # Of the demonstrations as they were read.
 
+    def expert(self, options: Options) -> Any:
+        """The demonstrations as an `Expert`, if there are any. This imports TensorFlow."""
+        from hgail.hierarchy.expert import as_expert
+
+        certain, demos = options.demo_endings == "terminal", self.demonstrations
+        return demos and as_expert(demos, self.spec, options.demo_subsample, certain)
+
 
 def prepare_task(
     options: Options, env: Any = None, demonstrations: Demonstrations | None = None
@@ -42,7 +49,11 @@ def prepare_task(
     if demonstrations is None and uses_any:
         demonstrations = supplied_by(environment, options.threads)
     if demonstrations is None and learns_from_demonstrations(options):
-        needs = f"--method {options.method}" if METHODS[options.method].imitates else "The critic"
+        needs = (
+            f"--method {options.method}"
+            if METHODS[options.method].imitates
+            else "The discriminator"
+        )
         raise InputError(f"{needs} learns from demonstrations. Give --expert_filepath.")
 
     if environment is not None:
@@ -94,7 +105,7 @@ def supplied_by(env: Environment | None, threads: int | None) -> Demonstrations 
 def fit_demonstrations(
     demos: Demonstrations, spec: EnvSpec, endings: str, env: Environment | None
 ) -> Demonstrations:
-    """An episode as long as either time limit, the run's or the environment's own, was cut off."""
+    """An episode that reaches either time limit, the run's or the environment's, was truncated."""
     if env is None:
         return fit_to_spec(demos, spec, endings)
     fitted = fit_to_spec(demos, spec, endings, env_name=env.name)

@@ -4,15 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from hgail.data.files import require_writable
 from hgail.data.saving import save_demonstrations
 from hgail.options.options import Options
-from hgail.runs.defaults import policy_defaults
-from hgail.runs.display import say
 from hgail.runs.files import file_hash
 from hgail.runs.folder import Run, already_exists, is_taken
-from hgail.runs.large_graphs import shrink_default_batch
-from hgail.runs.launching import make_trainer, train_to_the_end
-from hgail.runs.request import request_of, warn_of_unheeded
+from hgail.runs.prepare import choose_defaults, discover_skills
+from hgail.runs.request import request_of, warn_of_ignored_options
 from hgail.runs.resume import OWN_DEMONSTRATIONS, resume_if_same
 from hgail.runs.task import prepare_task
 from hgail.runs.variant import variant_of
@@ -36,32 +34,25 @@ def train(
     """
     request = request_of(args, env, demonstrations, levels, options)
     settings = request.options
-    target = Path(settings.exp_dir, settings.exp_name).expanduser() if settings.exp_name else None
-    if target and is_taken(target) and not settings.resume_if_exists:
+    target = Path(settings.exp_dir, settings.exp_name or "new").expanduser()
+    exists = settings.exp_name is not None and is_taken(target)
+    if exists and not settings.resume_if_exists:
         raise already_exists(target)
+    require_writable(target)
     task = prepare_task(settings, request.env, request.demonstrations)
-    if task.demonstrations is None and task.env and callable(task.env.hook("demonstrations")):
-        request = request_of(args, env, demonstrations, levels, options, env_demonstrates=True)
-        if request.options.method != settings.method:  # The default is now one that imitates.
-            settings = request.options
-            task = prepare_task(settings, request.env)
-    warn_of_unheeded(request)
-    if target and is_taken(target):
+    warn_of_ignored_options(request)
+    if exists:
         return resume_if_same(Run.open(target), request, task)
 
-    defaults = dict(settings.as_resolved)
-    shrink_default_batch(settings, task.env)
-    if levels is None:
-        chosen, reason = policy_defaults(settings, task.spec, task.demonstrations)
-        vars(settings).update(chosen)
-        settings.as_resolved |= chosen
-        if reason:
-            say(f"chose {reason}", settings.quiet)
-    replaced = {k: v for k, v in defaults.items() if settings.as_resolved[k] != v}
-    trainer, by_hand = make_trainer(settings, task, levels)
+    replaced = choose_defaults(settings, task, chooses_policy=levels is None)
+    skills = discover_skills(settings, task, levels)
+
+    from hgail.runs.trainer import Trainer
+
+    trainer = Trainer(settings, task, levels)
 
     def fill(draft: Run) -> None:
-        variant = variant_of(settings, task, by_hand) | {"meta_replaced_defaults": replaced}
+        variant = variant_of(settings, task, trainer.by_hand) | {"meta_replaced_defaults": replaced}
         if request.demonstrations is not None:
             save_demonstrations(request.demonstrations, draft.path / OWN_DEMONSTRATIONS)
             variant["meta_own_demonstrations"] = file_hash(draft.path / OWN_DEMONSTRATIONS)
@@ -71,4 +62,4 @@ def train(
     stem = f"{task.env.name.rpartition(':')[2] if task.env else 'demonstrations'}-{settings.method}"
     run = Run.create(settings, stem, fill)
     with run.locked():
-        return train_to_the_end(run, trainer)
+        return trainer.train(run, skills)

@@ -1,6 +1,6 @@
 """`--init_from`: starting from another run's policies."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,13 +52,15 @@ def with_inherited(given: Mapping[str, Any], has_demonstrations: bool) -> dict[s
     return inherited | dict(given) | {"method": method}
 
 
-def check_source(options: Options, task: Task, fresh: Tree) -> None:
+def check_source(options: Options, task: Task, levels: Sequence[Any], fresh: Tree) -> None:
     """Refuse a run that can't be started from, before any work, and say what is taken from it."""
     assert options.init_from
     source = Run.open(options.init_from)
     name = task.env.name if task.env else "The demonstration set"
     require_same_spaces(task.spec, name, source.spec, str(source))
-    pairs = zip(inherited_weights(options, fresh)["policies"], fresh["policies"], strict=True)
+    pairs = zip(
+        inherited_weights(options, levels, fresh)["policies"], fresh["policies"], strict=True
+    )
     fates = [
         f"level {depth} {'starts anew' if taken is own else 'is loaded'}"
         for depth, (taken, own) in enumerate(pairs)
@@ -66,7 +68,7 @@ def check_source(options: Options, task: Task, fresh: Tree) -> None:
     say(f"from {source}: {', '.join(fates)}", options.quiet)
 
 
-def inherited_weights(options: Options, fresh: Tree) -> Tree:
+def inherited_weights(options: Options, levels: Sequence[Any], fresh: Tree) -> Tree:
     """The source's normaliser, and its policy on each level where that can take `fresh`'s place.
 
     Level 0, the frozen levels and `--init_levels` must fit. Another that does not starts anew.
@@ -81,8 +83,9 @@ def inherited_weights(options: Options, fresh: Tree) -> Tree:
         taken = None
         if depth < len(stored["levels"]):
             theirs = stored["levels"][depth]["algo"]["policy"]
-            if depth not in options.freeze_levels and not options.algo[depth].startswith("dqn"):
-                theirs = without_greed(theirs)  # Other algos act by the distribution they move.
+            greedy = getattr(levels[depth].algo, "acts_greedily", False)
+            if depth not in options.freeze_levels and not greedy:
+                theirs = without_greed(theirs)  # Its algo samples from the distribution it trains.
             taken = _under_new_latent(theirs, depth, source.options, options)
         if taken is not None and _shapes(without_greed(taken)) == _shapes(policies[depth]):
             policies[depth] = taken

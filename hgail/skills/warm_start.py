@@ -1,4 +1,4 @@
-"""Before any rollout: clone every level on the skills that were found in the demonstrations."""
+"""The warm start: behavioural cloning of every level, on the skills that were discovered."""
 
 import math
 from collections.abc import Callable
@@ -23,7 +23,6 @@ from hgail.skills.labels import Demonstrated, as_latent, summarize
 from hgail.skills.posteriors import latent_posteriors
 
 _DEFAULT_STEPS, _DEFAULT_EPOCHS = 5000, 10
-_WITH_SKILLS = 10.0
 _SHARP = 3  # Times the rate. Telling skills apart by discrete choices takes large logits.
 
 _examples = kernel(Stack.examples)
@@ -49,7 +48,8 @@ def warm_start(
     batch = expert.batch._replace(latents=labels)
     blurs = [None, *(Blur.of(sampler, one) for sampler, one in pairs), None]
 
-    policies, fits, base, losses = [], [], None, {}
+    policies, fits, base = [], [], None
+    losses: dict[str, float] = {}
     for depth, policy in enumerate(stack.policies):
         examples = _examples(stack, depth, weights["normalizer"], batch)
         if policy.base:
@@ -82,13 +82,7 @@ def warm_start(
     return WarmStart(weights | {"policies": policies, "base": base}, labels, findings)
 
 
-def expert_weight(findings: dict[str, Any]) -> float:
-    """The factor on `--bc_weight`. The critic sees no latent, and lets skills trade places."""
-    hidden = any(one["skills"] > 1 and not one["phases"] for one in findings["latents"])
-    return _WITH_SKILLS if hidden else 1.0
-
-
-def labels_under(stack: Stack, weights: Tree, expert: Expert, seed: int) -> tuple[Latent, ...]:
+def infer_labels(stack: Stack, weights: Tree, expert: Expert, seed: int) -> tuple[Latent, ...]:
     """The labels that trained policies give the demonstrations, in place of a search."""
     shown, rng = Demonstrated.of(expert), random.generator(seed, "labels")
     posteriors = latent_posteriors(stack, weights, shown) if stack.samplers else []

@@ -16,7 +16,11 @@ def fit_and_predict(baseline, state, context, targets, valid):
 
 
 @pytest.mark.parametrize(
-    "baseline", [LinearBaseline(POLICY), MLPBaseline(POLICY, (16,), 600, 64, 0.01)]
+    "baseline",
+    [
+        LinearBaseline(POLICY),
+        MLPBaseline(POLICY, hidden=(16,), steps=600, batch_size=64, learning_rate=0.01),
+    ],
 )
 @pytest.mark.parametrize("scale", [1e-3, 1e5])
 def test_a_baseline_fits_the_latent_and_its_clock_at_any_scale_and_ignores_padding(baseline, scale):

@@ -6,7 +6,7 @@ import pytest
 
 import hgail
 from hgail.errors import InputError
-from hgail.hierarchy.pretraining import worth_rehearsing
+from hgail.hierarchy.pretraining import distillation_data
 from hgail.options.resolution import resolve
 from hgail.runs.checkpoints import Checkpoints
 from tests.toys import batch_of, column, latent_of
@@ -74,7 +74,7 @@ def test_with_three_levels_the_lower_two_pretrain_and_the_top_waits():
 )
 def test_skills_are_rehearsed_only_under_a_sparse_reward(rewards, sparse):
     batch = batch_of(20, rewards=column(rewards), latents=(latent_of([0] * 20, [True] * 20),))
-    assert (worth_rehearsing(batch) is not None) == sparse
+    assert (distillation_data(batch, 0.9) is not None) == sparse
 
 
 def test_a_recognition_network_goes_on_learning_beside_the_rehearsal(tmp_path):

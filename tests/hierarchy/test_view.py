@@ -98,4 +98,9 @@ def test_an_empty_slot_breaks_a_decision_and_earns_nothing():
 def test_an_upper_levels_view_is_the_least_halving_that_holds_its_decisions(interval, rows):
     decided = np.tile(column(np.arange(200) % interval == 0, bool), 50)
     latent = latent_of([0], [0])._replace(decided=decided)
-    assert capacity(1, batch_of(200, valid=np.ones_like(decided), latents=(latent,))) == rows
+    assert (
+        capacity(
+            Stack((Policy(SPEC),)), 1, batch_of(200, valid=np.ones_like(decided), latents=(latent,))
+        )
+        == rows
+    )

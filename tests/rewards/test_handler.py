@@ -21,13 +21,13 @@ def test_rewards_are_clipped_then_weighted_and_ramped_and_left_as_they_were():
     assert rewards["critic"].steps.tolist() == [-8, 2]
 
 
-def test_doubt_follows_the_best_evidence_among_the_rewards_that_count():
+def test_cloning_boost_follows_the_best_evidence_among_the_rewards_that_count():
     handler = RewardHandler({"critic": Term(), "environment": Term(start_itr=5)})
 
-    def doubt(evidence, itr):
+    def cloning_boost(evidence, itr):
         rewards = {"critic": Reward(0.0, evidence=evidence), "environment": Reward(0.0)}
-        return float(handler.mix(rewards, itr).doubt())
+        return float(handler.mix(rewards, itr).cloning_boost())
 
-    assert doubt(1.0, 0) == 1 and doubt(0.25, 0) == 4
-    assert np.isclose(doubt(0.0, 0), 30)
-    assert doubt(0.0, 5) == 1
+    assert cloning_boost(1.0, 0) == 1 and cloning_boost(0.25, 0) == 4
+    assert np.isclose(cloning_boost(0.0, 0), 30)
+    assert cloning_boost(0.0, 5) == 1

@@ -37,7 +37,7 @@ def scripted_run(deterministic, training, floor=0.0, stops=True):
     """Iteration i has the policy i, and the distances in place i. Returns the last state."""
     trials = SimpleNamespace(margin=2.0, distance=Distance(floor))
     trials.play = lambda state: deterministic[state["itr"]] + SPREAD
-    stopping = EarlyStopping(trials, print, 0, stops, interval=1)
+    stopping = EarlyStopping(trials, print, 0, stops, interval=1, patience=3)
     state = {"itr": 0, "n_itr": len(training) - 1, "stopped": None, "normalizer": None}
     state = stopping.init(
         state | {"levels": [{"algo": {"policy": 0}}]}, np.full(4, deterministic[0])

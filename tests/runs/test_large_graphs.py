@@ -2,8 +2,8 @@ import pytest
 
 import hgail
 from hgail.options.resolution import resolve
-from hgail.runs import train as training
-from hgail.runs.large_graphs import shrink_default_batch
+from hgail.runs.defaults import graph_batch_defaults
+from hgail.runs.trainer import Trainer
 from tests.structured_toys import Neighbours
 
 
@@ -19,12 +19,14 @@ from tests.structured_toys import Neighbours
 )
 def test_only_a_default_gives_way_to_large_graphs(nodes, given, batch_size, n_envs):
     options = resolve(given)
-    shrink_default_batch(options, hgail.make_env(Neighbours, {"nodes": nodes}))
+    options.replace_defaults(
+        graph_batch_defaults(options, hgail.make_env(Neighbours, {"nodes": nodes}))[0]
+    )
     assert (options.batch_size, options.n_envs) == (batch_size, n_envs)
     assert options.given == sorted(given)
 
 
 def test_a_run_stores_the_smaller_batch(tmp_path, monkeypatch):
-    monkeypatch.setattr(training, "train_to_the_end", lambda run, trainer: run)
+    monkeypatch.setattr(Trainer, "train", lambda trainer, run, skills: run)
     run = hgail.train(env=Neighbours, env_kwargs={"nodes": 700}, method="trpo", exp_dir=tmp_path)
     assert run.variant["batch_size"] == 336

@@ -133,7 +133,7 @@ class WorkflowLearning:
     learning_rate: float = 0.2
     baseline_rate: float = 0.3
 
-    wants_episodes = True
+    view = "episodes"
 
     def __post_init__(self) -> None:
         if len(self.policy.lattice.exists) == 1:

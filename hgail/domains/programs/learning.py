@@ -38,7 +38,7 @@ class _PolicyGradient:
     policy: Policy
     learning_rate: float = 0.01
 
-    wants_episodes = True
+    view = "episodes"
 
     def __post_init__(self) -> None:
         require_number("learning_rate", self.learning_rate, _TINY, 10)

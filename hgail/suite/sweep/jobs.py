@@ -38,10 +38,12 @@ def as_line(message: Job | Outcome) -> bytes:
 
 
 def perform(job: Job) -> Outcome:
-    from hgail.runs.launching import make_trainer
+    from hgail.core.backend import use_threads
+    from hgail.runs.prepare import choose_defaults
     from hgail.runs.request import request_of
     from hgail.runs.task import prepare_task
     from hgail.runs.train import train
+    from hgail.runs.trainer import Trainer
 
     sys.path[:0] = [folder for folder in job.import_from if folder not in sys.path]
     job.arguments["quiet"] = True  # The sweep has a display of its own.
@@ -51,7 +53,9 @@ def perform(job: Job) -> Outcome:
         else:
             options = request_of(None, None, None, None, job.arguments).options
             task = prepare_task(options)
-            make_trainer(options, task)
+            use_threads(options.threads)
+            choose_defaults(options, task)
+            Trainer(options, task, None)
             if task.env:
                 task.env.close()
     except Exception as error:

@@ -5,13 +5,11 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from hgail.data.loader import load_demonstrations
-from hgail.envs.environment import make_env
 from hgail.errors import InputError
 from hgail.options.options import DECLARATIONS, Options, reading_options
 from hgail.options.resolution import left_open
@@ -78,7 +76,6 @@ class Planner:
     def __init__(self, sweep: Sweep) -> None:
         self.sweep, self._file = sweep, sweep.folder / "sweep.json"
         self._demonstrations: dict[str, tuple[str, float | None]] = {}
-        self._env_demonstrates: dict[str, bool] = {}
         self._threads: dict[str, int | None] = {}  # By the name of the trial's folder.
         self._names: dict[str, list[str]] = defaultdict(list)  # By identity.
         self._names_in_use: set[str] = set()  # Lower case, for case-insensitive file systems.
@@ -160,23 +157,10 @@ class Planner:
         given = with_point(self.sweep.given, point) | {"seed": 0, "resume_if_exists": False}
         try:
             options = request_of(None, None, None, None, given).options
-            if not (given.get("method") or options.expert_filepath) and self._has_demonstrations(
-                options
-            ):
-                options = request_of(None, None, None, None, given, env_demonstrates=True).options
-                given["method"] = options.method
             variant = settings_of(options, *self._read_demonstrations(options))
         except InputError as error:
             raise InputError(f"With {label(point)}: {error}" if point else str(error)) from error
         return given | {name: variant[name] for name in PLACES if name in given}, variant
-
-    def _has_demonstrations(self, options: Options) -> bool:
-        """Whether the environment has demonstrations of its own, which set the default method."""
-        key = repr((options.env, options.env_kwargs, options.env_wrapper))
-        if options.env and key not in self._env_demonstrates:
-            with closing(make_env(options)) as env:
-                self._env_demonstrates[key] = callable(env.hook("demonstrations"))
-        return self._env_demonstrates.get(key, False)
 
     def _read_demonstrations(self, options: Options) -> tuple[str | None, float | None]:
         """The digest and mean return of the demonstrations. Each set is read only once."""

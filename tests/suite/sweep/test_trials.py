@@ -5,7 +5,7 @@ import pytest
 
 import hgail
 from hgail.options.resolution import resolve
-from hgail.runs import train as training
+from hgail.runs.trainer import Trainer
 from hgail.runs.variant import settings_of
 from hgail.suite.sweep.dispatch import _verify_outcome
 from hgail.suite.sweep.jobs import Outcome
@@ -115,7 +115,7 @@ def test_an_environments_own_demonstrations_set_the_method_as_they_do_in_trainin
 
 
 def test_a_trial_whose_graphs_lowered_its_batch_is_still_the_one_planned(tmp_path, monkeypatch):
-    monkeypatch.setattr(training, "train_to_the_end", lambda run, trainer: run)
+    monkeypatch.setattr(Trainer, "train", lambda trainer, run, skills: run)
     options = {"env": Neighbours, "env_kwargs": {"nodes": 700}, "method": "trpo"}
     sweep = sweep_of_arguments(None, options | {"exp_dir": tmp_path})
     (trial,) = Planner(sweep).plan(sweep.points)

@@ -1,6 +1,6 @@
 import numpy as np
 
-from hgail.hierarchy.collecting import ended_episodes
+from hgail.hierarchy.episode_view import ended_episodes
 from hgail.rewards.handler import Mix
 from hgail.rewards.source import Reward
 from tests.toys import batch_of, column

@@ -1,4 +1,4 @@
-"""A batch as the whole episodes that ended in it, for the algos that want those."""
+"""A batch as the whole episodes that ended in it, for an algo whose view is "episodes"."""
 
 import numpy as np
 
@@ -19,7 +19,7 @@ def ended_episodes(
 
     `under_way` is None at first.
     """
-    paid, means = to_numpy(_paid(mix, batch.valid))
+    rewards, means = to_numpy(_mixed_rewards(mix, batch.valid))
     batch = to_numpy(batch)
     unknown = np.full(batch.valid.shape, np.nan)
     latents = [
@@ -27,7 +27,7 @@ def ended_episodes(
     ]
     rows = {
         "steps": {"observations": batch.observations, "actions": batch.actions, "latents": latents},
-        "paid": paid,
+        "paid": rewards,
         "earned": batch.rewards,
         "times": batch.steps,
         "success": (batch.info or {}).get("is_success", unknown),
@@ -47,5 +47,5 @@ def _as_episode(steps: Tree, paid: np.ndarray, earned: np.ndarray, success: np.n
 
 
 @kernel
-def _paid(mix: Mix, valid: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+def _mixed_rewards(mix: Mix, valid: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
     return mix.total().steps, mix.means(valid)
