@@ -28,5 +28,9 @@ class Block(NamedTuple):
 
 
 def blocks_of(page):
-    text = (ROOT / page).read_text()
+    """The blocks of a page, or of one second-level section, as in `docs/runs.md#Export`."""
+    name, _, section = Path(page).name.partition("#")
+    text = (ROOT / page).with_name(name).read_text()
+    if section:
+        text = text.split(f"\n## {section}\n")[1].split("\n## ")[0]
     return [Block(*found) for found in re.findall(r"^```(\w*)\n(.*?)^```", text, re.S | re.M)]

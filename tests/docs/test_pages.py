@@ -133,12 +133,12 @@ def workplace(tmp_path_factory):
         ("docs/domains/bandit.md", "run", hgail.Run),
         ("docs/domains/conversation.md", "Lookout", type),
         ("docs/demonstrations.md", "demos", hgail.Demonstrations),
-        ("docs/environments.md", "run", hgail.Run),
+        ("docs/environments.md#Built-in tasks", "run", hgail.Run),
         ("docs/moving.md", "manager", hgail.Level),
-        ("docs/plots.md", "frame", pd.DataFrame),
-        ("docs/policies.md", "action", np.ndarray),
+        ("docs/sweeps.md", "frame", pd.DataFrame),
+        ("docs/runs.md#Using a policy", "action", np.ndarray),
         ("docs/domains/programs.md", "demos", hgail.Demonstrations),
-        ("docs/runs.md", "state", dict),
+        ("docs/runs.md#Export", "state", dict),
         ("docs/your-own-parts.md", "run", hgail.Run),
     ],
 )
@@ -157,7 +157,7 @@ def test_python_runs(page, made, kind, workplace, monkeypatch):
 
 
 def test_the_python_for_structured_spaces_runs(tmp_path):
-    masked, chosen, padded = (b.code for b in blocks_of("docs/structured.md") if b[0] == "python")
+    masked, chosen, padded = (b.code for b in blocks_of("docs/environments.md#Structured spaces"))
     env = BestLegal()
     run = hgail.train(env=env, method="random", n_itr=0, exp_dir=tmp_path, quiet=True)
     observation, info = env.reset(seed=0)

@@ -1,25 +1,21 @@
-import re
-import shlex
 from pathlib import Path
 
 import pytest
 
 import hgail
 from hgail.cli.main import main
+from tests.docs.pages import blocks_of
 
-PAGE = Path(__file__).parents[2] / "docs" / "your-own-environment.md"
 
-
-def test_the_page_runs_from_top_to_bottom(tmp_path, monkeypatch):
+def test_the_section_runs_from_top_to_bottom(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for language, code in re.findall(r"```(\w+)\n(.*?)```", PAGE.read_text(), re.DOTALL):
-        if file := re.match(r"# (\w+\.\w+)\n", code):
-            Path(file[1]).write_text(code)
-        elif language == "python":
-            exec(code, {})
-        else:
-            for line in code.splitlines():
-                assert not main(shlex.split(line)[1:]), line
+    for block in blocks_of("docs/environments.md#Your own environment"):
+        if block.file:
+            block.file.write_text(block.code)
+        elif block.language == "python":
+            exec(block.code, {})
+        for _, *words in block.commands:
+            assert not main(words), words
 
     floor, plain, compiled = (
         hgail.evaluate(f"runs/{name}", 200, env="change.py:Change")["mean_return"]
