@@ -1,4 +1,4 @@
-"""The errors that a user is meant to read. The command line prints them with no traceback."""
+"""Errors meant for the user, which the command line prints without a traceback."""
 
 import difflib
 import importlib
@@ -9,15 +9,15 @@ from typing import Any
 
 
 class InputError(ValueError):
-    """A mistake in the flags, the files or the environment given. Exit status 2."""
+    """A mistake in the flags, the files or the environment. The exit status is 2."""
 
 
 class RunError(RuntimeError):
-    """Something stopped work that had begun, such as an environment that raised. Exit status 1."""
+    """A failure during a run, such as an exception in the environment. The exit status is 1."""
 
 
 def did_you_mean(wrong: str, known: Iterable[str], otherwise: str) -> str:
-    """Advice for a name that is not among those known."""
+    """Suggest the closest of the `known` names, or return `otherwise` if none is close."""
     close = difflib.get_close_matches(wrong, known, n=1)
     return f"Did you mean {close[0]}?" if close else otherwise
 
@@ -35,14 +35,14 @@ def require_number(name: str, value: object, low: float, high: float) -> None:
 
 
 def require_among(name: str, value: object, choices: Iterable[str | None]) -> None:
-    """Refuse an argument that is none of `choices`. A None among them goes unmentioned."""
+    """Refuse an argument that is not in `choices`. The message omits a choice of None."""
     if value not in (choices := tuple(choices)):
         names = ", ".join(filter(None, choices))
         raise InputError(f"{name} is {value!r}, but must be one of {names}.")
 
 
-def unpacked(returned: Any, method: str, *names: str) -> Any:
-    """What a part's `method` returned, if that is one value for each of `names`."""
+def require_values(returned: Any, method: str, *names: str) -> Any:
+    """Return the result of a part's `method`, after checking that it has one value per name."""
     several = isinstance(returned, tuple | list)
     if not several or len(returned) != len(names):
         found = "None" if returned is None else f"one {type(returned).__name__}"
@@ -52,8 +52,8 @@ def unpacked(returned: Any, method: str, *names: str) -> Any:
 
 
 def with_metrics(returned: Any, method: str, *names: str) -> Any:
-    """As `unpacked`, with numbers for the log after the values that are named."""
-    *_, metrics = unpacked(returned, method, *names, "metrics")
+    """Check a result like `require_values`, but expect a dict of metrics as its last value."""
+    *_, metrics = require_values(returned, method, *names, "metrics")
     if not isinstance(metrics, Mapping):
         raise RunError(
             f"{method} returned {metrics!r:.60} as its metrics, but they must be a dict of "

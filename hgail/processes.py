@@ -1,7 +1,7 @@
-"""Worker processes, which read requests from their standard input and answer on their output.
+"""Worker processes, which read requests from standard input and reply on standard output.
 
-Each is a fresh interpreter. Forking is unsafe beside TensorFlow's threads, and `multiprocessing`
-would run the user's script again.
+Each is a new interpreter. Forking is unsafe with TensorFlow's threads, and `multiprocessing` would
+run the user's script again.
 """
 
 import os
@@ -11,11 +11,11 @@ from contextlib import suppress
 from typing import IO
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
-_SECONDS_TO_LEAVE = 2
+_EXIT_TIMEOUT_SECONDS = 2
 
 
 class Process(subprocess.Popen[bytes]):
-    """`python -m module`, which can import whatever this process can."""
+    """Runs `python -m module` with the import path of this process."""
 
     stdin: IO[bytes]
     stdout: IO[bytes]
@@ -27,27 +27,27 @@ class Process(subprocess.Popen[bytes]):
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=variables | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
-            start_new_session=True,  # Ctrl-C is for the parent, which still has a run to save.
+            start_new_session=True,  # Only the parent gets Ctrl-C, since it must save the run.
         )
 
     def request(self, message: bytes) -> None:
-        with suppress(BrokenPipeError):  # Whoever waits for the answer reports the death.
+        with suppress(BrokenPipeError):  # The reader of the reply reports a dead worker.
             self.stdin.write(message)
             self.stdin.flush()
 
     def stop(self) -> None:
-        """End its input, which tells it to leave, and kill it if it does not."""
+        """Close the worker's input, which tells it to exit, and kill it if it does not."""
         with suppress(BrokenPipeError):
             self.stdin.close()
         try:
-            self.wait(_SECONDS_TO_LEAVE)
+            self.wait(_EXIT_TIMEOUT_SECONDS)
         except subprocess.TimeoutExpired:
             self.kill()
             self.wait()
 
 
 def take_pipes() -> tuple[IO[bytes], IO[bytes]]:
-    """In the worker: its requests and its replies, out of reach of code that reads or prints."""
+    """Return a worker's request and reply pipes, moved so that `input` and `print` miss them."""
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)

@@ -1,1 +1,1 @@
-"""The mathematics that every part shares, and the compiler that runs it."""
+"""The mathematics that all parts share, and the compiler that runs it."""

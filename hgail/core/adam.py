@@ -28,12 +28,10 @@ def minimize(
     rate: Tensor | Callable[[Tensor], Tensor],
     weight_decay: Tensor = None,
 ) -> tuple[Tree, Tree, Tensor]:
-    """Take `steps` steps down `loss(weights, index)`. `rate` may be a function of the index.
+    """Take `steps` Adam steps on `loss(weights, index)`. `rate` may be a function of the index.
 
-    With a `weight_decay` it is AdamW (Loshchilov and Hutter, 2019).
-
-    Returns the weights, the moments and the mean loss. If the weights end other than finite,
-    the old weights and moments are returned, and the loss shows why.
+    With a `weight_decay` this is AdamW (Loshchilov and Hutter, 2019). It returns the weights, the
+    moments and the mean loss. An update that is not finite is discarded, but its loss is returned.
     """
     start, unravel = ravel(weights)
 
@@ -51,7 +49,7 @@ def minimize(
         vector -= size * mean / (tf.sqrt(square) + _EPSILON)
         return vector, {"mean": mean, "square": square, "steps": t}, total + value
 
-    vector, moved, total = repeat(step, (start, moments, 0.0), steps)
-    finite = tf.math.is_finite(tf.reduce_sum(vector) + tf.reduce_sum(moved["square"]))
-    vector, moments = where(finite, (vector, moved), (start, moments))
+    vector, new_moments, total = repeat(step, (start, moments, 0.0), steps)
+    finite = tf.math.is_finite(tf.reduce_sum(vector) + tf.reduce_sum(new_moments["square"]))
+    vector, moments = where(finite, (vector, new_moments), (start, moments))
     return unravel(vector), moments, total / tf.cast(steps, tf.float32)

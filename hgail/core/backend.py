@@ -1,4 +1,4 @@
-"""TensorFlow, imported quietly and quickly. Every module takes `tf` from here."""
+"""Imports TensorFlow quietly and quickly. Every other module takes `tf` from here."""
 
 import atexit
 import gc
@@ -37,13 +37,13 @@ def _lean_import() -> Iterator[None]:
 
 
 def _private_executable_folder() -> Path:
-    """Have XLA read and write executables in a folder of this process's own. See `cache.py`."""
+    """Make XLA keep its executables in a folder private to this process. See `cache.py`."""
     folder = tempfile.mkdtemp(prefix="hgail-xla-")
     owner = os.getpid()
 
     @atexit.register
     def remove() -> None:
-        if os.getpid() == owner:  # And not a fork of it.
+        if os.getpid() == owner:  # A forked child must not remove its parent's folder.
             shutil.rmtree(folder, ignore_errors=True)
 
     flag = "--tf_xla_persistent_cache_directory"
@@ -56,7 +56,7 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # So that processes can share a GPU.
 if "xla_backend_extra_options" not in os.environ.get("XLA_FLAGS", ""):
-    # XLA's older code generator takes two thirds of the time, and its code runs as fast.
+    # XLA's older code generator compiles in two thirds of the time, and its code runs as fast.
     _FLAG = "--xla_backend_extra_options=xla_cpu_disable_new_fusion_emitters=true"
     os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} {_FLAG}".strip()
 EXECUTABLE_FOLDER = _private_executable_folder()
@@ -91,7 +91,7 @@ def threads_in_force() -> int:
 
 
 def on_device(device: str, worth_a_gpu: bool = False) -> Any:
-    """A context in which kernels run on `cpu` or `gpu`, or for `auto` on a GPU if it helps."""
+    """Return a context that runs kernels on `cpu` or `gpu`. `auto` uses a GPU if it is worth it."""
     if device == "cpu" or (device == "auto" and not worth_a_gpu):
         return tf.device("/CPU:0")
     if tf.config.list_physical_devices("GPU"):

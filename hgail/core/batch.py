@@ -1,4 +1,4 @@
-"""What a rollout records, and what the parts of an iteration are handed."""
+"""The record of a rollout, and the other inputs of a training iteration."""
 
 from typing import NamedTuple
 
@@ -8,28 +8,28 @@ from hgail.data.tree import Tree
 
 
 class Latent(NamedTuple):
-    """One latent at each step. Latent j is the one that level j is given."""
+    """The value of one latent at each step. Level j is conditioned on latent j."""
 
     value: Tensor  # An index [...], or a vector [..., D].
-    previous: Tensor  # Its value a step before. At an episode's start, -1 or zeros.
-    decided: Tensor  # True where it was chosen anew.
-    clock: Tensor  # The share of its time that is left, or None if that is not known.
+    previous: Tensor  # The value one step earlier, or -1 or zeros at the start of an episode.
+    decided: Tensor  # True at the steps where a new value was chosen.
+    clock: Tensor  # The fraction of its duration that remains, or None if that is unknown.
 
 
 class Batch(NamedTuple):
-    """T steps in each of N slots. Every array is `[T, N, ...]`, and observations are raw.
+    """T steps in each of N environments. Arrays are `[T, N, ...]`, and observations are raw.
 
-    Each `next_` field is what the following step has, or would have if the episode went on.
+    Each `next_` field holds the value at the following step, as if the episode had continued.
     """
 
     observations: Tree
-    actions: Tree  # As the policy drew them: unclipped, and with choices numbered from 0.
-    applied_actions: Tree  # As the environment got them.
-    rewards: Tensor  # The environment's own.
+    actions: Tree  # As the policy sampled them: unclipped, with discrete values numbered from 0.
+    applied_actions: Tree  # As the environment received them.
+    rewards: Tensor  # The environment's rewards.
     next_observations: Tree
-    terminated: Tensor  # The task ended, and nothing follows.
-    truncated: Tensor  # The episode was cut off, and its value goes on.
-    valid: Tensor  # False where a slot held no agent. Such steps count for nothing.
+    terminated: Tensor  # The episode reached a terminal state, so nothing is bootstrapped.
+    truncated: Tensor  # The episode was stopped early, so its value is bootstrapped.
+    valid: Tensor  # False where an environment held no agent. Such steps are ignored.
     steps: Tensor  # The step's index in its episode.
     latents: tuple[Latent, ...] = ()
     next_latents: tuple[Latent, ...] = ()
@@ -43,21 +43,21 @@ class Batch(NamedTuple):
 
 
 class Expert(NamedTuple):
-    """The demonstrations as one long slot, `[S, 1]`."""
+    """The S demonstrated steps, laid out like a rollout of one environment, `[S, 1]`."""
 
     batch: Batch  # Its latents are the warm start's labels, if there was one.
     has_next: Tensor  # [S, 1], whether `next_observations` is known.
-    absorbing_share: float  # Of all steps, once the episodes that ended are padded to the horizon.
-    endings_are_certain: bool  # The user said so. Otherwise the environment must be seen to end.
-    # For each level, if the policies began as its clones and are kept near it:
-    holds: tuple[float, ...] = ()  # How firmly, as a multiple of the algo's own weight.
+    absorbing_share: float  # The fraction of absorbing steps after padding to the horizon.
+    endings_are_certain: bool  # The user declared the terminations, so rollouts need not show one.
+    # These have one entry per level, if the policies were cloned and are regularised by cloning.
+    holds: tuple[float, ...] = ()  # The cloning weight, as a multiple of the algorithm's own.
     decisions: tuple[Positions, ...] = ()  # The rows at which the level decided.
 
 
 class Iteration(NamedTuple):
-    """The circumstances of one update."""
+    """The inputs of one update, other than the batch."""
 
     number: Tensor
-    key: Tensor  # For this part's random draws in this iteration, and no other's.
-    normalizer: Tree  # The one that the rollout used.
+    key: Tensor  # A random key that is unique to this part and this iteration.
+    normalizer: Tree  # The normalisation statistics that the rollout used.
     expert: Expert | None

@@ -1,8 +1,8 @@
-"""Traced graphs and XLA's executables, kept on disk between processes.
+"""A disk cache of traced graphs and XLA executables, which processes share.
 
-XLA crashes on a damaged entry, so it never sees the shared folder. An entry there is a zip file,
-renamed into place when whole and checked against its CRC when read. XLA is given a copy in a folder
-that belongs to this process. A cache that can't be read or written only costs time.
+XLA crashes on a damaged entry, so it never reads the shared folder. Each entry is a zip file that
+is renamed into place when complete and checked against its CRC when read. XLA gets a copy in a
+folder private to this process. A cache that cannot be read or written only costs time.
 """
 
 import functools
@@ -18,7 +18,7 @@ from pathlib import Path
 from hgail.core.backend import EXECUTABLE_FOLDER, tf
 from hgail.options.machine import cache_folder
 
-_MOST_ENTRIES = 4000
+_MAX_ENTRIES = 4000
 
 
 def read_graph(identity: str) -> dict[str, bytes] | None:
@@ -31,7 +31,7 @@ def write_graph(identity: str, files: dict[str, bytes]) -> None:
 
 @contextmanager
 def executable(identity: str) -> Iterator[None]:
-    """Around a program's first call: hand XLA the stored executable, or store the one it makes."""
+    """Wrap a program's first call, to give XLA the cached executable or to cache a new one."""
     entry = _entry("executable", identity, _processor(), os.environ.get("XLA_FLAGS", ""))
     stored = _read(entry) or {}
     EXECUTABLE_FOLDER.mkdir(mode=0o700, exist_ok=True)
@@ -39,16 +39,16 @@ def executable(identity: str) -> Iterator[None]:
         for name, content in stored.items():
             (EXECUTABLE_FOLDER / Path(name).name).write_bytes(content)
         yield
-        made = [path for path in EXECUTABLE_FOLDER.iterdir() if path.name not in stored]
-        if made:
-            _write(entry, {path.name: path.read_bytes() for path in made})
+        created = [path for path in EXECUTABLE_FOLDER.iterdir() if path.name not in stored]
+        if created:
+            _write(entry, {path.name: path.read_bytes() for path in created})
     finally:
         for path in EXECUTABLE_FOLDER.iterdir():
             path.unlink()
 
 
 def _entry(kind: str, *identity: str) -> Path | None:
-    """Where an entry is kept, if the cache is on."""
+    """Return the path of an entry, or None if the cache is turned off."""
     folder = cache_folder()
     digest = hashlib.sha256("\n".join((tf.__version__, *identity)).encode()).hexdigest()
     return folder / f"{kind}-{digest[:32]}.zip" if folder else None
@@ -60,7 +60,7 @@ def _read(entry: Path | None) -> dict[str, bytes] | None:
     try:
         with zipfile.ZipFile(entry) as archive:
             return {name: archive.read(name) for name in archive.namelist()}
-    except Exception:  # Missing, or damaged in any of the ways that zipfile reports.
+    except Exception:  # The file is missing or damaged, which zipfile reports in many ways.
         return None
 
 
@@ -77,28 +77,27 @@ def _write(entry: Path | None, files: dict[str, bytes]) -> None:
         _drop_oldest(entry.parent)
 
 
-@functools.cache  # Once in a process is often enough.
+@functools.cache  # Pruning once per process is enough.
 def _drop_oldest(folder: Path) -> None:
     entries = [*folder.glob("graph-*.zip"), *folder.glob("executable-*.zip")]
-    for path in sorted(entries, key=os.path.getmtime)[:-_MOST_ENTRIES]:
+    for path in sorted(entries, key=os.path.getmtime)[:-_MAX_ENTRIES]:
         path.unlink()
 
 
 def _stamp_sources() -> str:
-    """Changes whenever a source file of hgail does."""
+    """Return a string that changes whenever a source file of hgail changes."""
     stats = {path: path.stat() for path in sorted(Path(__file__).parents[1].rglob("*.py"))}
     return repr([(str(path), stat.st_mtime_ns, stat.st_size) for path, stat in stats.items()])
 
 
 @functools.cache
 def _processor() -> str:
-    """The instruction sets, since machines that share a home folder may differ in them."""
+    """Return the CPU's instruction sets, which may differ between machines that share a cache."""
     with suppress(OSError):
-        return "".join(
-            re.findall(r"^(?:flags|Features).*", Path("/proc/cpuinfo").read_text(), re.M)[:1]
-        )
+        cpu_info = Path("/proc/cpuinfo").read_text()
+        return "".join(re.findall(r"^(?:flags|Features).*", cpu_info, re.M)[:1])
     return platform.node()
 
 
-# Taken at import, so that code edited during a run is not filed under the edit's stamp.
+# This is read at import, so that editing the source during a run cannot mislabel a graph.
 _SOURCE_VERSION = _stamp_sources()

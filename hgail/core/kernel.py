@@ -1,8 +1,8 @@
-"""`@kernel` compiles a pure function with XLA, and `@part` makes a class that it can take apart.
+"""`@kernel` compiles a pure function with XLA, and `@part` declares a class that kernels accept.
 
-Among a kernel's arguments, however deeply nested, arrays and floats are inputs. Everything else
-(ints, strings, None, spaces, shapes) is fixed at compilation. So runs that differ in a step size
-or a seed share their compiled code. A kernel returns tensors, nested in any way.
+The arrays and floats among a kernel's arguments, however deeply nested, are run-time inputs. All
+other values (ints, strings, None, spaces, shapes) are static. Runs that differ only in a step size
+or a seed therefore share compiled code. A kernel returns any nested structure of tensors.
 """
 
 import dataclasses
@@ -17,7 +17,7 @@ import optree
 from gymnasium import Space
 
 from hgail.core.backend import Tensor, tf
-from hgail.core.program import EagerTensor, Program, is_tracing, to_tensor
+from hgail.core.program import EagerTensor, Program, dtype_of, is_tracing, shape_of, to_tensor
 from hgail.data.spaces import space_to_json
 from hgail.data.spec import EnvSpec
 from hgail.data.tree import Tree, leaves
@@ -27,11 +27,11 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 _NAMESPACE = "hgail.kernel"
 _ARRAYS = (np.ndarray, np.generic)
-_MOST_PROGRAMS = 64  # For each kernel.
+_MAX_PROGRAMS = 64  # The number of compiled signatures that each kernel keeps.
 
 
 def unseen(default: Any = dataclasses.MISSING) -> Any:
-    """A field of a part that kernels neither see nor depend on."""
+    """Declare a field of a part that is hidden from kernels and so never causes recompilation."""
     return dataclasses.field(default=default, repr=False, metadata={"unseen": True})
 
 
@@ -41,18 +41,18 @@ def part(cls: type[T]) -> type[T]:
     cls = dataclasses.dataclass(eq=False)(cls)
     fields = dataclasses.fields(cls)  # type: ignore[arg-type]
     names = [field.name for field in fields if not field.metadata.get("unseen")]
-    # Nothing tracks the source of a user's class, so it joins the signature as an opaque object.
+    # The source of a user's class is not tracked, so the class enters the signature as an object.
     origin = cls.__module__ if cls.__module__.startswith("hgail.") else cls
 
-    def take_apart(instance: T) -> tuple[list[Any], None]:
+    def flatten(instance: T) -> tuple[list[Any], None]:
         return [origin, *(getattr(instance, name) for name in names)], None
 
-    def put_together(_: None, values: Sequence[Any]) -> T:
+    def unflatten(_: None, values: Sequence[Any]) -> T:
         instance = object.__new__(cls)
         vars(instance).update(zip(names, values[1:], strict=True))
         return instance
 
-    optree.register_pytree_node(cls, take_apart, put_together, namespace=_NAMESPACE)
+    optree.register_pytree_node(cls, flatten, unflatten, namespace=_NAMESPACE)
     return cls
 
 
@@ -64,7 +64,7 @@ def kernel(function: F) -> F:
         signature = tuple(group.signature for group in arguments)
         program = programs.get(signature)
         if program is None:
-            if len(programs) >= _MOST_PROGRAMS:
+            if len(programs) >= _MAX_PROGRAMS:
                 del programs[next(iter(programs))]
             program = programs[signature] = _compile(function, arguments)
         return program
@@ -85,7 +85,7 @@ def is_kernel(function: Callable[..., Any]) -> bool:
 
 
 def bind(compiled: Callable[..., T], *leading: Any) -> Callable[..., T]:
-    """`functools.partial` for a kernel that is called very often: `leading` is read only once."""
+    """Bind the `leading` arguments of a kernel, so that frequent calls flatten them only once."""
     fixed = _Arguments(leading)
     known: dict[Hashable, Program] = {}
 
@@ -100,7 +100,7 @@ def bind(compiled: Callable[..., T], *leading: Any) -> Callable[..., T]:
 
 
 def resident(value: T) -> T:
-    """Parts with their arrays as tensors, which are not copied at each call. For kernels only."""
+    """Convert the arrays in parts to tensors, so that kernels do not copy them at every call."""
     return optree.tree_map(
         lambda leaf: to_tensor(leaf) if isinstance(leaf, np.ndarray) else leaf,
         value,  # type: ignore[arg-type, return-value]
@@ -109,7 +109,7 @@ def resident(value: T) -> T:
 
 
 def blueprint(value: Any) -> Hashable:
-    """Equal for two nestings of parts if they are of the same kinds, with the same settings."""
+    """Return a key that is equal for trees of parts with the same types and the same settings."""
     settings, structure = optree.tree_flatten(value, namespace=_NAMESPACE)
     return structure, tuple(map(_setting, settings))
 
@@ -117,12 +117,12 @@ def blueprint(value: Any) -> Hashable:
 def _setting(leaf: Any) -> Any:
     if isinstance(leaf, np.ndarray):
         return leaf.tobytes()
-    fixed = leaf if isinstance(leaf, float) else _fixed(leaf)
+    fixed = leaf if isinstance(leaf, float) else _static_key(leaf)
     return (type(leaf), repr(getattr(leaf, "__dict__", leaf))) if type(fixed) is _Opaque else fixed
 
 
 class _Arguments:
-    """Values split into a program's inputs, and the signature that selects the program."""
+    """A kernel's arguments, split into run-time inputs and the signature that selects a program."""
 
     def __init__(self, values: tuple[Any, ...]) -> None:
         self.leaves, self.structure = optree.tree_flatten(values, namespace=_NAMESPACE)
@@ -136,18 +136,18 @@ class _Arguments:
                     kinds.append(float)
                     continue
                 if not isinstance(leaf, _ARRAYS):
-                    kinds.append(_fixed(leaf))
+                    kinds.append(_static_key(leaf))
                     continue
                 leaf = to_tensor(leaf)
             self.inputs.append(leaf)
-            kinds.append((leaf._shape_tuple(), leaf._datatype_enum()))
-        if floats:  # One tensor for all of them, since each input costs time at every call.
+            kinds.append((shape_of(leaf), dtype_of(leaf)))
+        if floats:  # All floats share one tensor, because each input costs time at every call.
             self.inputs.append(to_tensor(np.array(floats, np.float32)))
         self.kinds = tuple(kinds)
         self.signature = self.structure, self.kinds
 
     def rebuild(self, inputs: Sequence[Tensor]) -> tuple[Any, ...]:
-        """The values, with `inputs` in the place of arrays and floats."""
+        """Return the arguments with their arrays and floats replaced by `inputs`."""
         arrays = iter(inputs)
         floats = iter(tf.unstack(inputs[-1]) if float in self.kinds else ())
         return self.structure.unflatten(
@@ -166,22 +166,22 @@ def _compile(function: Callable[..., Tree], arguments: Sequence[_Arguments]) -> 
 
     opaque = any(isinstance(kind, _Opaque) for group in arguments for kind in group.kinds)
     name = f"{function.__module__}.{function.__qualname__}"
-    nameable = name.startswith("hgail.") and "<" not in name and not opaque
-    identity = repr((name, [group.signature for group in arguments])) if nameable else None
+    cacheable = name.startswith("hgail.") and "<" not in name and not opaque
+    identity = repr((name, [group.signature for group in arguments])) if cacheable else None
     inputs = [tensor for group in arguments for tensor in group.inputs]
     return Program(function.__name__, flat, inputs, identity)
 
 
 class _Opaque:
-    """An object that is not a part, such as a user's scheduler.
+    """A static argument that is not a part, such as a user's scheduler.
 
-    If its attributes are all plain values, they identify it, and a twin shares its programs.
+    If all its attributes are plain values, objects with equal attributes share their programs.
     """
 
     def __init__(self, value: Any) -> None:
         self.value = value
         attributes = getattr(value, "__dict__", None)
-        # A built-in type, such as a function or a partial, keeps more than its attributes.
+        # A built-in type, such as a function or a partial, has state beyond its attributes.
         plain = isinstance(attributes, dict) and type(value).__new__ is object.__new__
         plain = plain and all(type(x) in (bool, int, float, str) for x in leaves(attributes))
         self.identity = (type(value), repr(attributes)) if plain else id(value)
@@ -196,8 +196,8 @@ class _Opaque:
 _descriptions: dict[int, str] = {}
 
 
-def _fixed(leaf: Any) -> Hashable:
-    """What stands for a value that is fixed at compilation."""
+def _static_key(leaf: Any) -> Hashable:
+    """Return the hashable value that represents a static argument in a signature."""
     if isinstance(leaf, int | str):
         return repr(leaf)
     if not isinstance(leaf, Space | EnvSpec):

@@ -1,4 +1,4 @@
-"""Layers as pure functions of their weights. Weights are dicts of arrays, made with NumPy."""
+"""Network layers as pure functions of their weights, which are dicts of NumPy arrays."""
 
 import itertools
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from hgail.data.tree import Tree
 
 
 def init_dense(rng: np.random.Generator, n_in: int, n_out: int, gain: float = 1.0) -> Tree:
-    """Weights of variance gain² / n_in, so that a layer keeps the scale of its input."""
+    """Return weights of variance gain² / n_in, so that a layer preserves the scale of its input."""
     weights = rng.standard_normal((n_in, n_out), np.float32) * (gain / max(n_in, 1) ** 0.5)
     return {"w": weights, "b": np.zeros(n_out, np.float32)}
 
@@ -30,7 +30,7 @@ def hidden_layers(
     activation: str = "tanh",
     dropout: tuple[Tensor, Tensor] | None = None,
 ) -> Tensor:
-    """Dense layers, each activated. `dropout` is a key and the share of units to drop."""
+    """Apply an MLP to `x` `[B, n_in]`. `dropout` is a random key and the dropout rate."""
     for index, layer in enumerate(weights):
         x, kept, scale = dense(layer, x), True, 1.0
         if dropout is not None:
@@ -44,10 +44,10 @@ def hidden_layers(
 
 
 def relu(x: Tensor, kept: Tensor = True, scale: Tensor = 1.0) -> Tensor:
-    """scale · max(x, 0) where `kept`, and 0 elsewhere.
+    """Return scale · max(x, 0) where `kept` is true, and 0 elsewhere.
 
-    Its slope is read off its output, so dropout's mask is not drawn twice. And unlike that of
-    `tf.nn.relu`, the slope has no gradient, where zeros would be carried back through every layer.
+    The derivative is read from the output, so the dropout mask is not sampled twice. Unlike
+    `tf.nn.relu`, it has no second derivative, which would backpropagate zeros through every layer.
     """
 
     @tf.custom_gradient
@@ -59,20 +59,21 @@ def relu(x: Tensor, kept: Tensor = True, scale: Tensor = 1.0) -> Tensor:
 
 
 def init_gru(rng: np.random.Generator, n_in: int, size: int) -> Tree:
-    entering = init_dense(rng, n_in, 3 * size)
-    entering["b"][size : 2 * size] = 1.0  # The keep gate starts mostly open.
-    return {"input": entering, "memory": init_dense(rng, size, 3 * size)}
+    input_layer = init_dense(rng, n_in, 3 * size)
+    input_layer["b"][size : 2 * size] = 1.0  # The update gate starts by keeping most of the state.
+    return {"input": input_layer, "memory": init_dense(rng, size, 3 * size)}
 
 
-def gru(weights: Tree, memory: Tensor, entering: Tensor) -> Tensor:
-    """One step of a GRU (Cho et al., 2014).
+def gru(weights: Tree, memory: Tensor, projected: Tensor) -> Tensor:
+    """Advance a GRU (Cho et al., 2014) by one step from the hidden state `memory` `[B, H]`.
 
-    `entering` is `dense(weights["input"], x)`, which a caller can compute for all steps at once.
+    `projected` `[B, 3H]` is `dense(weights["input"], x)`, which callers can batch over time.
     """
-    reset_x, keep_x, new_x = tf.split(entering, 3, -1)
-    reset_h, keep_h, new_h = tf.split(dense(weights["memory"], memory), 3, -1)
-    keep = tf.sigmoid(keep_x + keep_h)
-    return keep * memory + (1 - keep) * tf.tanh(new_x + tf.sigmoid(reset_x + reset_h) * new_h)
+    reset_x, update_x, candidate_x = tf.split(projected, 3, -1)
+    reset_h, update_h, candidate_h = tf.split(dense(weights["memory"], memory), 3, -1)
+    update = tf.sigmoid(update_x + update_h)
+    reset = tf.sigmoid(reset_x + reset_h)
+    return update * memory + (1 - update) * tf.tanh(candidate_x + reset * candidate_h)
 
 
 def init_residual_blocks(rng: np.random.Generator, width: int, sizes: Sequence[int]) -> Tree:
@@ -80,13 +81,13 @@ def init_residual_blocks(rng: np.random.Generator, width: int, sizes: Sequence[i
 
 
 def residual_blocks(weights: Tree, x: Tensor) -> Tensor:
-    """x ← x + dense(gelu(dense(norm(x)))) for each block, and then layer normalisation."""
+    """Apply x ← x + dense(gelu(dense(norm(x)))) for each block, and then layer normalisation."""
     for first, second in weights:
         x += dense(second, tf.nn.gelu(dense(first, _layer_norm(x)), approximate=True))
     return _layer_norm(x)
 
 
 def _layer_norm(x: Tensor) -> Tensor:
-    """It has no gain or bias of its own, since a dense layer always follows."""
+    """Normalise each row. No gain or bias is needed, because a dense layer always follows."""
     x -= tf.reduce_mean(x, 1, keepdims=True)
     return x * tf.math.rsqrt(tf.reduce_mean(tf.square(x), 1, keepdims=True) + 1e-5)

@@ -1,4 +1,4 @@
-"""Timing the phases of an iteration, for `--profile`."""
+"""Times the phases of an iteration, for `--profile`."""
 
 import time
 from collections.abc import Iterator
@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 
 class Span(NamedTuple):
-    name: str  # Nested phases are joined by a slash.
-    start: float  # In the seconds of `time.perf_counter`.
+    name: str  # The names of nested phases are joined by a slash.
+    start: float  # In seconds, from `time.perf_counter`.
     duration: float
 
 
@@ -27,7 +27,7 @@ def recorded_phases() -> Iterator[list[Span]]:
         _recording.reset(token)
 
 
-def are_recorded() -> bool:
+def is_profiling() -> bool:
     return _recording.get() is not None
 
 

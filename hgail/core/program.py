@@ -1,8 +1,8 @@
-"""One traced and compiled function, and the shortest way to call it.
+"""Traces, caches and executes one compiled function, with little overhead per call.
 
-Calling a `tf.function` costs ten times as much as running a small program does, and tracing costs
-more than a short run trains for. So this file, alone in hgail, uses TensorFlow's eager context
-directly: it registers a stored graph by name, and executes it.
+Calling a `tf.function` costs ten times as much as running a small program, and tracing takes longer
+than a short run trains. This module therefore registers a stored graph with TensorFlow's eager
+context and executes it directly. No other module may use TensorFlow's private names.
 """
 
 import functools
@@ -20,7 +20,7 @@ import optree
 
 from hgail.core import cache
 from hgail.core.backend import Tensor, tf, threads_in_force, use_threads
-from hgail.core.phases import are_recorded
+from hgail.core.phases import is_profiling
 from hgail.data.skeleton import from_skeleton, to_skeleton
 from hgail.data.tree import Tree, map_tree
 
@@ -35,28 +35,33 @@ _CPU = "/job:localhost/replica:0/task:0/device:CPU:0"
 _PLACEHOLDER = "hgail_" + "x" * 24
 _queue: ContextVar[Any] = ContextVar("queue", default=None)
 
+# These are unbound methods of an eager tensor, so hot paths pay for no wrapper.
+shape_of: Callable[[Tensor], tuple[int, ...]] = EagerTensor._shape_tuple
+dtype_of: Callable[[Tensor], int] = EagerTensor._datatype_enum
+numpy_view: Callable[[Tensor], Any] = EagerTensor._numpy  # It shares the tensor's memory.
+
 
 def is_tracing() -> bool:
     return not context.executing_eagerly()
 
 
 def to_tensor(array: np.ndarray | np.generic) -> Tensor:
-    """Kernels work in 32 bits, so wider arrays are narrowed."""
+    """Convert an array to a tensor. Kernels work in 32 bits, so 64-bit types are narrowed."""
     return EagerTensor(np.asarray(array, _NARROWER.get(array.dtype)), _device(_context()), None)
 
 
 def to_tensors(tree: Tree) -> Tree:
-    """Convert once what would otherwise be copied at every call of a kernel."""
+    """Convert the arrays in `tree` once, so that kernels do not copy them at every call."""
     return map_tree(lambda x: to_tensor(x) if isinstance(x, np.ndarray | np.generic) else x, tree)
 
 
 def to_numpy(tree: Tree) -> Tree:
-    """Read-only NumPy views of the tensors in `tree`."""
+    """Return read-only NumPy views of the tensors in `tree`."""
     return map_tree(lambda x: _view(x) if type(x) is EagerTensor else x, tree)
 
 
 def _view(tensor: Tensor) -> np.ndarray:
-    array = np.asarray(tensor._numpy())
+    array = np.asarray(numpy_view(tensor))
     array.flags.writeable = False
     return array
 
@@ -70,17 +75,17 @@ def _context() -> Any:
 
 
 def _device(eager: Any) -> str:
-    """Left unnamed, it would be looked for at each call, which takes longer than a small kernel."""
+    """Name the device, because TensorFlow's own placement takes longer than a small kernel."""
     return eager.device_name or _CPU
 
 
 @contextmanager
 def in_background() -> Iterator[None]:
-    """Kernels that are called here join a queue and return. What reads their outputs waits.
+    """Run the kernels called in this context asynchronously. Reading their outputs blocks.
 
-    They run as usual where there is no second thread, or where a profile must show their time.
+    They run synchronously if there is only one thread, or if they are being profiled.
     """
-    token = _queue.set(next(_queues()) if threads_in_force() > 1 and not are_recorded() else None)
+    token = _queue.set(next(_queues()) if threads_in_force() > 1 and not is_profiling() else None)
     try:
         yield
     finally:
@@ -89,17 +94,17 @@ def in_background() -> Iterator[None]:
 
 @functools.cache
 def _queues() -> Iterator[Any]:
-    """Two take turns, so that one block need not wait for the block before it."""
+    """Alternate between two executors, so that one context need not wait for the previous one."""
     return itertools.cycle([executor.new_executor(enable_async=True) for _ in range(2)])
 
 
 class Program:
-    """`function(*inputs)` for inputs of fixed shapes.
+    """The compiled form of `function(*inputs)` for inputs of fixed shapes.
 
-    `identity` names the function and all that it depends on, or is None if no text can.
+    `identity` is its key in the disk cache. It is None if no string can identify the function.
     """
 
-    made: ClassVar[int] = 0  # In this process, so that a test can show that nothing recompiles.
+    made: ClassVar[int] = 0  # Counts the programs in this process, so tests can detect recompiling.
 
     def __init__(
         self, label: str, function: Callable[..., Tree], inputs: list[Tensor], identity: str | None
@@ -107,7 +112,8 @@ class Program:
         Program.made += 1
         stored = cache.read_graph(identity) if identity else None
         if stored:
-            graph, outputs = stored["graph"], from_skeleton(json.loads(stored["outputs"]), _ours)
+            graph = stored["graph"]
+            outputs = from_skeleton(json.loads(stored["outputs"]), _make_named_tuple)
         else:
             graph, outputs = _trace(label, function, inputs)
             if identity:
@@ -119,7 +125,7 @@ class Program:
 
     def __call__(self, inputs: Sequence[Tensor]) -> Tree:
         if self._compiled and (queue := _queue.get()):
-            queue.clear_error()  # Or one failure would be raised again by every later call.
+            queue.clear_error()  # Otherwise every later call would raise an earlier failure again.
             with context.executor_scope(queue):
                 return self._execute(inputs)
         if self._compiled:
@@ -130,23 +136,17 @@ class Program:
         return outputs
 
     def _execute(self, inputs: Sequence[Tensor]) -> Tree:
-        eager, structure = context.context(), self._structure
+        eager, count = context.context(), self._structure.num_leaves
+        execute, device = pywrap_tfe.TFE_Py_Execute, _device(eager)
         try:
-            outputs = pywrap_tfe.TFE_Py_Execute(
-                eager._handle,
-                _device(eager),
-                self._name,
-                inputs,
-                None,
-                structure.num_leaves,
-            )
+            outputs = execute(eager._handle, device, self._name, inputs, None, count)
         except core._NotOkStatusException as status:
             raise core._status_to_exception(status) from None
-        return structure.unflatten(outputs)
+        return self._structure.unflatten(outputs)
 
 
 def _trace(label: str, function: Callable[..., Tree], inputs: list[Tensor]) -> tuple[bytes, Tree]:
-    """The serialised graph, the same for the same computation, and the nesting of its outputs."""
+    """Return the deterministically serialised graph and the structure of its outputs."""
     structures = []
 
     def flat(*tensors: Tensor) -> list[Tensor]:
@@ -162,14 +162,13 @@ def _trace(label: str, function: Callable[..., Tree], inputs: list[Tensor]) -> t
             f"The kernel {label} uses a tensor or variable made outside it. Keep constants as "
             "NumPy arrays, and what changes in the state."
         )
-    library = traced.graph.as_graph_def().library
-    _name_in_order(library, traced.function_def)
+    library = _canonical_library(traced.graph.as_graph_def().library, traced.function_def)
     nesting = structures[-1].unflatten([0] * structures[-1].num_leaves)
     return library.SerializeToString(deterministic=True), nesting
 
 
-def _name_in_order(library: Any, main: Any) -> None:
-    """Replace the library by `main` and what it calls, without the tracer's running numbers."""
+def _canonical_library(library: Any, main: Any) -> Any:
+    """Return `main` and its callees, numbered in call order and not by the tracer's counter."""
     definitions = {function.signature.name: function for function in library.function}
     ordered = FunctionDefLibrary(function=[main])
     names = {main.signature.name: f"{_PLACEHOLDER}_0"}
@@ -185,11 +184,11 @@ def _name_in_order(library: Any, main: Any) -> None:
                         ordered.function.append(definitions[callee.name])
                     callee.name = names[callee.name]
         index += 1
-    library.CopyFrom(ordered)
+    return ordered
 
 
 def _register(graph: bytes) -> str:
-    """Add a graph to the eager context under a name made from its content."""
+    """Add a graph to the eager context, and return its name, which is a hash of its content."""
     name = "hgail_" + hashlib.sha256(graph).hexdigest()[:24]
     if not _context().has_function(f"{name}_0"):
         library = FunctionDefLibrary.FromString(graph.replace(_PLACEHOLDER.encode(), name.encode()))
@@ -198,7 +197,7 @@ def _register(graph: bytes) -> str:
     return f"{name}_0"
 
 
-def _ours(reference: str, fields: dict[str, Any]) -> Any:
-    """A named tuple that a kernel of hgail's returns. Its module is imported by then."""
+def _make_named_tuple(reference: str, fields: dict[str, Any]) -> Any:
+    """Rebuild a named tuple that a cached kernel returns. Its module is already imported."""
     module, _, name = reference.partition(":")
     return getattr(sys.modules[module], name)._make(fields.values())

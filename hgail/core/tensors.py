@@ -10,19 +10,19 @@ from hgail.core import random
 from hgail.core.backend import Tensor, tf
 from hgail.data.tree import Tree, leaves, map_tree, to_one_capacity
 
-_LONG_COLUMN = 20_000  # Numbers, below which a scatter takes longer to compile than it saves.
+_LONG_COLUMN = 20_000  # For fewer elements, a scatter takes longer to compile than it saves.
 _BLOCKS = 8
 
 
 def repeat(step: Callable[[Tensor, Tree], Tree], carry: Tree, count: int | Tensor) -> Tree:
-    """`carry = step(index, carry)`, `count` times."""
+    """Run `carry = step(index, carry)` `count` times, and return the carry."""
     return until(lambda index, _: index >= count, step, carry)
 
 
 def until(
     done: Callable[[Tensor, Tree], Tensor], step: Callable[[Tensor, Tree], Tree], carry: Tree
 ) -> Tree:
-    """`carry = step(index, carry)` until `done(index, carry)`."""
+    """Run `carry = step(index, carry)` until `done(index, carry)`, and return the carry."""
     flat, structure = optree.tree_flatten(carry)
     _, flat = tf.while_loop(
         lambda index, flat: tf.logical_not(done(index, structure.unflatten(flat))),
@@ -39,9 +39,9 @@ def scan(
     reverse: bool = False,
     stop: Tensor = None,
 ) -> tuple[Tree, Tree]:
-    """`carry, output = step(carry, inputs[t])` for each t. Returns the carry and all outputs.
+    """Run `carry, output = step(carry, inputs[t])` for each t of `inputs` `[T, ...]`.
 
-    Steps from t = `stop` on are left out, and their outputs are zeros.
+    It returns the last carry and the outputs `[T, ...]`, which are zeros from t = `stop` on.
     """
     length = leaves(inputs)[0].shape[0]
     stop = length if stop is None else stop
@@ -68,10 +68,10 @@ def scan(
 
 
 class _LongColumn(NamedTuple):
-    """A `TensorArray` that is written in place.
+    """A replacement for `TensorArray` that is written in place.
 
-    The code generator that `backend.py` chooses copies a whole array to replace one row, which
-    makes a scan quadratic in its length. It does not for two rows, so the last is a spare one.
+    The code generator that `backend.py` selects copies a whole array to update one row, which makes
+    a scan quadratic. It updates two rows in place, so each write also goes to a spare last row.
     """
 
     rows: Tensor
@@ -91,7 +91,7 @@ def _empty_column(length: int, row: Tensor) -> Tensor:
 
 
 def where(condition: Tensor, if_true: Tree, if_false: Tree) -> Tree:
-    """`tf.where` over trees, with `condition` matched to the leading axes."""
+    """Apply `tf.where` to trees, with `condition` aligned to the leading axes."""
 
     def choose(a: Tensor, b: Tensor) -> Tensor:
         trailing = [1] * (len(a.shape) - len(condition.shape))
@@ -105,22 +105,22 @@ def gather(tree: Tree, indices: Tensor) -> Tree:
 
 
 def join_rows(*trees: Tree) -> Tree:
-    """Trees of `[B, ...]`, one after another, whatever the capacities of their sequences."""
+    """Concatenate trees of `[B, ...]`, padding their sequences to a common capacity."""
     return map_tree(lambda *parts: tf.concat(parts, 0), *to_one_capacity(trees, tf.pad))
 
 
 def as_rows(tree: Tree) -> Tree:
-    """[T, N, ...] to [T * N, ...]."""
+    """Reshape `[T, N, ...]` to `[T * N, ...]`."""
     return map_tree(lambda x: tf.reshape(x, [x.shape[0] * x.shape[1], *x.shape[2:]]), tree)
 
 
 def as_grid(tree: Tree, shape: tuple[int, int]) -> Tree:
-    """[T * N, ...] to [T, N, ...]."""
+    """Reshape `[T * N, ...]` to `[T, N, ...]`."""
     return map_tree(lambda x: tf.reshape(x, [*shape, *x.shape[1:]]), tree)
 
 
 def as_vectors(x: Tensor) -> Tensor:
-    """[B, ...] to float32 [B, size]."""
+    """Flatten `[B, ...]` to float32 `[B, size]`."""
     return tf.reshape(tf.cast(x, tf.float32), [x.shape[0], math.prod(x.shape[1:])])
 
 
@@ -129,42 +129,42 @@ def count(mask: Tensor) -> Tensor:
 
 
 def masked_mean(x: Tensor, mask: Tensor) -> Tensor:
-    """The mean over the leading axes, which `mask` has, where it is true. 0 if it never is."""
+    """Return the mean of `x` over the axes of `mask`, where it is true. An empty mask gives 0."""
     total = tf.reduce_sum(where(mask, x, tf.zeros_like(x)), list(range(len(mask.shape))))
     return total / tf.maximum(count(mask), 1.0)
 
 
 def masked_moments(x: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-    """The mean and the variance."""
+    """Return the masked mean and variance."""
     mean = masked_mean(x, mask)
     return mean, masked_mean(tf.square(x - mean), mask)
 
 
 class Positions(NamedTuple):
-    """Where a mask [B] is true."""
+    """The indices at which a mask `[B]` is true, and their number."""
 
     rows: Tensor  # [B], padded with 0.
     total: Tensor
 
     def draw(self, key: Tensor, n: int) -> Tensor:
-        """n of the rows, with replacement."""
+        """Sample n of the indices with replacement."""
         return tf.gather(self.rows, random.integers(key, [n], self.total))
 
 
 def positions_of(mask: Tensor) -> Positions:
     size = mask.shape[0]
     ones = tf.cast(mask, tf.int32)
-    slots = tf.where(mask, tf.cumsum(ones, exclusive=True), size)
-    rows = tf.scatter_nd(slots[:, None], tf.range(size), [size + 1])[:size]
+    targets = tf.where(mask, tf.cumsum(ones, exclusive=True), size)
+    rows = tf.scatter_nd(targets[:, None], tf.range(size), [size + 1])[:size]
     return Positions(rows, tf.reduce_sum(ones))
 
 
 def computed_where(
     mask: Tensor, compute: Callable[[Tensor, Tree], Tree], rows: Tree, otherwise: Tree
 ) -> Tree:
-    """`where(mask, compute(rows), otherwise)`, at a cost in proportion to the rows in `mask` [B].
+    """Return `where(mask, compute(rows), otherwise)`, computing only the rows in `mask` `[B]`.
 
-    `compute(index, some_rows)` is called for one block of them after another.
+    `compute(index, block)` is called on successive blocks of the selected rows.
     """
     (n,), (positions, total) = mask.shape, positions_of(mask)
     size = math.ceil(n / _BLOCKS)
@@ -184,7 +184,7 @@ def computed_where(
 
 
 def ravel(tree: Tree) -> tuple[Tensor, Callable[[Tensor], Tree]]:
-    """Weights as one vector, and the function that undoes it."""
+    """Flatten a tree of weights to one vector, and return it with the inverse function."""
     arrays, structure = optree.tree_flatten(tree)
     shapes = [tuple(array.shape) for array in arrays]
 

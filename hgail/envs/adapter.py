@@ -1,4 +1,4 @@
-"""A `CompiledEnv` served as a Gymnasium environment."""
+"""An adapter that presents a `CompiledEnv` as a Gymnasium environment."""
 
 from functools import cached_property
 from typing import Any
@@ -19,14 +19,14 @@ from hgail.options.references import Reference
 
 @kernel
 def begin(task: CompiledEnv, key: Tensor, n: int) -> tuple[Tree, Tree]:
-    """The first states of `n` episodes, and their observations."""
+    """Reset `n` environments, and return their states and observations."""
     state = task.reset(key, n)
     return state, task.observe(state)
 
 
 @kernel
 def advance(task: CompiledEnv, state: Tree, action: Tree, key: Tensor) -> tuple[Outcome, Tree]:
-    """One step, and the observations after it."""
+    """Take one step, and return its outcome and the next observations."""
     outcome = task.step(state, action, key)
     return outcome, task.observe(outcome.state)
 
@@ -42,15 +42,15 @@ def _recall(task: Any, state: Tree, ago: Tensor) -> Tree:
 
 
 class GymnasiumAdapter(gymnasium.Env):
-    """`task` is a `CompiledEnv`, or a `module:factory` to call with `kwargs`.
+    """Wraps `task`, which is a `CompiledEnv` or a `module:factory` to call with `kwargs`.
 
-    It renders if the task has `draw(observation) -> [height, width, 3] uint8`, or in its place
-    `draw_state(state, color)`, where `color` is the active skill's or None. The time limit is left
-    to a `TimeLimit` wrapper, as in any Gymnasium environment.
+    It can render if the task has `draw(observation) -> [height, width, 3] uint8` or
+    `draw_state(state, color)`, where `color` is the active skill's colour or None. The time limit
+    is left to a `TimeLimit` wrapper, as in any Gymnasium environment.
     """
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 20}  # noqa: RUF012
-    skill_color: tuple[int, int, int] | None = None  # Set by whoever films it.
+    skill_color: tuple[int, int, int] | None = None  # The video recorder sets this.
 
     def __init__(self, task: Any, render_mode: str | None = None, **kwargs: Any) -> None:
         self.task = Reference(task, kwargs).build() if isinstance(task, str) else task
@@ -87,7 +87,7 @@ class GymnasiumAdapter(gymnasium.Env):
         return self.task.draw(self._observation) if can_draw else None
 
     def past(self) -> list[Any]:
-        """After `reset`, the observations that led up to it, if the task can `recall` them."""
+        """Return the observations before the last `reset` for burn-in, if the task has `recall`."""
         if not hasattr(self.task, "recall"):
             return []
         count = to_numpy(_past_steps(self._resident, self._state)).item()

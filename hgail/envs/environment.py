@@ -1,4 +1,4 @@
-"""`make_env`: from whatever a user calls an environment to one that hgail can train in."""
+"""`make_env`, which turns any description of an environment into one that hgail can train in."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -25,8 +25,8 @@ from hgail.options.references import Reference
 if TYPE_CHECKING:
     from hgail.envs.protocol import CompiledEnv
 
-# By the class that Gymnasium would make, so that an id registered anew is not mistaken for it.
-_STAND_INS = {
+# These are keyed by entry point, so that an id registered again for another class does not match.
+_COMPILED_EQUIVALENTS = {
     "gymnasium.envs.classic_control.pendulum:PendulumEnv": "Pendulum",
     "gymnasium.envs.classic_control.cartpole:CartPoleEnv": "CartPole",
     "gymnasium.envs.classic_control.mountain_car:MountainCarEnv": "MountainCar",
@@ -34,9 +34,9 @@ _STAND_INS = {
         "MountainCarContinuous"
     ),
 }
-# A process must have this much work in each step to be worth the exchange of messages.
+# A subprocess needs this much work per step to outweigh the cost of its messages.
 _SECONDS_FOR_A_PROCESS = 300e-6
-_SECONDS_OF_BOOKKEEPING = 10e-6  # In a trial's step, beside the environment's own.
+_SECONDS_OF_BOOKKEEPING = 10e-6  # The overhead that a timing trial adds to each step.
 
 
 def make_env(
@@ -81,19 +81,19 @@ def make_env(
 
 
 class Environment(gymnasium.Wrapper):
-    """One working Gymnasium environment, which also knows how to make more of its kind.
+    """A Gymnasium environment that can also build and vectorise copies of itself.
 
-    env_spec: the spaces, and the horizon in force.
+    env_spec: the spaces and the effective horizon.
     own_horizon: the time limit without `max_path_length`.
-    task: the `CompiledEnv` underneath, if the environment was written as one.
+    task: the underlying `CompiledEnv`, if the environment was written as one.
     """
 
     def __init__(self, recipe: Recipe, vectorize: str = "auto") -> None:
-        given = recipe.as_given()
+        given = recipe.build_original()
         self.own_horizon = own_horizon(given)
         if not compiled_task(given.unwrapped):
             recipe = replace(recipe, mask_in_info=mask_space_in_info(given))
-        super().__init__(recipe.limited(given))
+        super().__init__(recipe.with_time_limit(given))
         self.recipe, self.name = recipe, recipe.name
         self.vectorize = DECLARATIONS["vectorize"].check("vectorize", vectorize)
         self.task = compiled_task(self.unwrapped)
@@ -111,27 +111,27 @@ class Environment(gymnasium.Wrapper):
             return None
         from hgail.envs.compiled.horizon import with_spec
 
-        task = self.task or Reference(f"hgail.envs.compiled.classic:{self._stand_in}").build()
-        return with_spec(task, self.env_spec)
+        equivalent = f"hgail.envs.compiled.classic:{self._compiled_equivalent}"
+        return with_spec(self.task or Reference(equivalent).build(), self.env_spec)
 
     def hook(self, name: str, default: Any = None) -> Any:
-        """An optional member of the environment. `hgail.envs.protocol` lists them."""
+        """Return an optional member of the environment. `hgail.envs.protocol` lists them."""
         return member(self.env, name, default)
 
     def for_evaluation(self, given: Mapping[str, Any] | None = None) -> "Environment":
-        """With its own `evaluation_kwargs`, such as an unseen split, under those `given`."""
+        """Return the environment with its `evaluation_kwargs`, which those `given` override."""
         own = self.hook("evaluation_kwargs")
         own = own(given or {}) if callable(own) else own
         return make_env(self, {**own, **(given or {})}) if own else self
 
     def make(self, render_mode: str | None = None) -> gymnasium.Env:
-        """A new Gymnasium environment of this kind."""
+        """Build a new Gymnasium environment of this kind."""
         if render_mode and "classic_control" in type(self.unwrapped).__module__:
             import_extra("pygame", "video", f"Drawing {self.name}")
         return self.recipe.build(render_mode)
 
     def vector(self, n: int, threads: int = 1) -> VectorEnv:
-        """`n` new copies that step together, on at most `threads` cores."""
+        """Return a vector environment of `n` new copies, which uses at most `threads` cores."""
         recipe, spec = self.recipe, self.env_spec
         if self.vectorize == "subprocess":
             processes = min(n, max(threads, 2))
@@ -147,7 +147,7 @@ class Environment(gymnasium.Wrapper):
         work = n * (trial.seconds - _SECONDS_OF_BOOKKEEPING)
         processes = min(n, threads, int(work / _SECONDS_FOR_A_PROCESS))
         if processes > 1 and not trial.shares_randomness:
-            with suppress(InputError):  # The same numbers can be had in this process.
+            with suppress(InputError):  # Stepping in this process gives the same results.
                 return SubprocessVector(self.recipe, self.env_spec, n, processes, trial)
         return LocalVector(self.recipe, self.env_spec)
 
@@ -159,12 +159,13 @@ class Environment(gymnasium.Wrapper):
         return spec if untouched and spec and not (spec.kwargs or self.recipe.wrappers) else None
 
     @property
-    def _stand_in(self) -> str | None:
-        return _STAND_INS.get(str(self._stock_spec.entry_point)) if self._stock_spec else None
+    def _compiled_equivalent(self) -> str | None:
+        spec = self._stock_spec
+        return _COMPILED_EQUIVALENTS.get(str(spec.entry_point)) if spec else None
 
     @property
     def _can_compile(self) -> bool:
-        return bool(self._stand_in or compiled_task(bare(self.env)))
+        return bool(self._compiled_equivalent or compiled_task(bare(self.env)))
 
     def _pool_is_usable(self) -> bool:
         return pool.matches(self._stock_spec) and pool.is_installed()

@@ -1,4 +1,4 @@
-"""A goal-conditioned environment, for a policy that sees only some of its entries."""
+"""Removes from a goal-conditioned environment the goals that a policy does not observe."""
 
 from collections.abc import Collection
 from functools import partial
@@ -14,7 +14,7 @@ _GOALS = {"achieved_goal", "desired_goal"}
 
 
 class KeepEntries(gymnasium.ObservationWrapper):
-    """Keeps the entries `keys` of a Dict. If that is only `observation`, it is given bare."""
+    """Keeps the entries `keys` of a Dict observation. A lone `observation` entry is unwrapped."""
 
     def __init__(self, env: gymnasium.Env, keys: Collection[str]) -> None:
         super().__init__(env)
@@ -29,7 +29,7 @@ class KeepEntries(gymnasium.ObservationWrapper):
 
 
 def without_unseen_goals(env: Environment, seen: Any) -> Environment:
-    """`env`, without the goals that `seen` lacks: recorded observations, or a policy's space."""
+    """Drop the goal entries that `seen`, a policy's space or recorded observations, lacks."""
     space = env.observation_space
     if not (isinstance(space, spaces.Dict) and set(space) - _GOALS == {OBSERVATION} != set(space)):
         return env

@@ -1,4 +1,4 @@
-"""How to build one environment, in this process or in another."""
+"""A picklable description of how to build an environment, in this process or in another."""
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -18,7 +18,7 @@ from hgail.options.references import Reference
 
 Wrapper = Reference | Callable[[gymnasium.Env], gymnasium.Env]
 
-LAST_RESORT_LIMIT = 10_000  # Steps, for an episode that has to end and that nothing else ends.
+LAST_RESORT_LIMIT = 10_000  # The time limit for an episode that must end but has no other limit.
 _BOOKKEEPING = (wrappers.TimeLimit, wrappers.OrderEnforcing, wrappers.PassiveEnvChecker)
 _KEEP_STATISTICS = {"NormalizeObservation", "NormalizeReward"}
 _INTERFACE = ("reset", "step", "observation_space", "action_space")
@@ -37,18 +37,18 @@ class Recipe:
         return self.source.name
 
     def build(self, render_mode: str | None = None) -> gymnasium.Env:
-        """A new environment, with its time limit outermost."""
-        return self.limited(self.as_given(render_mode))
+        """Build a new environment, with its time limit as the outermost wrapper."""
+        return self.with_time_limit(self.build_original(render_mode))
 
-    def as_given(self, render_mode: str | None = None) -> gymnasium.Env:
-        """A new environment under the user's wrappers, with the time limit that it came with."""
+    def build_original(self, render_mode: str | None = None) -> gymnasium.Env:
+        """Build a new environment with the user's wrappers and its original time limit."""
         try:
-            env = self._adapted(self.source.create(self.kwargs, render_mode))
+            env = self._adapt(self.source.create(self.kwargs, render_mode))
             if render_mode:
                 env.unwrapped.render_mode = render_mode
             for wrapper in self.wrappers:
                 wrap = wrapper.build(None, env) if isinstance(wrapper, Reference) else wrapper(env)
-                env = self._adapted(wrap)
+                env = self._adapt(wrap)
         except InputError:
             raise
         except Exception as error:
@@ -57,10 +57,10 @@ class Recipe:
         _refuse_running_statistics(self.name, env)
         return env
 
-    def limited(self, env: gymnasium.Env) -> gymnasium.Env:
+    def with_time_limit(self, env: gymnasium.Env) -> gymnasium.Env:
         horizon = self.max_path_length or _horizon(env, _own_layers(env))
         if not horizon and (inner := own_horizon(env)):
-            # The limit is on something that it holds, of which it may play several episodes.
+            # The limit belongs to an inner environment, which may run several episodes in one.
             horizon = max(inner, LAST_RESORT_LIMIT)
         env = bare(env)
         if self.max_path_length:
@@ -69,7 +69,7 @@ class Recipe:
         env = wrappers.TimeLimit(env, horizon) if horizon else env
         return env if self.mask_in_info is None else MaskFromInfo(env, self.mask_in_info)
 
-    def _adapted(self, env: Any) -> gymnasium.Env:
+    def _adapt(self, env: Any) -> gymnasium.Env:
         if hasattr(env, "observe") and isinstance(getattr(env, "spec", None), EnvSpec):
             from hgail.envs.adapter import GymnasiumAdapter  # Only this path needs TensorFlow.
 
@@ -87,7 +87,7 @@ class Recipe:
 
 
 def bare(env: gymnasium.Env) -> gymnasium.Env:
-    """Without the outer layers that only count steps and check calls."""
+    """Strip the outer wrappers that only count steps or check calls."""
     if type(env) not in _BOOKKEEPING:
         return env
     inner = env.env  # type: ignore[attr-defined]
@@ -97,7 +97,7 @@ def bare(env: gymnasium.Env) -> gymnasium.Env:
 
 
 def own_horizon(env: gymnasium.Env) -> int | None:
-    """The tightest of an environment's time limits, or else the one that it declares."""
+    """Return the tightest of an environment's time limits, or else the one that it declares."""
     return _horizon(env, _layers(env))
 
 
@@ -112,13 +112,13 @@ def _horizon(env: gymnasium.Env, layers: Iterable[Any]) -> int | None:
 
 
 def compiled_task(env: gymnasium.Env) -> Any:
-    """The `CompiledEnv` that `env` serves, if it is an adapter. Imports nothing."""
+    """Return the `CompiledEnv` that `env` adapts, or None, without importing TensorFlow."""
     adapter = sys.modules.get("hgail.envs.adapter")
     return vars(env)["task"] if adapter and type(env) is adapter.GymnasiumAdapter else None
 
 
 def member(env: gymnasium.Env, name: str, default: Any = None) -> Any:
-    """An optional member of the environment, or in its place that of a wrapper around it."""
+    """Return an optional attribute from the outermost wrapper or environment that has it."""
     owners = [*_own_layers(env), compiled_task(env.unwrapped)]
     return next((getattr(owner, name) for owner in owners if hasattr(owner, name)), default)
 
@@ -130,14 +130,14 @@ def _layers(env: Any) -> Iterator[Any]:
 
 
 def _own_layers(env: gymnasium.Env) -> list[Any]:
-    """The wrappers and the environment itself. What else that holds as `env` is its own affair."""
+    """Return the wrappers and the environment, but no inner `env` that the environment holds."""
     if isinstance(env.unwrapped, LegacyEnv):
         return [*_layers(env)]
     return [*takewhile(lambda layer: layer is not env.unwrapped, _layers(env)), env.unwrapped]
 
 
 def _is_a(layer: Any, names: set[str]) -> bool:
-    """By name, so that the old Gym's classes count as well."""
+    """Match classes by name, so that those of the legacy Gym match as well."""
     return any(cls.__name__ in names for cls in type(layer).__mro__)
 
 

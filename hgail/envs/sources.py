@@ -1,4 +1,4 @@
-"""What a user may give as an environment, each as a way to get a new one."""
+"""The forms in which a user may give an environment, each of which can create new copies."""
 
 import copy
 import dataclasses
@@ -6,7 +6,7 @@ import difflib
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, Protocol
 
 import gymnasium
@@ -35,7 +35,7 @@ def find_source(env: Any) -> Source:
 
 
 class Registered:
-    """A Gymnasium id, perhaps after the module or file that registers it."""
+    """A Gymnasium id, optionally prefixed by the module or file that registers it."""
 
     def __init__(self, reference: Reference) -> None:
         self.given = reference
@@ -51,9 +51,9 @@ class Registered:
         if str(spec.entry_point).startswith("gymnasium.envs.mujoco"):
             import_extra("mujoco", "mujoco", self.name)
         rendering = {"render_mode": render_mode} if render_mode else {}
-        # Given a spec rather than an id, Gymnasium does not remark that a version is out of date.
+        # Given a spec rather than an id, Gymnasium does not warn that a version is out of date.
         unchecked = dataclasses.replace(spec, disable_env_checker=True, order_enforce=False)
-        with _mujoco_remarks_as_warnings():
+        with _mujoco_messages_as_warnings():
             return gymnasium.make(unchecked, **{**self._arguments, **kwargs, **rendering})
 
 
@@ -68,10 +68,8 @@ class Factory:
             )
         self.given = factory
         self._first: Any = None
-        if isinstance(factory, Reference):
-            self.name = factory.name
-        else:
-            self.name = getattr(factory, "__name__", type(factory).__name__)
+        is_reference, fallback = isinstance(factory, Reference), type(factory).__name__
+        self.name = factory.name if is_reference else getattr(factory, "__name__", fallback)
 
     def create(self, kwargs: dict[str, Any], render_mode: str | None) -> Any:
         factory = self.given
@@ -81,11 +79,11 @@ class Factory:
             return Instance(factory).create(kwargs, render_mode)
         if render_mode and accepts(factory, "render_mode"):
             kwargs = {**kwargs, "render_mode": render_mode}
-        with _mujoco_remarks_as_warnings():
+        with _mujoco_messages_as_warnings():
             env = factory(**copy.deepcopy(kwargs))
         core = getattr(env, "unwrapped", env)
-        if core is self._first:  # As from `lambda: env`. Slots must not share it.
-            return _copied(env)
+        if core is self._first:  # As with `lambda: env`. The copies must not share one instance.
+            return _copy_env(env)
         if self._first is None:
             self._first = core
         return env
@@ -95,7 +93,7 @@ class Factory:
 
 
 class Instance:
-    """An environment that exists already, and is only ever copied."""
+    """An existing environment, which is copied and never stepped itself."""
 
     def __init__(self, env: Any) -> None:
         core = getattr(env, "unwrapped", env)
@@ -108,39 +106,39 @@ class Instance:
                 f"{self.name} is already made, so it cannot take the arguments {kwargs}. "
                 "Give a function that makes it."
             )
-        return _copied(self.given)
+        return _copy_env(self.given)
 
 
 @contextmanager
-def _mujoco_remarks_as_warnings() -> Iterator[None]:
-    """MuJoCo would print them for each copy, and leave a log file in the working folder."""
+def _mujoco_messages_as_warnings() -> Iterator[None]:
+    """Turn MuJoCo's messages into warnings. It would print each one and write a log file."""
     mujoco = sys.modules.get("mujoco")
     if mujoco is None:
         yield
         return
-    remarks: list[str] = []
+    messages: list[str] = []
     handler = mujoco.get_mju_user_warning()
-    mujoco.set_mju_user_warning(remarks.append)
+    mujoco.set_mju_user_warning(messages.append)
     try:
         yield
     finally:
         mujoco.set_mju_user_warning(handler)
-    for remark in remarks:
-        if "deprecated" not in remark:  # Gymnasium's own models use deprecated attributes.
-            warnings.warn(f"MuJoCo: {remark}", stacklevel=1)
+    for message in messages:
+        if "deprecated" not in message:  # Gymnasium's own models use deprecated attributes.
+            warnings.warn(f"MuJoCo: {message}", stacklevel=1)
 
 
 def _is_instance(env: Any) -> bool:
     return hasattr(env, "step") and not isinstance(env, type)
 
 
-def _copied(env: Any) -> Any:
+def _copy_env(env: Any) -> Any:
     core, memo = getattr(env, "unwrapped", env), dict[int, Any]()
     try:
         if isinstance(core, EzPickle):
-            # Its own way of copying calls the constructor again, and loses any change made since.
-            twin = memo[id(core)] = object.__new__(type(core))
-            vars(twin).update(copy.deepcopy(vars(core), memo))
+            # EzPickle copies by calling the constructor again, which loses any later change.
+            duplicate = memo[id(core)] = object.__new__(type(core))
+            vars(duplicate).update(copy.deepcopy(vars(core), memo))
         return copy.deepcopy(env, memo)
     except Exception as error:
         raise InputError(
@@ -152,11 +150,8 @@ def _copied(env: Any) -> Any:
 def _look_up(env_id: str) -> gymnasium.envs.registration.EnvSpec:
     if env_id in gymnasium.registry:
         return gymnasium.registry[env_id]
-    try:
+    with suppress(gymnasium.error.Error):  # A malformed id is reported below.
         namespace, name, version = parse_env_id(env_id)
-    except gymnasium.error.Error:
-        pass
-    else:
         if version is None and (latest := find_highest_version(namespace, name)) is not None:
             env_id = get_env_id(namespace, name, latest)
             warnings.warn(f"No version was given, so {env_id} is used.", stacklevel=1)

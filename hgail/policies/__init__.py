@@ -1,1 +1,1 @@
-"""How a level acts: policies, latent samplers and schedulers."""
+"""The policies, latent samplers and schedulers by which the levels act."""

@@ -1,4 +1,4 @@
-"""How a network gives a chunk of actions `[B, D]`, and the loss by which it is cloned."""
+"""Heads that generate a flattened action chunk `[B, D]`, each with its own cloning loss."""
 
 import math
 from collections.abc import Callable
@@ -10,20 +10,20 @@ from hgail.core import random
 from hgail.core.backend import Tensor, tf
 from hgail.core.kernel import part
 
-# From the head's own inputs `[B, input_size]` to a chunk. The observation is already bound.
+# Maps the head's inputs `[B, input_size]` to a chunk. The observation is already bound.
 Network: TypeAlias = Callable[[Tensor], Tensor]
 _FREQUENCIES = np.arange(1, 5, dtype=np.float32) * math.pi / 2
 
 
 class ChunkHead(Protocol):
     def input_size(self, size: int) -> int:
-        """The number of inputs that it gives the network, for a chunk of `size` numbers."""
+        """Return the number of inputs that it gives the network, for a chunk of `size` numbers."""
 
     def loss(self, network: Network, chunks: Tensor, key: Tensor) -> Tensor:
-        """The cloning loss of each row, `[B]`."""
+        """Return the cloning loss `[B]` of `chunks` `[B, D]`."""
 
     def generate(self, network: Network, noise: Tensor) -> Tensor:
-        """The chunks that belong to standard normal `noise`."""
+        """Map Gaussian `noise` `[B, D]` to chunks `[B, D]`."""
 
 
 @part
@@ -55,8 +55,8 @@ class FlowHead:
 
     def loss(self, network: Network, chunks: Tensor, key: Tensor) -> Tensor:
         t = random.uniform(random.fold(key, 0), [chunks.shape[0], 1])
-        between = (1 - t) * random.normal(random.fold(key, 1), chunks.shape) + t * chunks
-        return tf.reduce_mean(tf.square(network(_with_time(between, t)) - chunks), 1)
+        x_t = (1 - t) * random.normal(random.fold(key, 1), chunks.shape) + t * chunks
+        return tf.reduce_mean(tf.square(network(_with_time(x_t, t)) - chunks), 1)
 
     def generate(self, network: Network, noise: Tensor) -> Tensor:
         x = noise

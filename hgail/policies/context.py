@@ -1,4 +1,4 @@
-"""What a level knows when it acts, and how that becomes a network's input."""
+"""The inputs on which a level's policy is conditioned, and their encoding as features."""
 
 from typing import NamedTuple
 
@@ -12,14 +12,14 @@ from hgail.errors import RunError
 
 
 class Context(NamedTuple):
-    """A field that a level does not have is None."""
+    """The inputs of one level. A field that the level does not have is None."""
 
     observations: Tree  # Normalised.
     starts: Tensor  # True at an episode's first step.
-    latent: Tensor = None  # From the level above.
+    latent: Tensor = None  # The latent chosen by the level above.
     previous: Tensor = None  # An upper level's own previous choice.
     memory: Tensor = None  # The GRU's state before this step.
-    clock: Tensor = None  # The share of the latent's time that is left. Demonstrations have none.
+    clock: Tensor = None  # The fraction of the latent's duration left. Demonstrations have none.
 
 
 class Examples(NamedTuple):
@@ -32,7 +32,7 @@ class Examples(NamedTuple):
 
 @part
 class ContextEncoder:
-    """The features of the observation, the latent and the previous choice, side by side."""
+    """Concatenates the features of the observation, the latent and the previous choice."""
 
     observation: Encoder
     latent: Encoder | None
@@ -47,7 +47,7 @@ class ContextEncoder:
         return self.observation.init(rng)
 
     def __call__(self, weights: Tree, context: Context) -> Tensor:
-        """[B, size], for a context of B rows."""
+        """Return the features `[B, size]` of a context of B rows."""
         features = [self.observation(weights, context.observations)]
         shape = tf.TensorShape(features[0].shape)[1:]
         if not shape.is_compatible_with([self.observation.size]):

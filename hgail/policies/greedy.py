@@ -1,7 +1,7 @@
-"""A policy whose logits are action values: it takes the best action, or by chance any legal one.
+"""The ε-greedy policy, whose logits are action values.
 
-An algo makes a policy so by putting `{"epsilon": ...}` among its weights, under `GREEDY`. Loading
-and exporting therefore need no knowledge of the algo.
+An algorithm makes a policy ε-greedy by storing `{"epsilon": ...}` in its weights under `GREEDY`.
+Loading and exporting therefore need no knowledge of the algorithm.
 """
 
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from hgail.core.tensors import where
 from hgail.data.tree import Tree, leaves, map_tree
 
 GREEDY = "greedy"
-_COIN = 2**16  # Past the keys that the choices and the schedulers take.
+_EXPLORATION_STREAM = 2**16  # This key index is above those that the heads and the schedulers use.
 
 
 class EpsilonGreedy(NamedTuple):
@@ -24,10 +24,11 @@ class EpsilonGreedy(NamedTuple):
         return self.values.mode()
 
     def sample(self, key: Tensor) -> Tree:
-        """One coin is tossed for the whole action, however many choices it is made of."""
+        """Explore with probability ε, decided once for all the components of an action."""
         uniform = map_tree(lambda x: tf.where(is_legal(x), 0.0, IMPOSSIBLE), self.values)
-        coins = random.uniform(random.fold(key, _COIN), leaves(self.values)[0].shape[:1])
-        return where(coins < self.epsilon, uniform.sample(key), self.mode())
+        shape = leaves(self.values)[0].shape[:1]
+        explores = random.uniform(random.fold(key, _EXPLORATION_STREAM), shape) < self.epsilon
+        return where(explores, uniform.sample(key), self.mode())
 
 
 def is_legal(logits: Tensor) -> Tensor:
@@ -35,5 +36,5 @@ def is_legal(logits: Tensor) -> Tensor:
 
 
 def without_greed(weights: Tree) -> Tree:
-    """The network's own weights."""
+    """Return the network's weights without the ε-greedy entry."""
     return {name: value for name, value in weights.items() if name != GREEDY}

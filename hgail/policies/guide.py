@@ -16,9 +16,9 @@ from hgail.policies.policy import Policy
 
 @part
 class Guide(CategoricalLatentSampler):
-    """The policy of level 1. A subclass says which actions each of its choices `allows`.
+    """A level-1 policy whose subclass defines which actions each of its choices `allows`.
 
-    If it `explores_only`, it shapes the rollouts of training and nothing else: level 0 is not shown
+    If `explores_only` is true, it affects only the training rollouts. Level 0 then does not observe
     its choice, learns under the environment's own mask, and acts alone in `predict`.
     """
 
@@ -30,22 +30,21 @@ class Guide(CategoricalLatentSampler):
         if not has_mask(policy.spec.observation_space):
             raise InputError(f"A Guide narrows the {MASK}, but the environment gives none.")
         if not isinstance(actions := policy.spec.action_space, Discrete | Subset):
-            raise InputError(
-                f"A Guide narrows a Discrete, a Pointer or a Subset, but not {actions}."
-            )
+            message = f"A Guide narrows a Discrete, a Pointer or a Subset, but not {actions}."
+            raise InputError(message)
 
     def allows(self, observations: Any, choice: Tensor) -> Tensor:
-        """[B, W] of bool, as wide as the `action_mask` of these normalised observations."""
+        """Return a boolean mask `[B, W]` shaped like the normalised observations' `action_mask`."""
         raise NotImplementedError(f"{type(self).__name__} must define allows.")
 
     def narrow(self, context: Context) -> Context:
-        """Level 0's context of B rows, with a mask that leaves only what the latent allows.
+        """Restrict the action mask in level 0's context of B rows to what the latent allows.
 
-        A choice that allows no legal action is ignored.
+        A latent that allows no legal action is ignored.
         """
         mask = context.observations[MASK]
         legal = mask["items"] if isinstance(mask, dict) else mask
-        left = tf.where(self.allows(context.observations, context.latent), legal, 0 * legal)
-        left = tf.where(tf.reduce_any(left > 0, 1, keepdims=True), left, legal)
-        narrowed = mask | {"items": left} if isinstance(mask, dict) else left
+        allowed = tf.where(self.allows(context.observations, context.latent), legal, 0 * legal)
+        allowed = tf.where(tf.reduce_any(allowed > 0, 1, keepdims=True), allowed, legal)
+        narrowed = mask | {"items": allowed} if isinstance(mask, dict) else allowed
         return context._replace(observations=context.observations | {MASK: narrowed})

@@ -1,6 +1,6 @@
-"""From a network's last layer to a distribution over actions. There is one head for each space.
+"""Policy heads, which map a network's last layer to a distribution over an action space.
 
-A policy draws actions unclipped, with choices numbered from 0. `to_environment` makes them legal.
+Sampled actions are unclipped and numbered from 0. `to_environment` maps them into the space.
 """
 
 import math
@@ -22,22 +22,22 @@ from hgail.data.spaces import array_dtype, map_space
 from hgail.data.tree import Tree
 from hgail.policies.pointer import ChoiceHead
 
-_GAIN = 0.01  # So that a new policy is nearly the same, and centred, everywhere.
-_LEAST_LOG_STD = -7.0
+_GAIN = 0.01  # A small output gain makes a new policy nearly centred and independent of the state.
+_MIN_LOG_STD = -7.0
 
 
 class Head(Protocol):
     def init(self, rng: np.random.Generator, n_in: int, units: Tree) -> Tree:
-        """The first weights. `units` is the normaliser's entry for this action space."""
+        """Return the initial weights. `units` holds the actions' normalisation statistics."""
 
     def __call__(self, weights: Tree, hidden: Tensor, observations: Tree) -> Distribution:
-        """For `hidden` [B, n_in]."""
+        """Return the action distribution for the features `hidden` `[B, n_in]`."""
 
 
 def head_for(
     space: Space, init_log_std: float, choices: Sequence[Choice] = (), path: Path = ()
 ) -> Head:
-    """`choices` are the parts of an environment's action that its observation bears on."""
+    """Return the head for `space`. `choices` are its components with a mask or candidates."""
 
     def inner(key: str | int) -> Head:
         return head_for(at(space, (key,)), init_log_std, choices, (*path, key))
@@ -57,7 +57,7 @@ def head_for(
 
 @part
 class GaussianHead:
-    """The deviation does not depend on the state. It and the mean are learned in `units`."""
+    """A Gaussian over normalised actions, with a state-independent standard deviation."""
 
     space: spaces.Box
     init_log_std: float
@@ -70,28 +70,28 @@ class GaussianHead:
         }
 
     def __call__(self, weights: Tree, hidden: Tensor, observations: Tree) -> Gaussian:
-        middle, scale = (tf.stop_gradient(weights["units"][name]) for name in ("mean", "std"))
+        centre, scale = (tf.stop_gradient(weights["units"][name]) for name in ("mean", "std"))
         mean = tf.reshape(dense(weights["mean"], hidden), [-1, *self.space.shape])
-        log_std = tf.maximum(weights["log_std"], _LEAST_LOG_STD) + tf.math.log(scale)
-        return Gaussian(middle + scale * mean, tf.broadcast_to(log_std, mean.shape))
+        log_std = tf.maximum(weights["log_std"], _MIN_LOG_STD) + tf.math.log(scale)
+        return Gaussian(centre + scale * mean, tf.broadcast_to(log_std, mean.shape))
 
 
 @part
 class CategoricalHead:
-    """For `Discrete`, and for `MultiDiscrete` and `MultiBinary` as independent choices."""
+    """Independent categorical variables, for `Discrete`, `MultiDiscrete` and `MultiBinary`."""
 
     space: Space
 
     def init(self, rng: np.random.Generator, n_in: int, units: Tree) -> Tree:
-        return init_dense(rng, n_in, self._exists().size, _GAIN)
+        return init_dense(rng, n_in, self._value_mask().size, _GAIN)
 
     def __call__(self, weights: Tree, hidden: Tensor, observations: Tree) -> Categorical:
-        exists = self._exists()
+        exists = self._value_mask()
         logits = tf.reshape(dense(weights, hidden), [-1, *exists.shape])
         return Categorical(logits if exists.all() else tf.where(exists, logits, IMPOSSIBLE))
 
-    def _exists(self) -> np.ndarray:
-        """[*shape, K]: choices with fewer than K values are padded."""
+    def _value_mask(self) -> np.ndarray:
+        """Return a mask `[*shape, K]` that is false where a component has fewer than K values."""
         match self.space:
             case spaces.Discrete():
                 counts = np.asarray(self.space.n)
@@ -115,20 +115,20 @@ class NestedHead:
 
 
 def to_environment(space: Space, actions: Tree) -> Tree:
-    """Drawn actions as members of the space."""
+    """Map sampled actions `[B, ...]` into the space, by clipping, rounding and offsetting."""
 
     def leaf(space: Space, action: Tensor) -> Tensor:
         if not isinstance(space, spaces.Box):
             return action + _start(space)
         inside = tf.minimum(tf.maximum(action, space.low.astype("f")), space.high.astype("f"))
-        whole = np.issubdtype(space.dtype, np.integer)
-        return tf.cast(tf.round(inside) if whole else inside, array_dtype(space))
+        is_integer = np.issubdtype(space.dtype, np.integer)
+        return tf.cast(tf.round(inside) if is_integer else inside, array_dtype(space))
 
     return map_space(leaf, space, actions)
 
 
 def from_recording(space: Space, actions: Tree) -> Tree:
-    """Recorded actions, in NumPy, as a policy would have drawn them."""
+    """Convert recorded NumPy actions `[S, ...]` to the form in which a policy samples them."""
 
     def leaf(space: Space, action: np.ndarray) -> np.ndarray:
         return action.astype("f") if isinstance(space, spaces.Box) else action - _start(space)
@@ -137,7 +137,7 @@ def from_recording(space: Space, actions: Tree) -> Tree:
 
 
 def overreach(space: Space, distribution: Distribution) -> Tensor:
-    """[B] or 0: how far Gaussians' means lie outside their bounds, squared, in half-ranges."""
+    """Return the squared distance `[B]` of Gaussian means outside their bounds, in half-ranges."""
     if isinstance(distribution, Product):
         entries: Any = space
         keys = entries.keys() if isinstance(space, spaces.Dict) else range(len(entries))
@@ -150,7 +150,7 @@ def overreach(space: Space, distribution: Distribution) -> Tensor:
 
 
 def with_deviations_of(weights: Tree, other: Tree) -> Tree:
-    """`weights`, with every Gaussian's deviation taken from `other` and held constant."""
+    """Return `weights` with every `log_std` taken from `other` and excluded from gradients."""
     return optree.tree_map_with_path(
         lambda path, own, taken: tf.stop_gradient(taken) if path[-1] == "log_std" else own,
         weights,

@@ -1,4 +1,4 @@
-"""Where latents come from: an upper level's policy, or above the top level, chance."""
+"""Sources of latents: the policy of an upper level, or a fixed prior above the top level."""
 
 import dataclasses
 from typing import TypeAlias
@@ -17,29 +17,29 @@ from hgail.policies.schedulers import ConstantIntervalScheduler, Scheduler
 
 
 def latent_space(kind: str, dim: int) -> Space:
-    """`categorical` has `dim` values, and `gaussian` has `dim` dimensions."""
+    """Return a space of `dim` values for `categorical`, or of `dim` dimensions for `gaussian`."""
     return spaces.Discrete(dim) if kind == "categorical" else spaces.Box(-np.inf, np.inf, (dim,))
 
 
 def no_latent(space: Space, n: int) -> np.ndarray:
-    """What an upper level sees as its previous choice at an episode's start."""
+    """Return the n previous choices that an upper level observes at the start of an episode."""
     if isinstance(space, spaces.Discrete):
         return np.full(n, -1, np.int32)
     return np.zeros((n, *(space.shape or ())), np.float32)
 
 
 class LatentSource:
-    """How a latent bears on the level below. By default that level learns its meaning."""
+    """How a latent affects the level below. By default, that level learns what the latent means."""
 
-    explores_only = False  # If so, the level below does not see it, and acts alone after training.
-    constrains_actions = False  # If so, its meaning is fixed by `narrow`, and it is no skill.
+    explores_only = False  # If true, the level below does not observe it and is evaluated alone.
+    constrains_actions = False  # If true, `narrow` defines its meaning, and it is not a skill.
 
     def narrow(self, context: Context) -> Context:
-        """The context of B rows in which the level below acts."""
+        """Return the context of B rows in which the level below acts."""
         return context
 
     def check_below(self, policy: Policy) -> None:
-        """Raise an `InputError` if this latent can't serve `policy`."""
+        """Raise an `InputError` if this latent is incompatible with the `policy` below it."""
 
 
 @part
@@ -55,7 +55,7 @@ class LatentPolicy(Policy, LatentSource):
 
     @property
     def head(self) -> Head:
-        """The observation's mask and candidates are for level 0 alone."""
+        """The head ignores the observation's mask and candidates, which apply only to level 0."""
         return head_for(self.space, self.init_log_std)
 
     @property
@@ -65,17 +65,17 @@ class LatentPolicy(Policy, LatentSource):
 
 @part
 class CategoricalLatentSampler(LatentPolicy):
-    """Chooses one of a few skills. Its spec's action space is `Discrete`."""
+    """Chooses one of a finite set of skills. Its action space is `Discrete`."""
 
 
 @part
 class GaussianLatentSampler(LatentPolicy):
-    """Chooses a point in a space of skills. Its spec's action space is a `Box`."""
+    """Chooses a point in a continuous space of skills. Its action space is a `Box`."""
 
 
 @part
 class UniformlyRandomLatentSampler(LatentSource):
-    """Draws the style: one of `dim` values, or for a Gaussian latent, a standard normal vector."""
+    """Samples the style from its prior: uniform over `dim` values, or a standard normal vector."""
 
     dim: int
     scheduler: Scheduler = dataclasses.field(default_factory=ConstantIntervalScheduler)

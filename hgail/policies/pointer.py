@@ -1,4 +1,4 @@
-"""The head for choices that depend on the observation: masked, among candidates, or of a subset."""
+"""The head for actions that are masked, point to a candidate, or select a subset."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from hgail.core.backend import Tensor, tf
-from hgail.core.distributions import IMPOSSIBLE, Categorical, Distribution
+from hgail.core.distributions import IMPOSSIBLE, Categorical, Distribution, subsets_of
 from hgail.core.encoders import item_encoder_for
 from hgail.core.networks import dense, init_dense
-from hgail.core.subsets import subsets_of
 from hgail.core.tensors import as_grid, as_rows
 from hgail.data.choices import Subset
 from hgail.data.masks import Choice, at
@@ -18,15 +17,15 @@ from hgail.data.tree import Tree
 
 @dataclass(frozen=True)
 class ChoiceHead:
-    """A pointer scores each candidate alike, so permuting them permutes its distribution.
+    """Scores all candidates with one network, so a pointer is equivariant to their order.
 
-    Any other value has a logit of its own. A plain `Discrete` beside candidates may or may not
-    index them, so its value i has both: its own logit, and the score of candidate i.
+    Any other action has one logit per value. A plain `Discrete` action may or may not index the
+    candidates, so its value i gets the sum of its own logit and the score of candidate i.
     """
 
     choice: Choice
     gain: float
-    embedder: Any = None  # For the candidates, in the place of their space's usual encoder.
+    embedder: Any = None  # Replaces the default encoder of the candidates.
 
     @property
     def encoder(self) -> Any:
@@ -56,7 +55,7 @@ class ChoiceHead:
         return distribution_of(self.choice, logits, observations)
 
     def _scores(self, weights: Tree, hidden: Tensor, observations: Tree) -> Tensor:
-        """[B, capacity]: q(h) · tanh(W e + U h), for each candidate's embedding e."""
+        """Return the scores q(h) · tanh(W e + U h) of the embeddings e, as `[B, capacity]`."""
         assert self.choice.candidates is not None
         candidates = at(observations, self.choice.candidates)
         embedded = self.encoder.embed(weights["candidates"], candidates)
@@ -66,7 +65,7 @@ class ChoiceHead:
 
 
 def distribution_of(choice: Choice, logits: Tensor, observations: Tree) -> Distribution:
-    """Over the legal values. `logits` `[B, W]` has the values of all its choices end to end."""
+    """Return the distribution over legal values. `logits` `[B, W]` concatenates all components."""
     if (legal := choice.legal(observations, tf)) is not None:
         logits = tf.where(legal, logits[:, : legal.shape[1]], IMPOSSIBLE)
     if isinstance(choice.space, Subset):

@@ -1,4 +1,4 @@
-"""A policy: an encoder, hidden layers, an optional GRU, and a head."""
+"""The policy network: an encoder, hidden layers, an optional GRU and a head."""
 
 from collections.abc import Sequence
 from typing import Any, cast
@@ -23,9 +23,11 @@ from hgail.policies.heads import Head, head_for
 
 @part
 class Policy:
-    """π(action | observation, latent). It describes a network, and its weights live in the state.
+    """The policy π(action
 
-    `latent_sampler` is the policy or the random sampler above, if there is one.
+     observation, latent). Its weights are kept in the training state.
+
+    `latent_sampler` is the policy or the prior above it, if there is one.
     """
 
     spec: EnvSpec
@@ -36,16 +38,16 @@ class Policy:
     init_log_std: float = unseen(default=-0.5)
 
     always_samples = False
-    base = cast(Any, None)  # The frozen clone that a `ResidualPolicy` corrects.
+    base = cast(Any, None)  # The frozen base policy that a `ResidualPolicy` corrects.
 
     @property
     def decision_space(self) -> Space:
-        """The space of what it draws."""
+        """The space from which the policy samples."""
         return self.spec.action_space
 
     @property
     def ignores_latent(self) -> bool:
-        """Whether the level above merely shapes this one's exploration, unseen by it."""
+        """Whether the level above only guides exploration, so that its latent is not an input."""
         return bool(self.latent_sampler and self.latent_sampler.explores_only)
 
     @property
@@ -71,7 +73,7 @@ class Policy:
         }
 
     def step(self, weights: Tree, context: Context) -> tuple[Any, Tensor]:
-        """For B independent rows: the distribution, and the memory after the step."""
+        """Return the distribution and the next recurrent state for B independent rows."""
         hidden, memory = self._hidden(weights, context), None
         if self.memory_size:
             memory = gru(weights["gru"], context.memory, dense(weights["gru"]["input"], hidden))
@@ -81,13 +83,13 @@ class Policy:
         return distribution, memory
 
     def replay(self, weights: Tree, context: Context) -> Distribution:
-        """The distributions, as T × N rows, along a context `[T, N]`, from its first memory on."""
+        """Unroll over a context `[T, N]`, and return the distributions as T × N rows."""
         rows = as_rows(context)
         hidden, memories = self._hidden(weights, rows), None
         if self.memory_size:
-            entering = as_grid(dense(weights["gru"]["input"], hidden), context.starts.shape)
-            inputs = entering, context.starts, context.memory
-            memories = as_rows(unroll(_remember, weights["gru"], context.memory[0], inputs))
+            projected = as_grid(dense(weights["gru"]["input"], hidden), context.starts.shape)
+            inputs = projected, context.starts, context.memory
+            memories = as_rows(unroll(_gru_step, weights["gru"], context.memory[0], inputs))
         return self._output(weights, hidden, memories, rows)
 
     def _hidden(self, weights: Tree, context: Context) -> Tensor:
@@ -96,11 +98,11 @@ class Policy:
     def _output(
         self, weights: Tree, hidden: Tensor, memory: Tensor, context: Context
     ) -> Distribution:
-        # The GRU is added beside the last layer, so that memory never slows learning without it.
+        # A skip connection around the GRU keeps it from slowing tasks that need no memory.
         features = hidden if memory is None else tf.concat([hidden, memory], 1)
         return self.head(weights["head"], features, context.observations)
 
 
-def _remember(weights: Tree, memory: Tensor, inputs: tuple[Tensor, ...]) -> Tensor:
-    entering, starts, recorded = inputs  # At a start that is empty, unless it was primed.
-    return gru(weights, where(starts, recorded, memory), entering)
+def _gru_step(weights: Tree, memory: Tensor, inputs: tuple[Tensor, ...]) -> Tensor:
+    projected, starts, recorded = inputs  # An episode's first state is zero, or from burn-in.
+    return gru(weights, where(starts, recorded, memory), projected)

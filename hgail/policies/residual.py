@@ -1,7 +1,7 @@
-"""Residual policy learning (Silver et al., 2018): a frozen clone acts, and level 0 corrects it.
+"""Residual policy learning (Silver et al., 2018): level 0 corrects a frozen, cloned base policy.
 
-The clone, or base policy, predicts a chunk of actions and may have no density. The correction is
-a small Gaussian policy, so any algo can train it.
+The base policy predicts a chunk of actions and need not have a density. The correction is a small
+Gaussian policy, so any algorithm can train it.
 """
 
 import math
@@ -30,15 +30,13 @@ from hgail.policies.policy import Policy
 
 @part
 class BasePolicy:
-    """Predicts `chunk` actions of A numbers each. The first half is played, and the rest dropped.
+    """Predicts `chunk` actions of A numbers each, and executes the first half before replanning.
 
-    Beside its "network", its weights hold what was measured on the demonstrations. The network
-    gives (action - columns · "anchor" - "mean") / "scale", where the columns are the normalised
-    vector observations. The columns "angles", which times "radians" are in radians, enter the
-    network as their sine and cosine. The columns "moving" also enter as their last step's change,
-    over "speeds". For that, a context's `previous` holds the columns of the step before.
-
-    Sampling starts a flow from noise of the scale "temperature", and deterministic play from zero.
+    Its weights hold the "network" and statistics of the demonstrations. With x the F columns of
+    the normalised vector observations, the network predicts (action - x · anchor - mean) / scale.
+    The columns listed in "angles" enter as the sine and cosine of x · radians. Those in "moving"
+    also enter as their change since the last step, which `context.previous` holds, over "speeds".
+    A flow starts from noise of standard deviation "temperature", or from zero if deterministic.
     """
 
     spec: EnvSpec
@@ -63,7 +61,7 @@ class BasePolicy:
     def init_network(self, rng: np.random.Generator, measured: Tree) -> Tree:
         n_in = self.head.input_size(self.chunk_size) + self.inputs.size
         n_in += len(measured["angles"]) + len(measured["moving"])
-        # The latent's weights start at 0, and stay there if cloning shows it no latent.
+        # The latent's weights start at 0, and stay there if the latent is hidden in cloning.
         latent_size = self.inputs.latent.size if self.inputs.latent else 0
         first = init_dense(rng, n_in - latent_size, self.hidden[0], 0.6)
         first["w"] = np.pad(first["w"], [(0, latent_size), (0, 0)])
@@ -83,52 +81,50 @@ class BasePolicy:
     def act(
         self, weights: Tree, state: Tree, context: Context, residual: Tensor, key: Tensor
     ) -> tuple[Tensor, Tree]:
-        """The actions and the next state. With no `key`, nothing is random.
+        """Return the actions `[N, ...]` and the next state. It is deterministic if `key` is None.
 
-        `residual`, in units of "scale", counts only where a chunk starts, and shifts all of it.
+        `residual` `[N, ...]`, times "scale", is added to the whole of a chunk that starts here.
         """
         step = tf.where(context.starts, 0, state["step"])
-        place, context = step % self.interval, context._replace(previous=state["columns"])
+        offset, context = step % self.interval, context._replace(previous=state["columns"])
 
         def replan() -> Tensor:
             shape = [step.shape[0], self.chunk_size]
-            noise = (
-                tf.zeros(shape)
-                if key is None
-                else weights["temperature"] * random.normal(key, shape)
-            )
+            noise = tf.zeros(shape)
+            if key is not None:
+                noise = weights["temperature"] * random.normal(key, shape)
             plan = self.predict(weights, context, noise)[:, : self.interval]
             plan += (weights["scale"] * as_vectors(residual))[:, None]
-            return where(tf.equal(place, 0), plan, state["plan"])
+            return where(tf.equal(offset, 0), plan, state["plan"])
 
-        plan = tf.cond(tf.reduce_any(tf.equal(place, 0)), replan, lambda: state["plan"])
-        actions = tf.reduce_sum(plan * tf.one_hot(place, self.interval)[..., None], 1)
+        plan = tf.cond(tf.reduce_any(tf.equal(offset, 0)), replan, lambda: state["plan"])
+        actions = tf.reduce_sum(plan * tf.one_hot(offset, self.interval)[..., None], 1)
         state = {"plan": plan, "step": step + 1, "columns": self.columns(context)}
         return tf.reshape(actions, residual.shape), state
 
     def predict(self, weights: Tree, context: Context, noise: Tensor) -> Tensor:
-        """The chunks `[B, chunk, A]`, in the environment's units."""
+        """Return unnormalised action chunks `[B, chunk, A]` for `noise` `[B, chunk * A]`."""
         network = partial(_network, weights["network"], self._features(weights, context))
         chunks = tf.reshape(self.head.generate(network, noise), [-1, self.chunk, self.action_size])
         return self._origin(weights, context) + weights["scale"] * chunks
 
     def loss(self, weights: Tree, context: Context, chunks: Tensor, key: Tensor) -> Tensor:
-        """The head's cloning loss `[B]`, for chunks `[B, chunk, A]` in the environment's units."""
+        """Return the head's cloning loss `[B]` for unnormalised `chunks` `[B, chunk, A]`."""
         network = partial(_network, weights["network"], self._features(weights, context))
         targets = (chunks - self._origin(weights, context)) / weights["scale"]
         return self.head.loss(network, as_vectors(targets), key)
 
     def columns(self, context: Context) -> Tensor:
-        """The vector observations side by side, `[B, F]`."""
+        """Concatenate the vector observations to `[B, F]`."""
         vectors = vectors_in(self.spec.observation_space, context.observations)
         return tf.concat([tf.zeros([context.starts.shape[0], 0]), *map(as_vectors, vectors)], 1)
 
     def with_previous(self, context: Context) -> Context:
-        """The context of consecutive rows, with each row's `previous` taken from the row before."""
+        """Set the `previous` of each row to the columns of the row before, for consecutive rows."""
         return context._replace(previous=tf.roll(self.columns(context), 1, 0))
 
     def with_columns(self, context: Context, columns: Tensor) -> Context:
-        """The context with other values `[B, F]` for its vector observations."""
+        """Replace the context's vector observations by `columns` `[B, F]`."""
         first = 0
 
         def leaf(space: Space, x: Tensor) -> Tensor:
@@ -151,11 +147,10 @@ class BasePolicy:
             radians > 0, tf.math.divide_no_nan(tf.sin(changes * radians), radians), changes
         )
         changes = tf.gather(where(context.starts, 0 * changes, changes), weights["moving"], axis=1)
-        turned = columns * radians
-        context = self.with_columns(
-            context, tf.where(radians > 0, math.sqrt(2) * tf.sin(turned), columns)
-        )
-        cosines = math.sqrt(2) * tf.cos(tf.gather(turned, weights["angles"], axis=1))
+        angles = columns * radians
+        sines = tf.where(radians > 0, math.sqrt(2) * tf.sin(angles), columns)
+        context = self.with_columns(context, sines)
+        cosines = math.sqrt(2) * tf.cos(tf.gather(angles, weights["angles"], axis=1))
         speeds = tf.clip_by_value(changes / weights["speeds"], -CLIP, CLIP)
         return tf.concat([cosines, speeds, self.inputs(weights["network"]["encoder"], context)], 1)
 
@@ -167,7 +162,7 @@ def _network(weights: Tree, features: Tensor, head_inputs: Tensor) -> Tensor:
 
 @part
 class ResidualPolicy(Policy):
-    """Level 0 above a base policy. Its action shifts a chunk, and at first has the mean 0."""
+    """Level 0 with a base policy. Its action is an offset to a chunk, with an initial mean of 0."""
 
     base: BasePolicy | None = None
 
@@ -186,6 +181,6 @@ class ResidualPolicy(Policy):
 
 
 def with_log_std(weights: Tree, log_std: Any) -> Tree:
-    """A residual policy's weights, with another scale of exploration noise."""
+    """Return a residual policy's weights with a new log standard deviation of exploration."""
     head = weights["head"]
     return weights | {"head": head | {"log_std": np.full(head["log_std"].shape, log_std, "f")}}

@@ -1,4 +1,4 @@
-"""When a latent is chosen anew."""
+"""Schedulers, which decide when a skill terminates and a new latent is chosen."""
 
 from typing import Protocol
 
@@ -12,27 +12,27 @@ SCHEDULERS = {"interval": "hgail.policies.schedulers:ConstantIntervalScheduler"}
 
 
 class Scheduler(Protocol):
-    """Made as `factory(k=..., **arguments)`. A latent is always chosen at an episode's start."""
+    """Built as `factory(k=..., **arguments)`. A latent is always chosen when an episode starts."""
 
     @property
     def k(self) -> float | None:
-        """The mean number of steps between decisions, or None for one decision in an episode."""
+        """The mean number of steps between decisions, or None for one decision per episode."""
 
     def init(self, n: int) -> Tree:
-        """The state for n environments: arrays with n rows, or None."""
+        """Return the state for n environments: arrays with n rows, or None."""
 
     def step(
         self, state: Tree, observations: Tree, starts: Tensor, key: Tensor
     ) -> tuple[Tree, Tensor, Tensor]:
-        """The next state, whether to decide now [N], and the share of time left [N] or None.
+        """Return the next state, whether to decide `[N]`, and the fraction of time left `[N]`.
 
-        It is written in TensorFlow operations, and sees raw observations.
+        The last may be None. The method uses TensorFlow operations and receives raw observations.
         """
 
 
 @part
 class ConstantIntervalScheduler:
-    """Fires at an episode's first step and every k steps after it. With k None, never again."""
+    """Decides at the start of an episode and then every k steps, or never again if k is None."""
 
     k: int | None = None
 

@@ -1,4 +1,4 @@
-"""The floor of every task: a policy that draws uniformly from the legal actions."""
+"""The random baseline: a policy that samples uniformly from the legal actions."""
 
 import itertools
 from typing import NamedTuple
@@ -18,9 +18,9 @@ from hgail.policies.policy import Policy
 
 @part
 class UniformPolicy(Policy):
-    """It learns nothing and has no likeliest action, so it samples even when asked not to.
+    """It does not learn and has no mode, so it samples even when asked to be deterministic.
 
-    Choices come from the usual heads with weights of zero, so they obey the same masks.
+    Discrete actions come from the usual heads with zero weights, so they obey the same masks.
     """
 
     always_samples = True
@@ -39,18 +39,18 @@ class _Uniform(NamedTuple):
     choices: Distribution
 
     def sample(self, key: Tensor) -> Tree:
-        numbers = itertools.count(2**16)  # Past the keys that the choices take.
+        numbers = itertools.count(2**16)  # These key indices are above those of the heads.
 
-        def leaf(space: Space, drawn: Tensor) -> Tensor:
+        def leaf(space: Space, sampled: Tensor) -> Tensor:
             if not isinstance(space, spaces.Box):
-                return drawn
-            return _inside(space, random.fold(key, next(numbers)), drawn.shape)
+                return sampled
+            return _sample_box(space, random.fold(key, next(numbers)), sampled.shape)
 
         return map_space(leaf, self.space, self.choices.sample(key))
 
 
-def _inside(space: spaces.Box, key: Tensor, shape: tuple[int, ...]) -> Tensor:
-    """As `Box.sample`: uniform between two bounds, exponential beyond one, and otherwise normal."""
+def _sample_box(space: spaces.Box, key: Tensor, shape: tuple[int, ...]) -> Tensor:
+    """Sample like `Box.sample`: uniform if bounded, exponential if half-bounded, or else normal."""
     below, above = space.bounded_below, space.bounded_above
     margin = 0.5 * np.issubdtype(space.dtype, np.integer)  # Rounding then favours no value.
     low = np.where(below, space.low - margin, 0).astype(np.float32)

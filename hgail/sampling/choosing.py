@@ -1,4 +1,4 @@
-"""The faster sampler that an environment allows."""
+"""Selects the fastest sampler that an environment supports."""
 
 from hgail.core.backend import threads_in_force
 from hgail.core.kernel import resident
@@ -12,7 +12,7 @@ from hgail.sampling.vector import VectorSampler
 def make_sampler(
     env: Environment, stack: Stack, n: int, length: int, manner: Manner | None = None
 ) -> Sampler:
-    """A sampler of batches `[length, n]`, for training if there is no `manner`. Close it after."""
+    """Return a sampler of batches `[length, n]`. Without a `manner`, it samples for training."""
     trains, manner = manner is None, manner or Manner()
     if env.compiled is not None:
         return CompiledSampler(resident(env.compiled), env.name, stack, manner, n, length)

@@ -1,6 +1,7 @@
-"""Whole rollouts as one XLA program, for environments that are tensor functions."""
+"""A sampler that compiles a whole rollout to one XLA program, for a `CompiledEnv`."""
 
 import math
+from typing import Any
 
 import numpy as np
 from gymnasium import Space
@@ -10,7 +11,7 @@ from hgail.core.backend import Tensor, tf
 from hgail.core.batch import Batch
 from hgail.core.kernel import kernel, part
 from hgail.core.program import to_numpy
-from hgail.core.tensors import scan, where
+from hgail.core.tensors import repeat, scan, where
 from hgail.data.masks import choices_of
 from hgail.data.spaces import map_space, varies_in_size
 from hgail.data.tree import Tree, map_tree, take
@@ -18,7 +19,6 @@ from hgail.envs.compiled.horizon import with_spec
 from hgail.envs.protocol import CompiledEnv, Outcome
 from hgail.errors import InputError
 from hgail.policies.stack import Act, Manner, Stack
-from hgail.sampling.burn_in import primed
 from hgail.sampling.sampler import Result, as_batch, require_finite, require_legal_action
 
 
@@ -71,28 +71,28 @@ class CompiledSampler:
         steps, observations = state["steps"], self.env.observe(state["env"])
         self._check_observations(observations)
         starts = tf.equal(steps, 0)
-        known = primed(self.env, self.stack, self.manner, weights, state["env"], starts, act_key)
+        memories = self._burn_in(weights, state["env"], starts, act_key)
         act = self.stack.act(
-            weights, self.manner, state["stack"], observations, starts, act_key, known
+            weights, self.manner, state["stack"], observations, starts, act_key, memories
         )
         outcome = self.env.step(state["env"], act.applied_actions, step_key)
         self._check_outcome(outcome)
 
         never, horizon = tf.zeros([self.n], tf.bool), self.env.spec.horizon
         terminated = never | outcome.terminated
-        cut = never if outcome.truncated is None else outcome.truncated
-        cut = cut | (steps + 1 >= horizon) if horizon else cut
+        truncated = never if outcome.truncated is None else outcome.truncated
+        truncated = truncated | (steps + 1 >= horizon) if horizon else truncated
         result = Result(
             observations,
             steps,
             tf.cast(outcome.reward, tf.float32),
             self.env.observe(outcome.state),
             terminated,
-            cut & ~terminated,
+            truncated & ~terminated,
             ~never if outcome.valid is None else outcome.valid,
             outcome.info and map_tree(lambda x: tf.cast(x, tf.float32), outcome.info),
         )
-        ended = terminated | cut
+        ended = terminated | truncated
         state = {
             "env": where(ended, self.env.reset(reset_key, self.n), outcome.state),
             "steps": tf.where(ended, 0, steps + 1),
@@ -100,8 +100,30 @@ class CompiledSampler:
         }
         return state, (act, result)
 
+    def _burn_in(self, weights: Tree, state: Tree, starts: Tensor, key: Tensor) -> Tree:
+        """Return the recurrent states after the recorded steps that precede new episodes, or None.
+
+        `key` is that of the episode's first action, so that the burn-in samples the same style.
+        """
+        env: Any = self.env
+        if not (hasattr(env, "recall") and any(p.memory_size for p in self.stack.policies)):
+            return None
+        lengths = tf.where(starts, env.past_steps(state), 0)
+        longest = tf.reduce_max(lengths)
+
+        def step(index: Tensor, before: Tree) -> Tree:
+            ago = longest - index
+            observations = env.recall(state, tf.minimum(ago, lengths))
+            first = tf.equal(ago, lengths)
+            after = self.stack.act(weights, self.manner, before, observations, first, key).state
+            memories = where(ago <= lengths, after["memories"], initial["memories"])
+            return after | {"memories": memories}
+
+        initial = map_tree(tf.convert_to_tensor, self.stack.initial_state(self.n))
+        return repeat(step, initial, longest)["memories"]
+
     def _check_observations(self, observations: Tree) -> None:
-        """This and the next run only while the rollout is compiled."""
+        """Validate the shapes. Like `_check_outcome`, this runs only during tracing."""
 
         def check(space: Space, value: Tensor) -> None:
             declared = (self.n, *(space.shape or ()))
@@ -125,8 +147,8 @@ class CompiledSampler:
         each |= {f"info[{name!r}]": value for name, value in (outcome.info or {}).items()}
         for name, value in each.items():
             shape = tf.TensorShape(None) if value is None else tf.convert_to_tensor(value).shape
-            serves_all = name in flags and shape.num_elements() == 1
-            if not (serves_all or shape.is_compatible_with([self.n])):
+            broadcasts = name in flags and shape.num_elements() == 1
+            if not (broadcasts or shape.is_compatible_with([self.n])):
                 raise InputError(
                     f"The step of {self.env_name} returned {name} of shape {shape}, but must "
                     f"return {(self.n,)}: one for each environment."

@@ -1,5 +1,6 @@
-"""Episodes, which run across batches: their returns as they end, and whole ones on request."""
+"""Tracks episodes across batches, to report their returns or to collect them whole."""
 
+import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -13,102 +14,98 @@ from hgail.sampling.sampler import Sampler
 
 
 class Endings(NamedTuple):
-    """The E episodes that ended in a batch, in the order in which they did."""
+    """Statistics `[E]` of the episodes that ended in a batch, in the order in which they ended."""
 
-    slots: np.ndarray
-    returns: np.ndarray  # Undiscounted, and the environment's own.
+    env_indices: np.ndarray
+    returns: np.ndarray  # The undiscounted sums of the environment's rewards.
     lengths: np.ndarray
-    info: dict[str, np.ndarray]  # Each entry's largest value in the episode, or NaN if none came.
+    info: dict[str, np.ndarray]  # Each entry's maximum over the episode, or NaN if it was absent.
 
 
-def tally(so_far: Tree, batch: Batch) -> tuple[Tree, Endings]:
-    """Add a batch to the totals of the episodes under way (None at first). Take those that end."""
+def tally(running: Tree, batch: Batch) -> tuple[Tree, Endings]:
+    """Add a batch to the running totals (None at first). Return them and the finished episodes."""
     rewards, valid, terminated, truncated, steps, info = to_numpy(
         (batch.rewards, batch.valid, batch.terminated, batch.truncated, batch.steps, batch.info)
     )
     length, n = valid.shape
-    so_far, ended = so_far or {"return": np.zeros(n), "info": {}}, terminated | truncated
-    # Slot after slot, with the totals so far in front and a spare step behind to carry them on.
+    running, ended = running or {"return": np.zeros(n), "info": {}}, terminated | truncated
+    # Each environment's steps lie between its running total and a spare step for the next total.
     cuts = np.concatenate([np.ones((1, n), bool), np.zeros((1, n), bool), ended]).T.ravel()
     edges = np.flatnonzero(cuts)
-    times, slots = np.nonzero(ended & valid)
-    finished = np.searchsorted(edges, slots * (length + 2) + times + 1, "right") - 1
-    under_way = np.searchsorted(edges, np.arange(1, n + 1) * (length + 2) - 1, "right") - 1
+    times, env_indices = np.nonzero(ended & valid)
+    finished = np.searchsorted(edges, env_indices * (length + 2) + times + 1, "right") - 1
+    unfinished = np.searchsorted(edges, np.arange(1, n + 1) * (length + 2) - 1, "right") - 1
 
-    def totals(
-        reduce: np.ufunc, before: np.ndarray, values: np.ndarray, blank: float
-    ) -> np.ndarray:
-        rows = [before[None], np.where(valid, values, blank), np.full((1, n), blank)]
+    def totals(reduce: np.ufunc, before: np.ndarray, values: np.ndarray, fill: float) -> np.ndarray:
+        rows = [before[None], np.where(valid, values, fill), np.full((1, n), fill)]
         return reduce.reduceat(np.concatenate(rows).T.ravel(), edges)
 
-    returns = totals(np.add, so_far["return"], rewards, 0.0)
+    returns = totals(np.add, running["return"], rewards, 0.0)
     largest = {
-        name: totals(np.fmax, so_far["info"].get(name, np.full(n, np.nan)), values, np.nan)
+        name: totals(np.fmax, running["info"].get(name, np.full(n, np.nan)), values, np.nan)
         for name, values in (info or {}).items()
     }
-    endings = Endings(
-        slots, returns[finished], steps[times, slots] + 1, map_tree(lambda x: x[finished], largest)
-    )
-    return map_tree(lambda x: x[under_way], {"return": returns, "info": largest}), endings
+    lengths, final_info = steps[times, env_indices] + 1, map_tree(lambda x: x[finished], largest)
+    endings = Endings(env_indices, returns[finished], lengths, final_info)
+    return map_tree(lambda x: x[unfinished], {"return": returns, "info": largest}), endings
 
 
 def endless_batches(
     sampler: Sampler, weights: Tree, seed: int, *stream: str | int
 ) -> Iterator[Batch]:
-    """Batches from one policy, on the random stream that `stream` names."""
-    state, index = sampler.start(random.stream(seed, *stream)), 0
-    while True:
+    """Yield batches from fixed weights, using the random stream that `stream` names."""
+    state = sampler.start(random.stream(seed, *stream))
+    for index in itertools.count():
         state, batch = sampler.sample(weights, state, random.make_key(seed, *stream, index))
-        index += 1
         yield batch
 
 
-def quotas(episodes: int, slots: int) -> np.ndarray:
-    """How many episodes each slot must give. Taking the first to end would favour short ones."""
-    return (episodes + np.arange(slots)[::-1]) // slots
+def quotas(episodes: int, n_envs: int) -> np.ndarray:
+    """Divide episodes among environments. Taking the first to end would favour short ones."""
+    return (episodes + np.arange(n_envs)[::-1]) // n_envs
 
 
 def first_endings(batches: Iterator[Batch], wanted: np.ndarray) -> Endings:
-    """The first `wanted[i]` episodes of each slot i."""
-    so_far, left, found = None, wanted.copy(), []
-    while left.any():
-        so_far, endings = tally(so_far, next(batches))
-        kept = np.zeros(len(endings.slots), bool)
-        for index, slot in enumerate(endings.slots):
-            kept[index] = left[slot] > 0
-            left[slot] -= kept[index]
+    """Return the statistics of the first `wanted[i]` episodes of each environment i."""
+    running, remaining, found = None, wanted.copy(), []
+    while remaining.any():
+        running, endings = tally(running, next(batches))
+        kept = np.zeros(len(endings.env_indices), bool)
+        for index, env_index in enumerate(endings.env_indices):
+            kept[index] = remaining[env_index] > 0
+            remaining[env_index] -= kept[index]
         found.append(map_tree(lambda x, kept=kept: x[kept], endings))
     return concatenate(found)
 
 
-def assemble(under_way: Tree, batch: Batch, rows: Tree) -> tuple[Tree, list[tuple[int, Tree]]]:
-    """Cut `rows` `[T, N, ...]` into the episodes of `batch`. Both are in NumPy.
+def assemble(unfinished: Tree, batch: Batch, rows: Tree) -> tuple[Tree, list[tuple[int, Tree]]]:
+    """Split the NumPy `rows` `[T, N, ...]` into the episodes of the NumPy `batch`.
 
-    `under_way` has each slot's pieces from earlier batches, and is None at first. Returns it moved
-    on, and the slot and the rows `[steps, ...]` of each episode that ended.
+    `unfinished` holds each environment's rows from earlier batches, and is None at first. It is
+    returned updated, with the environment index and rows `[steps, ...]` of each finished episode.
     """
     ended, finished = batch.ended, []
-    under_way = list(under_way or [[]] * ended.shape[1])
-    for slot in np.flatnonzero(batch.valid.any(0)).tolist():
-        times = np.flatnonzero(batch.valid[:, slot])
-        for run in np.split(times, np.flatnonzero(ended[times[:-1], slot]) + 1):
-            # After a resume, an episode may start though the one before it never ended.
-            pieces = under_way[slot] if batch.steps[run[0], slot] else []
-            under_way[slot] = [*pieces, take(rows, (run, slot))]
-            if ended[run[-1], slot]:
-                finished.append((slot, concatenate(under_way[slot])))
-                under_way[slot] = []
-    return under_way, finished
+    unfinished = list(unfinished or [[]] * ended.shape[1])
+    for env_index in np.flatnonzero(batch.valid.any(0)).tolist():
+        times = np.flatnonzero(batch.valid[:, env_index])
+        for run in np.split(times, np.flatnonzero(ended[times[:-1], env_index]) + 1):
+            # After a resume, an episode may start although the previous one never ended.
+            pieces = unfinished[env_index] if batch.steps[run[0], env_index] else []
+            unfinished[env_index] = [*pieces, take(rows, (run, env_index))]
+            if ended[run[-1], env_index]:
+                finished.append((env_index, concatenate(unfinished[env_index])))
+                unfinished[env_index] = []
+    return unfinished, finished
 
 
 def whole_episodes(batches: Iterator[Batch], wanted: np.ndarray) -> Iterator[tuple[int, Batch]]:
-    """The first `wanted[i]` episodes of each slot i, with i, as NumPy arrays `[steps, ...]`."""
-    left, under_way = wanted.copy(), None
-    while left.any():
+    """Yield i and the NumPy steps of each of the first `wanted[i]` episodes of environment i."""
+    remaining, unfinished = wanted.copy(), None
+    while remaining.any():
         batch = to_numpy(next(batches))
-        needed = batch._replace(valid=batch.valid & (left > 0))
-        under_way, finished = assemble(under_way, needed, batch)
-        for slot, episode in finished:
-            if left[slot]:
-                left[slot] -= 1
-                yield slot, episode
+        needed = batch._replace(valid=batch.valid & (remaining > 0))
+        unfinished, finished = assemble(unfinished, needed, batch)
+        for env_index, episode in finished:
+            if remaining[env_index]:
+                remaining[env_index] -= 1
+                yield env_index, episode

@@ -1,4 +1,4 @@
-"""What the two samplers share: their interface, and the step from a record to a `Batch`."""
+"""The sampler interface, and the assembly and validation of a `Batch` that samplers share."""
 
 from typing import NamedTuple, Protocol
 
@@ -13,24 +13,24 @@ from hgail.policies.stack import Act, Stack
 
 
 class Sampler(Protocol):
-    """Steps N environments T times for each batch. Episodes carry on from one batch to the next."""
+    """Steps N environments T times per batch. Episodes continue from one batch to the next."""
 
     n: int
-    holds_all_state: bool  # If not, a stored state is no use, and episodes must start again.
+    holds_all_state: bool  # If false, episodes cannot be restored and restart after a resume.
 
     def start(self, seeds: np.random.SeedSequence) -> Tree:
-        """The state at the start of N episodes."""
+        """Return the state at the start of N episodes."""
 
     def sample(self, weights: Tree, state: Tree, key: Tensor) -> tuple[Tree, Batch]: ...
 
     def set_iteration(self, itr: int) -> None:
-        """Move the environment along its curriculum, if it has one."""
+        """Advance the environment's curriculum, if it has one."""
 
     def close(self) -> None: ...
 
 
 class Result(NamedTuple):
-    """The environment's side of a step."""
+    """What the environments contribute to one step. Each array is `[N, ...]`."""
 
     observations: Tree
     steps: Tensor
@@ -43,7 +43,7 @@ class Result(NamedTuple):
 
 
 def as_batch(stack: Stack, weights: Tree, acts: Act, results: Result, key: Tensor) -> Batch:
-    """Join T steps of both sides, and add the latents that come after each."""
+    """Combine `acts` and `results` `[T, N, ...]`, and add the latents that follow each step."""
     batch = Batch(
         actions=acts.actions,
         applied_actions=acts.applied_actions,
@@ -54,11 +54,11 @@ def as_batch(stack: Stack, weights: Tree, acts: Act, results: Result, key: Tenso
     )
     if not stack.samplers:
         return batch
-    return batch._replace(next_latents=stack.look_ahead(weights, batch, acts.state, key))
+    return batch._replace(next_latents=stack.next_latents(weights, batch, acts.state, key))
 
 
 def require_legal_action(env_name: str, choices: list[Choice], observations: Tree) -> None:
-    """`observations` are rows that a policy must act on."""
+    """Raise a `RunError` if any of the `observations` `[B, ...]` leaves no legal action."""
     if reason := dead_end(choices, observations):
         raise RunError(f"{env_name} gave an observation with {reason}, and its episode went on.")
 

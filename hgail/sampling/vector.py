@@ -1,4 +1,4 @@
-"""Rollouts in Gymnasium environments, with one compiled call for each step."""
+"""A sampler for Gymnasium environments, which makes one compiled call per step."""
 
 from dataclasses import dataclass
 
@@ -16,7 +16,7 @@ from hgail.errors import RunError
 from hgail.policies.stack import Manner, Stack
 from hgail.sampling.sampler import Result, as_batch, require_finite, require_legal_action
 
-MOST_BATCH_ITEMS = 2**24
+_MAX_BATCH_ITEMS = 2**24
 
 
 @dataclass
@@ -27,7 +27,7 @@ class VectorSampler:
     manner: Manner
     n: int
     length: int
-    trains: bool  # Then networks will take a whole batch at once, and not only a step.
+    trains: bool  # In training, networks process a whole batch at once, which limits its size.
 
     holds_all_state = False
 
@@ -43,53 +43,44 @@ class VectorSampler:
     def sample(self, weights: Tree, state: Tree, key: Tensor) -> tuple[Tree, Batch]:
         act_on = bind(Stack.act, self.stack, weights, self.manner)
         keys = np.random.SeedSequence(key.tolist()).generate_state(2 * self.length).reshape(-1, 2)
-        observations, steps, memory = state["observations"], state["steps"], state["stack"]
-        everywhere = np.ones(self.n, bool)
+        observations, steps, stack_state = state["observations"], state["steps"], state["stack"]
+        all_valid = np.ones(self.n, bool)
         acts, results = [], []
         choices = choices_of(self.stack.spec)
-        may_outgrow = self.trains and varies_in_size(self.stack.spec.observation_space)
+        check_size = self.trains and varies_in_size(self.stack.spec.observation_space)
         for step_key in keys:
-            if may_outgrow:
-                self._require_room(observations)
+            if check_size:
+                self._check_batch_size(observations)
             if choices:
                 require_legal_action(self.env_name, choices, observations)
-            act = act_on(memory, observations, steps == 0, step_key)
-            moved = self.envs.step(to_numpy(act.applied_actions))
+            act = act_on(stack_state, observations, steps == 0, step_key)
+            stepped = self.envs.step(to_numpy(act.applied_actions))
             acts.append(act)
-            results.append(
-                Result(
-                    observations,
-                    steps,
-                    moved.rewards,
-                    moved.next_observations,
-                    moved.terminated,
-                    moved.truncated & ~moved.terminated,
-                    everywhere,
-                    moved.info,
-                )
-            )
-            # At once, since the environment would next be sent actions of NaN, and blame those.
-            require_finite(self.env_name, moved.rewards, moved.observations)
-            observations, memory = moved.observations, act.state
-            steps = (steps + 1) * ~(moved.terminated | moved.truncated)
+            ends = stepped.terminated, stepped.truncated & ~stepped.terminated
+            transition = observations, steps, stepped.rewards, stepped.next_observations
+            results.append(Result(*transition, *ends, all_valid, stepped.info))
+            # Check at once, or the next actions would be NaN and would hide the cause.
+            require_finite(self.env_name, stepped.rewards, stepped.observations)
+            observations, stack_state = stepped.observations, act.state
+            steps = (steps + 1) * ~(stepped.terminated | stepped.truncated)
         joined = stack(results)
         require_finite(self.env_name, joined.rewards, joined.next_observations)
         acted = to_tensors(stack(to_numpy(acts)))
         batch = as_batch(self.stack, weights, acted, to_tensors(joined), key)
-        return {"observations": observations, "steps": steps, "stack": memory}, batch
+        return {"observations": observations, "steps": steps, "stack": stack_state}, batch
 
     def set_iteration(self, itr: int) -> None:
         """Only compiled environments have a curriculum."""
 
-    def _require_room(self, observations: Tree) -> None:
-        """Sizes that vary are known only now. Each place, real or padding, gets an embedding."""
+    def _check_batch_size(self, observations: Tree) -> None:
+        """Refuse a batch with too many items to embed. Padding counts, and is known only now."""
         arrays = named_leaves(observations).items()
-        places = sum(array[0].size for name, array in arrays if name.endswith("present"))
-        if places * self.n * self.length > MOST_BATCH_ITEMS:
+        n_items = sum(array[0].size for name, array in arrays if name.endswith("present"))
+        if n_items * self.n * self.length > _MAX_BATCH_ITEMS:
             raise RunError(
-                f"The observations of {self.env_name} are padded to {places:,} items each, and a "
-                f"batch holds at most {MOST_BATCH_ITEMS:,}. Give a --batch_size of at most "
-                f"{MOST_BATCH_ITEMS // places:,}, or make the observations shorter."
+                f"The observations of {self.env_name} are padded to {n_items:,} items each, and a "
+                f"batch holds at most {_MAX_BATCH_ITEMS:,}. Give a --batch_size of at most "
+                f"{_MAX_BATCH_ITEMS // n_items:,}, or make the observations shorter."
             )
 
     def close(self) -> None:

@@ -1,1 +1,1 @@
-"""Finding skills in demonstrations, and cloning every level on them."""
+"""Skill discovery in demonstrations, and the warm start that clones every level on the skills."""

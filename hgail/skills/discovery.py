@@ -1,29 +1,53 @@
-"""Which skill made each step of unlabelled episodes."""
+"""Unsupervised skill discovery: fits a mixture from many restarts, and labels steps by the best."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
+from hgail.core.program import to_numpy, to_tensors
+from hgail.data.tree import take
+from hgail.skills import mixture
 from hgail.skills.features import Targets, by_frequency
-from hgail.skills.mixture import Rows, foresight, likeliest_skills
-from hgail.skills.search import SLIGHT, Outcome, Search
+from hgail.skills.mixture import BLOCK, Mixture, Rows, Schedule
 
-_BLIND_STARTS = 8
-_FIRST_ROOM, _CROWDED = 16, 0.75  # Skills, and the share of them in use that calls for more.
-_FAINT, _CLEAR = 0.05, 0.5  # Gains over a single skill, in nats a step.
-_FORESEEN = 0.5  # The chance that the state gives a switch, where there is one.
-_MOST = 0.8  # Of what there is to explain.
-_REPEATABLE = 0.4  # Agreement between starts, on a scale from chance, 0, to 1.
+# A gain is the log-likelihood over that of a single skill, in nats per step. Skills with less than
+# a slight gain only restate the state.
+_NEGLIGIBLE_GAIN, _FAINT_GAIN, _SLIGHT_GAIN, _CLEAR_GAIN = 0.01, 0.05, 0.1, 0.5
+_ACTION_ONLY_RESTARTS = 8
+_ACTION_ONLY_SHARE = 0.8  # Phases are preferred if actions alone explain this much of the fit.
+_FIRST_CAPACITY, _MAX_OCCUPANCY = 16, 0.75  # The search doubles if more of its skills are in use.
+_PREDICTABLE = 0.5  # Termination is state-dependent if its mean probability at switches is higher.
+_REPEATABLE = 0.4  # The agreement between restarts, on a scale where chance is 0 and identity is 1.
+_SAME_SKILLS = 0.9  # Two restarts that share this fraction of their labels found the same skills.
+_INITIAL_RESAMPLE_PROB = 0.07  # It is estimated once a restart has settled.
+_FINALISTS = 3
+_MIN_EPISODES_TO_HOLD_OUT = 20  # With this many episodes, a quarter are held out.
+
+# No initialisation suits all data, so restarts cycle through these linear gains and schedules.
+_INITIALIZATIONS = (
+    (0.3, Schedule.of(40, 12, (0.25, 0.4), (0.02, 0.02))),
+    (1.0, Schedule.of(40, 12, (0.2, 0.4), (0.02, 0.02))),
+    (0.0, Schedule.of(70, 5, (0.3, 0.3), (0.01, 0.01))),
+    (0.0, Schedule.of(40, 12, (0.7, 1.0), (0.01, 0.01))),
+)
+_SETTLE = Schedule.of(10, 12, (1, 1), (0.01, 0))
+_REFINE = Schedule.of(30, 24, (0.5, 1), (0.015, 0))
+# Each skill is also trained on the step before it starts, so that a boundary can move earlier.
+_SHIFT_BOUNDARIES = Schedule.of(20, 12, (1, 1), (0.01, 0.005), lead=0.5)
+_FIT_TERMINATION = Schedule.of(60, 6, (1, 1), (0.015, 0.002), termination_steps=12)
+_SCORE = Schedule.of(10, 0, (1, 1), (0, 0))
 
 
 class Discovery(NamedTuple):
-    labels: np.ndarray  # [S], numbered from the most used.
-    gain: float = 0.0  # In log-likelihood per step, over a single skill.
-    agreement: float | None = None  # The share of these labels that the next best starts found too.
-    starts: int = 0
-    phases: bool = False  # The state alone tells which skill is active.
-    cued: bool = False  # It does not, but it tells when a skill ends.
+    labels: np.ndarray  # [S], numbered from the most frequent.
+    gain: float = 0.0  # The log-likelihood per step, over that of a single skill.
+    agreement: float | None = None  # The fraction of labels that the next best restarts also found.
+    starts: int = 0  # The number of restarts.
+    phases: bool = False  # The state alone determines which skill is active.
+    cued: bool = False  # The skills are not phases, but their termination is state-dependent.
 
     @classmethod
     def of_one_skill(cls, n_rows: int) -> "Discovery":
@@ -39,57 +63,56 @@ def discover(
     n_starts: int,
     rng: np.random.Generator,
 ) -> Discovery:
-    """Label each row with one of at most `n_skills`. Without `switching`, one for each episode.
+    """Label each row of `features` `[S, F]` with a skill, which changes only if `switching`.
 
-    Where the state foretells the action, the likelihood barely tells one set of skills from
-    another. Then the steps are grouped by their actions alone, into phases of movement, if
-    that explains most of them, or if each start that saw the state found something else.
+    `starts` `[S]` marks the first step of each episode. If the state predicts the action, the
+    likelihood barely distinguishes sets of skills. The steps are then grouped into phases by their
+    actions alone, if that explains most of the fit or if the restarts disagree.
     """
     if n_skills == 1 or not targets.values.size + targets.choices.size:
         return Discovery.of_one_skill(len(starts))
-    order = _shuffled(starts, switching, rng)
+    order = _shuffle_rows(starts, switching, rng)
     firsts = np.diff(starts.cumsum()[order], prepend=0) != 0
     rows = Rows(features[order], targets.values[order], targets.choices[order], firsts)
-    search, outcome = _widening(
-        lambda room: Search(rows, targets, room, switching, rng), n_skills, n_starts
-    )
-    gain = outcome.gain
-    if outcome.n_skills == 1 or (switching and gain < _FAINT / 3):
+    new_search = partial(Search, rows, targets, switching, rng)
+    search, result = _search_with_growing_capacity(new_search, n_skills, n_starts)
+    gain = result.gain
+    if result.n_skills == 1 or (switching and gain < _FAINT_GAIN / 3):
         return Discovery.of_one_skill(len(starts))
 
-    phases, repeatable = gain < SLIGHT, _is_repeatable(outcome)
-    if switching and gain > _FAINT and (gain < _CLEAR or not repeatable):
-        unseen = rows._replace(features=np.zeros_like(rows.features))
-        blind = Search(unseen, targets, search.n_skills, switching, rng)
-        nothing, rival = blind.start(0, n_alive=1).score, blind.start(0).score
-        if not repeatable or rival - nothing > _MOST * (outcome.best.score - nothing):
-            rows, search, phases = unseen, blind, True
-            outcome = blind.run(min(n_starts, _BLIND_STARTS))
+    phases, repeatable = gain < _SLIGHT_GAIN, _is_repeatable(result)
+    if switching and gain > _FAINT_GAIN and (gain < _CLEAR_GAIN or not repeatable):
+        stateless = rows._replace(features=np.zeros_like(rows.features))
+        action_only = Search(stateless, targets, switching, rng, search.n_skills)
+        baseline, rival = action_only.restart(0, n_active=1).score, action_only.restart(0).score
+        if not repeatable or rival - baseline > _ACTION_ONLY_SHARE * (result.best.score - baseline):
+            rows, search, phases = stateless, action_only, True
+            result = action_only.run(min(n_starts, _ACTION_ONLY_RESTARTS))
 
-    model = search.finish(outcome.best.model)
-    skills = likeliest_skills(model, rows)
-    cued = switching and not phases and foresight(model, rows, skills) > _FORESEEN
-    agreement = float(np.mean(outcome.agreements())) if outcome.runners_up else None
+    model = search.finish(result.best.model)
+    skills = mixture.likeliest_skills(model, rows)
+    cued = switching and not phases
+    cued = cued and mixture.switch_predictability(model, rows, skills) > _PREDICTABLE
+    agreement = float(np.mean(result.agreements())) if result.runners_up else None
     labels = by_frequency(skills)[np.argsort(order)]
-    return Discovery(labels, gain, agreement, outcome.starts, phases, cued)
+    return Discovery(labels, gain, agreement, result.starts, phases, cued)
 
 
 def cluster_phases(
     features: np.ndarray, steps: np.ndarray, n_skills: int, window: int, rng: np.random.Generator
 ) -> Discovery:
-    """Skills for a policy whose chunks already explain the demonstrator's lasting deviations.
+    """Cluster steps into phases, for a policy whose action chunks leave no skill to infer.
 
-    What is left to name is where the body and the objects are, and which of them move. So this is
-    k-means on the features and on their speeds, each averaged over about `window` steps.
+    The phases describe where the body and the objects are, and which of them move. This is k-means
+    on `features` `[S, F]` and their speeds, both smoothed over about `window` steps.
     """
     from scipy.cluster.vq import kmeans, vq
     from scipy.ndimage import gaussian_filter1d
 
     def smooth(x: np.ndarray) -> np.ndarray:
         episodes = np.split(x, np.flatnonzero(steps == 0)[1:])
-        return np.concatenate(
-            [gaussian_filter1d(one, window, 0, mode="nearest") for one in episodes]
-        )
+        smoothed = [gaussian_filter1d(episode, window, 0, mode="nearest") for episode in episodes]
+        return np.concatenate(smoothed)
 
     speeds = np.abs(np.diff(features, axis=0, prepend=features[:1])) * (steps > 0)[:, None]
     points = smooth(np.hstack([features, speeds / (speeds.std(0) + 1e-6)]))
@@ -100,27 +123,165 @@ def cluster_phases(
     return Discovery(by_frequency(vq(points, centres)[0]), phases=True)
 
 
-def _widening(among: Callable[[int], Search], most: int, n_starts: int) -> tuple[Search, Outcome]:
-    """Search among a few skills, and then among twice as many while they fill the room and gain.
+@dataclass
+class Candidate:
+    model: Mixture
+    score: float  # The log-likelihood per step.
+    switches: float  # The number of skill switches per step.
+    sample: Rows
 
-    So the time follows the skills that there are, and not the values that the latent has.
+    @cached_property
+    def labels(self) -> np.ndarray:
+        return mixture.likeliest_skills(self.model, self.sample)
+
+
+class SearchResult(NamedTuple):
+    best: Candidate
+    runners_up: list[Candidate]
+    baseline_score: float  # The log-likelihood per step of a single skill.
+    starts: int
+
+    @property
+    def gain(self) -> float:
+        return self.best.score - self.baseline_score
+
+    @property
+    def n_skills(self) -> int:
+        return int(self.best.model.active.sum())
+
+    def agreements(self) -> list[float]:
+        return [explained_share(self.best.labels, one.labels) for one in self.runners_up]
+
+
+def explained_share(labels: np.ndarray, others: np.ndarray) -> float:
+    """Return the accuracy of `others` `[S]` on `labels` `[S]`, under the best many-to-one map."""
+    counts = np.zeros((labels.max() + 1, others.max() + 1))
+    np.add.at(counts, (labels, others), 1)
+    return float(counts.max(0).sum() / len(labels))
+
+
+class Search:
+    """Fits mixtures to the first episodes, and scores them on the last if there are enough.
+
+    The time that a restart takes does not depend on the number of rows.
     """
-    room, gain = min(most, _FIRST_ROOM), 0.0
+
+    def __init__(
+        self, rows: Rows, targets: Targets, switching: bool, rng: np.random.Generator, n_skills: int
+    ) -> None:
+        self.rows, self.sample = to_tensors(rows), take(rows, slice(BLOCK))
+        self.n_skills, self.switching, self.rng = n_skills, switching, rng
+        self.floors, self.n_logits = targets.floors, targets.choices.shape[1] * targets.n_values
+        firsts, n = np.flatnonzero(rows.starts), len(rows.starts)
+        self.full_span = self.train_span = self.test_span = np.array([0, n])
+        if len(firsts) >= _MIN_EPISODES_TO_HOLD_OUT:
+            cut = firsts[len(firsts) * 3 // 4]
+            self.train_span, self.test_span = np.array([0, cut]), np.array([cut, n - cut])
+
+    def run(self, n_starts: int) -> SearchResult:
+        """Run up to `n_starts` restarts. Stop early if the best agree or none beats one skill."""
+        baseline = self.refine(self.restart(0, n_active=1).model).score
+        tried: list[Candidate] = []
+        for index in range(n_starts):
+            tried = _sort_by_score([*tried, self.restart(index)])
+            no_gain = self.switching and tried[0].score < baseline + _NEGLIGIBLE_GAIN
+            may_stop = len(tried) >= 2 * len(_INITIALIZATIONS)
+            if may_stop and (no_gain or _all_agree(tried[:_FINALISTS])):
+                break
+        first, *others = _sort_by_score(self.refine(one.model) for one in tried[:_FINALISTS])
+        best = self._prune(first, first.score - baseline)
+        return SearchResult(best, others, baseline, len(tried))
+
+    def restart(self, index: int, n_active: int | None = None) -> Candidate:
+        linear_gain, schedule = _INITIALIZATIONS[index % len(_INITIALIZATIONS)]
+        sizes = self.rows.features.shape[1], self.floors, self.n_logits, self.n_skills
+        model = mixture.init_mixture(self.rng, *sizes)
+        active = np.arange(self.n_skills) < (n_active or self.n_skills)
+        prob = _INITIAL_RESAMPLE_PROB * self.switching
+        model = model._replace(linear_gain=linear_gain, active=active, resample_prob=prob)
+        initial, _ = self._train(model, schedule, self.train_span)
+        return self.refine(initial, _SETTLE)
+
+    def refine(self, model: Mixture, schedule: Schedule = _REFINE) -> Candidate:
+        model, switches = self._train(model, schedule, self.train_span)
+        if self.switching and (n := int(model.active.sum())) > 1:
+            model = model._replace(resample_prob=min(max(switches * n / (n - 1), 0.002), 0.3))
+        return self._score(model)
+
+    def finish(self, model: Mixture) -> Mixture:
+        """Fit to all episodes, and then learn the termination probabilities."""
+        model, _ = self._train(model, _REFINE, self.full_span)
+        if self.switching and model.active.sum() > 1:
+            for schedule in (_SHIFT_BOUNDARIES, _FIT_TERMINATION):
+                model, _ = self._train(model, schedule, self.full_span)
+        return model
+
+    def _train(self, model: Mixture, schedule: Schedule, span: np.ndarray) -> tuple[Mixture, float]:
+        key = self.rng.integers(2**32, size=2, dtype=np.uint32)
+        trained, _, switches = to_numpy(mixture.fit(model, self.rows, span, schedule, key))
+        trained = trained._replace(linear_gain=model.linear_gain, resample_prob=model.resample_prob)
+        return trained, float(switches)
+
+    def _score(self, model: Mixture) -> Candidate:
+        same_windows = np.array([1, 2], np.uint32)
+        _, score, switches = mixture.fit(model, self.rows, self.test_span, _SCORE, same_windows)
+        return Candidate(model, float(score), float(switches), self.sample)
+
+    def _prune(self, best: Candidate, gain: float) -> Candidate:
+        """Remove skills while the others can replace them, so that no skill is duplicated."""
+        # A redundant skill adds capacity, which raises the likelihood more in a closer fit.
+        tolerance = 0.2 * max(gain - 0.5, 0) / self.n_skills
+        while (active := best.model.active).sum() > 1:
+            masks = (active & ~np.eye(len(active), dtype=bool))[active]
+            fewer = _sort_by_score(self._score(best.model._replace(active=m)) for m in masks)
+            if fewer[0].score > best.score - tolerance - _NEGLIGIBLE_GAIN:
+                best = fewer[0]
+                continue
+            if gain < _SLIGHT_GAIN:  # With more training, one skill could imitate all the phases.
+                break
+            for one in (self.refine(one.model) for one in fewer[:2]):
+                if one.score > best.score - tolerance and one.switches <= best.switches:
+                    best = one
+                    break
+            else:
+                break
+        return best
+
+
+def _sort_by_score(candidates: Iterable[Candidate]) -> list[Candidate]:
+    return sorted(candidates, key=lambda one: -one.score)
+
+
+def _all_agree(ranked: list[Candidate]) -> bool:
+    first, *others = (one.labels for one in ranked)
+    pairs = (pair for other in others for pair in ((first, other), (other, first)))
+    return all(explained_share(*pair) > _SAME_SKILLS for pair in pairs)
+
+
+def _search_with_growing_capacity(
+    new_search: Callable[[int], Search], max_skills: int, n_starts: int
+) -> tuple[Search, SearchResult]:
+    """Double the number of skills while most are used and the likelihood improves.
+
+    The time taken then depends on the number of skills in the data, not on the latent's size.
+    """
+    capacity, gain = min(max_skills, _FIRST_CAPACITY), 0.0
     while True:
-        search = among(room)
-        outcome = search.run(n_starts)
-        if room == most or outcome.n_skills <= _CROWDED * room or outcome.gain < gain + SLIGHT:
-            return search, outcome
-        room, gain = min(most, 2 * room), outcome.gain
+        search = new_search(capacity)
+        result = search.run(n_starts)
+        has_spare = result.n_skills <= _MAX_OCCUPANCY * capacity
+        if capacity == max_skills or has_spare or result.gain < gain + _SLIGHT_GAIN:
+            return search, result
+        capacity, gain = min(max_skills, 2 * capacity), result.gain
 
 
-def _is_repeatable(outcome: Outcome) -> bool:
-    chance = np.bincount(outcome.best.labels).max() / len(outcome.best.labels)
-    return max(outcome.agreements(), default=1.0) >= chance + _REPEATABLE * (1 - chance)
+def _is_repeatable(result: SearchResult) -> bool:
+    chance = np.bincount(result.best.labels).max() / len(result.best.labels)
+    return max(result.agreements(), default=1.0) >= chance + _REPEATABLE * (1 - chance)
 
 
-def _shuffled(starts: np.ndarray, switching: bool, rng: np.random.Generator) -> np.ndarray:
-    """The rows, with the episodes in random order.
+def _shuffle_rows(starts: np.ndarray, switching: bool, rng: np.random.Generator) -> np.ndarray:
+    """Return a permutation of the rows that puts the episodes in random order.
 
     Without switching, the steps are shuffled too, so that any window samples its whole episode.
     """

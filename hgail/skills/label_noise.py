@@ -1,4 +1,4 @@
-"""How the latents in the demonstrations are varied while a level is cloned."""
+"""Label noise, which is applied to the demonstrations' latents while a level is cloned."""
 
 import numpy as np
 from gymnasium import Space, spaces
@@ -13,18 +13,18 @@ from hgail.skills.codes import skill_values
 from hgail.skills.discovery import Discovery
 from hgail.skills.labels import follows_state
 
-_SELDOM, _OFTEN = 0.002, 0.2  # The share of rows that are cloned under a wrong skill.
-_JITTER = 0.3  # Around a Gaussian latent's code.
+_LOW_NOISE, _HIGH_NOISE = 0.002, 0.2  # The fraction of rows that are given a random skill.
+_JITTER = 0.3  # The standard deviation of the noise around a Gaussian latent's code.
 
 
 @part
 class Blur:
-    """Varies a latent in the rows that are cloned, so that no value of it is left with junk.
+    """Adds noise to skill labels, so that cloning trains every value of a latent.
 
-    The values that no skill took become copies of those that did. A few rows get a wrong skill,
-    which counts for nothing where that skill was seen, and elsewhere teaches it to do as the
-    demonstrator did. That matters most where skills only restate the state, since one that is held
-    for k steps then outlasts its part of the state space.
+    Unused values become copies of the discovered skills. A few rows also get a random skill. That
+    has little effect in states where the skill was demonstrated, and elsewhere teaches it to follow
+    the demonstrator. This matters most for phases, since a skill that lasts k steps can leave its
+    region of the state space.
     """
 
     space: Space
@@ -33,11 +33,11 @@ class Blur:
 
     @classmethod
     def of(cls, sampler: LatentSampler, found: Discovery) -> "Blur":
-        wrong = _OFTEN if follows_state(sampler, found) else _SELDOM
+        wrong = _HIGH_NOISE if follows_state(sampler, found) else _LOW_NOISE
         return cls(sampler.space, found.labels.max() + np.int32(1), wrong)
 
     def __call__(self, latents: Tensor, key: Tensor, or_none: bool = False) -> Tensor:
-        """For B rows. With `or_none`, a row may also lose its latent, as at an episode's start."""
+        """Return noisy `latents` `[B, ...]`. With `or_none`, the noise may also be "no latent"."""
         values, size = skill_values(self.space), latents.shape[:1]
         if isinstance(self.space, spaces.Discrete):
             skills = latents
@@ -53,10 +53,10 @@ class Blur:
         skills = tf.where(skills < 0, skills, tf.where(is_wrong, other, copy))
         if isinstance(self.space, spaces.Discrete):
             return skills
-        codes = self.jittered(tf.gather(values, tf.maximum(skills, 0)), random.fold(key, 3))
+        codes = self.jitter(tf.gather(values, tf.maximum(skills, 0)), random.fold(key, 3))
         return where(skills < 0, tf.zeros_like(codes), codes)
 
-    def jittered(self, latents: Tensor, key: Tensor) -> Tensor:
+    def jitter(self, latents: Tensor, key: Tensor) -> Tensor:
         if isinstance(self.space, spaces.Discrete):
             return latents
         return latents + _JITTER * random.normal(key, latents.shape)
@@ -64,7 +64,7 @@ class Blur:
 
 @part
 class GivenVariation:
-    """Varies the latent from above, in a context of B rows."""
+    """Applies label noise to the latent from the level above, in a context of B rows."""
 
     given: Blur | None
 
@@ -76,7 +76,7 @@ class GivenVariation:
 
 @part
 class HiddenLatent:
-    """Replaces the latent from above by "none", whose features are all 0."""
+    """Replaces the latent from the level above by "no latent", whose features are all 0."""
 
     def __call__(self, context: Context, key: Tensor) -> Context:
         none = 0 if context.latent.dtype.is_floating else -1
@@ -85,15 +85,14 @@ class HiddenLatent:
 
 @part
 class Variation:
-    own: Blur | None  # Of the latent that the level chooses.
-    given: Blur | None  # Of the latent from above.
+    own: Blur | None  # The noise on the latent that the level chooses.
+    given: Blur | None  # The noise on the latent from the level above.
 
     def __call__(self, examples: Examples, key: Tensor) -> Examples:
         context, actions, valid = as_rows(examples)
         context = GivenVariation(self.given)(context, key)
         if self.own:
-            context = context._replace(
-                previous=self.own(context.previous, random.fold(key, 1), True)
-            )
-            actions = self.own.jittered(actions, random.fold(key, 2))
+            previous = self.own(context.previous, random.fold(key, 1), or_none=True)
+            context = context._replace(previous=previous)
+            actions = self.own.jitter(actions, random.fold(key, 2))
         return as_grid(Examples(context, actions, valid), examples.valid.shape)

@@ -1,4 +1,4 @@
-"""Give each demonstrated step a value of every latent, from the lowest latent up."""
+"""Labels each demonstrated step with a value of every latent, from the lowest latent up."""
 
 from typing import Any, NamedTuple
 
@@ -16,13 +16,13 @@ from hgail.skills.codes import median_length, segment_starts, skill_values
 from hgail.skills.discovery import Discovery, cluster_phases, discover
 from hgail.skills.features import as_features, as_targets, by_frequency
 
-# A higher latent is judged on few rows, one for each segment below, so it must clear more.
-_LEAST_AGREEMENT = 0.9
-_SIGNIFICANT, _MOST_MOVES = 3.5, 32  # Standard errors, and the commonest moves that are tested.
+# A higher latent is fitted to only one row per segment below, so its restarts must agree closely.
+_MIN_AGREEMENT = 0.9
+_SIGNIFICANT, _MAX_TRANSITIONS = 3.5, 32  # A z-score, and the number of transitions tested.
 
 
 class Demonstrated(NamedTuple):
-    """S rows, in NumPy. `steps` counts within each episode, and has gaps after subsampling."""
+    """S steps as NumPy arrays. `steps` indexes each episode, and has gaps after subsampling."""
 
     observations: Tree
     actions: Tree
@@ -34,40 +34,40 @@ class Demonstrated(NamedTuple):
         return take(to_numpy(cls(batch.observations, batch.actions, batch.steps)), np.s_[:, 0])
 
 
-def find_skills(stack: Stack, shown: Demonstrated, n_starts: int, seed: int) -> list[Discovery]:
-    """Latent 0 explains the actions, and each higher latent the choices of the one below."""
+def find_skills(stack: Stack, demos: Demonstrated, n_starts: int, seed: int) -> list[Discovery]:
+    """Discover skills. Latent 0 explains the actions, and each higher latent the one below it."""
     if not stack.samplers:
         return []
-    starts, found = shown.steps == 0, []
-    features = as_features(stack.spec.observation_space, shown.observations)
+    starts, found = demos.steps == 0, []
+    features = as_features(stack.spec.observation_space, demos.observations)
     for j, sampler in enumerate(stack.samplers):
-        switching = (sampler.scheduler.k or np.inf) <= shown.steps.max()
+        switching = (sampler.scheduler.k or np.inf) <= demos.steps.max()
         n_skills, rng = len(skill_values(sampler.space)), random.generator(seed, "skills", j)
         settings = n_skills, switching, n_starts, rng
-        if j == 0 and stack.base and _observation_explains_actions(features, shown):
+        if j == 0 and stack.base and _observation_explains_actions(features, demos):
             n_phases = n_skills if switching else 1
-            found.append(cluster_phases(features, shown.steps, n_phases, stack.base.chunk, rng))
+            found.append(cluster_phases(features, demos.steps, n_phases, stack.base.chunk, rng))
         elif j == 0:
-            targets = as_targets(stack.spec.action_space, shown.actions)
+            targets = as_targets(stack.spec.action_space, demos.actions)
             found.append(discover(features, targets, starts, *settings))
         else:
             found.append(_explain_choices(found[-1].labels, features, starts, settings))
     return found
 
 
-def _observation_explains_actions(features: np.ndarray, shown: Demonstrated) -> bool:
-    rows = features, shown.actions.reshape(len(features), -1), shown.steps
+def _observation_explains_actions(features: np.ndarray, demos: Demonstrated) -> bool:
+    rows = features, demos.actions.reshape(len(features), -1), demos.steps
     return motion.action_errors(*take(rows, slice(motion.MOST_ROWS))).share < motion.MOSTLY_HIDDEN
 
 
 def as_latent(
     sampler: LatentSampler, found: Discovery, steps: np.ndarray, rng: np.random.Generator
 ) -> Latent:
-    """The labels as a rollout would have recorded them, `[S, 1]`."""
+    """Return the labels as the `Latent` `[S, 1]` that a rollout would have recorded."""
     values, labels = skill_values(sampler.space), found.labels
     k = 1 if follows_state(sampler, found) else sampler.scheduler.k
     decided = _decisions(labels, steps, k, rng)
-    if isinstance(sampler, UniformlyRandomLatentSampler):  # Chance draws the spare values too.
+    if isinstance(sampler, UniformlyRandomLatentSampler):  # The prior also samples unused values.
         n = labels.max() + 1
         labels = labels + n * rng.integers((len(values) - 1 - labels) // n + 1)
     previous = np.roll(values[labels], 1, 0)
@@ -76,7 +76,7 @@ def as_latent(
 
 
 def follows_state(sampler: LatentSampler, found: Discovery) -> bool:
-    """Whether the level above can name the skill from the state, whenever it is asked."""
+    """Return whether the level above can infer the skill from the state alone at any step."""
     return found.phases and not isinstance(sampler, UniformlyRandomLatentSampler)
 
 
@@ -93,7 +93,7 @@ def summarize(sampler: LatentSampler, found: Discovery, steps: np.ndarray) -> di
 
 
 def describe(summary: dict[str, Any]) -> str:
-    """What `summarize` returned, as a sentence."""
+    """Format the result of `summarize` as a sentence."""
     if summary["skills"] == 1:
         return "1 skill, since more explain the demonstrations no better"
     worth = f"{summary['gain']:.2f} nats a step better than one"
@@ -113,41 +113,41 @@ def describe_starts(summary: dict[str, Any]) -> str:
 def _explain_choices(
     below: np.ndarray, features: np.ndarray, starts: np.ndarray, settings: tuple
 ) -> Discovery:
-    """The same search, with a row for each segment of the latent below."""
+    """Discover a higher latent from the labels `below` `[S]`, with one row for each segment."""
     chosen, n_below = segment_starts(below, starts), below.max() + 1
     before, choices = np.where(starts, -1, np.roll(below, 1))[chosen], below[chosen]
     if not has_patterns(before, choices, starts[chosen]):
         return Discovery.of_one_skill(len(below))
     seen = np.concatenate([features[chosen], before[:, None] == np.arange(n_below)], 1)
     found = discover(seen, as_targets(spaces.Discrete(n_below), choices), starts[chosen], *settings)
-    if found.phases or (found.agreement or 0) < _LEAST_AGREEMENT:
+    if found.phases or (found.agreement or 0) < _MIN_AGREEMENT:
         return Discovery.of_one_skill(len(below))
     return found._replace(labels=found.labels[chosen.cumsum() - 1])
 
 
 def has_patterns(before: np.ndarray, choices: np.ndarray, starts: np.ndarray) -> bool:
-    """Whether choices near one another go together more than a Markov chain's would.
+    """Test whether nearby `choices` `[S]` are more correlated than in a Markov chain.
 
-    If not, no higher latent can explain them, and the search is spared. Under a Markov chain the
-    surprises of two different choices are uncorrelated, so each sum below is near 0.
+    If they are not, no higher latent can explain them, and the search is skipped. In a Markov chain
+    the residuals of different transitions are uncorrelated, so each sum below is near 0.
     """
-    moves = by_frequency((before + 1) * (choices.max() + 1) + choices)
-    made = moves[:, None] == np.arange(min(moves.max() + 1, _MOST_MOVES))
+    transitions = by_frequency((before + 1) * (choices.max() + 1) + choices)
+    made = transitions[:, None] == np.arange(min(transitions.max() + 1, _MAX_TRANSITIONS))
     same = before[:, None] == before[made.argmax(0)]
-    surprises = made - same * (made.sum(0) / same.sum(0))
-    nearby = np.add.reduceat(surprises, np.flatnonzero(starts | (np.arange(len(starts)) % 8 == 0)))
-    together, spread = nearby.T @ nearby - surprises.T @ surprises, (nearby**2).T @ nearby**2
+    residuals = made - same * (made.sum(0) / same.sum(0))
+    nearby = np.add.reduceat(residuals, np.flatnonzero(starts | (np.arange(len(starts)) % 8 == 0)))
+    together, spread = nearby.T @ nearby - residuals.T @ residuals, (nearby**2).T @ nearby**2
     return bool((together > _SIGNIFICANT * np.sqrt(spread + 1)).any())
 
 
 def _decisions(
     labels: np.ndarray, steps: np.ndarray, k: float | None, rng: np.random.Generator
 ) -> np.ndarray:
-    """Rows at which the level above is taken to have decided.
+    """Return the mask `[S]` of the rows that count as decisions of the level above.
 
-    Every switch is one, wherever it falls. Enough other rows are drawn, as decisions to stay, to
-    make one decision in k steps. A level that learns from these switches as often as the
-    demonstrator does, although it is asked only every k steps.
+    Every switch is a decision. Other rows are sampled as decisions to keep the skill, to give one
+    decision per k steps. A level that is cloned on these switches as often as the demonstrator,
+    although it decides only every k steps.
     """
     starts = steps == 0
     changed = segment_starts(labels, starts)

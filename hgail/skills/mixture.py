@@ -1,9 +1,9 @@
-"""A small model of actions under a hidden skill, fitted by stochastic expectation-maximisation.
+"""A hidden Markov mixture of small policies, one per skill, fitted by stochastic EM.
 
-At each step the skill is drawn afresh with some chance, and is otherwise kept. Until the skills are
-found, that chance must not depend on the state: a switch would cost nothing wherever it could be
-foreseen, and skills pieced together from parts of the true ones would be as likely as they are.
-Afterwards it should, because that is what places each switch on the right step.
+At each step the skill is resampled with some probability, and is otherwise kept. Until the skills
+are found, that probability must not depend on the state. If it did, predictable switches would cost
+nothing, and skills assembled from pieces of the true ones would be equally likely. State-dependent
+termination is learned afterwards, to place each switch on the right step.
 """
 
 from typing import NamedTuple
@@ -21,14 +21,14 @@ from hgail.core.tensors import as_grid, as_rows, count, gather, repeat, where
 from hgail.data.tree import Tree, concatenate, take
 from hgail.skills.hmm import episode_means, forward_backward
 
-BLOCK = 16_384  # Rows that go through the network at once.
-_WINDOW, _WINDOWS = 40, 32  # A round reads this many runs of consecutive rows.
+BLOCK = 16_384  # The number of rows that go through the network at once.
+_WINDOW, _WINDOWS = 40, 32  # The length and the number of the windows in one EM round.
 _MINIBATCH, _HIDDEN = 128, 32
-_LOGIT_GAIN = 3.0  # A sure choice needs larger outputs than a standardised value does.
+_LOGIT_GAIN = 3.0  # Confident logits need larger outputs than standardised means do.
 
 
 class Rows(NamedTuple):
-    """Episodes end to end. See `columns.py`."""
+    """Concatenated episodes, in the columns that `features.py` defines."""
 
     features: Tensor  # [S, F]
     values: Tensor  # [S, D]
@@ -39,24 +39,33 @@ class Rows(NamedTuple):
 class Mixture(NamedTuple):
     weights: Tree
     moments: Tree
-    floors: Tensor  # [D]
-    noise: Tensor  # [D], the deviation of each column. All skills share it, as in the policy.
-    linear: Tensor  # The gain of a linear law that each skill has to itself.
-    alive: Tensor  # [K], the skills in use.
-    redraw: Tensor  # The chance at each step of drawing a skill afresh.
-    timing: Tree  # The weights of a network that shifts its log-odds, by the state and the skill.
-    timing_moments: Tree
+    floors: Tensor  # [D], the minimum of `std`.
+    std: Tensor  # [D], the actions' standard deviation. All skills share it, as in the policy.
+    linear_gain: Tensor  # The scale of each skill's own linear term.
+    active: Tensor  # [K], true for the skills in use.
+    resample_prob: Tensor  # The base probability per step of resampling the skill.
+    termination: Tree  # The weights of a network that shifts those log-odds by state and skill.
+    termination_moments: Tree
 
 
-class Course(NamedTuple):
-    """A stretch of training. `trust` and `rate` go from their first value to their second."""
+class Schedule(NamedTuple):
+    """One stage of EM. `temperature` and `rate` are pairs, annealed linearly from first to last."""
 
     rounds: Tensor
-    steps: Tensor  # Of Adam, in each round.
-    trust: Tensor  # The evidence is multiplied by it. Below 1, it takes longer to cause a switch.
+    steps: Tensor  # The number of Adam steps in each round.
+    temperature: Tensor  # The log-likelihoods are multiplied by it. Below 1, switches are rarer.
     rate: Tensor
-    timing_steps: Tensor
-    lead: Tensor  # The share of each step that is taught to the skill of the step after it.
+    termination_steps: Tensor
+    lead: Tensor  # The weight with which each step is also assigned to the next step's skill.
+
+    @classmethod
+    def of(
+        cls, rounds: int, steps: int, *pairs: tuple, termination_steps: int = 0, lead: float = 0.0
+    ) -> "Schedule":
+        """Convert the counts to arrays, so that all schedules share one compiled kernel."""
+        temperature, rate = np.array(pairs, np.float32)
+        counts = np.int32(rounds), np.int32(steps)
+        return cls(*counts, temperature, rate, np.int32(termination_steps), lead)
 
 
 def init_mixture(
@@ -71,152 +80,156 @@ def init_mixture(
         "linear": init_dense(rng, n_features, n_skills * n_outputs, 0.1),
     }
     weights["first"]["b"] = 0.3 * rng.standard_normal(_HIDDEN, np.float32)
-    timing = init_layers(rng, n_features, [_HIDDEN] * 2), init_dense(rng, _HIDDEN, n_skills, 0.0)
-    noise, alive = np.ones_like(floors), np.ones(n_skills, bool)
-    return Mixture(
-        weights, init_adam(weights), floors, noise, 0.0, alive, 0.0, timing, init_adam(timing)
-    )
+    network = init_layers(rng, n_features, [_HIDDEN] * 2), init_dense(rng, _HIDDEN, n_skills, 0.0)
+    std, active = np.ones_like(floors), np.ones(n_skills, bool)
+    moments = init_adam(weights)
+    return Mixture(weights, moments, floors, std, 0.0, active, 0.0, network, init_adam(network))
 
 
 @kernel
 def fit(
-    model: Mixture, rows: Rows, span: Tensor, course: Course, key: Tensor
+    model: Mixture, rows: Rows, span: Tensor, schedule: Schedule, key: Tensor
 ) -> tuple[Mixture, Tensor, Tensor]:
-    """Train on the `span[1]` rows from `span[0]` on. With no steps, this only scores.
+    """Run EM on the `span[1]` rows from `span[0]` on. A schedule with no steps only scores.
 
-    Returns the model, and per step the log-likelihood and the number of switches.
+    It returns the model, the log-likelihood per step and the number of switches per step.
     """
 
     def one_round(index: Tensor, carry: Tree) -> Tree:
         model, totals = carry
-        round_key, progress = random.fold(key, index), tf.cast(index / course.rounds, tf.float32)
-        trust, rate = (pair[0] + progress * (pair[1] - pair[0]) for pair in course[2:4])
+        round_key, progress = random.fold(key, index), tf.cast(index / schedule.rounds, tf.float32)
+        pairs = schedule.temperature, schedule.rate
+        temperature, rate = (pair[0] + progress * (pair[1] - pair[0]) for pair in pairs)
         offsets = tf.range(_WINDOW)[:, None]
         order = (random.integers(round_key, [_WINDOWS], span[1]) + offsets) % span[1]
         grid = gather(rows, span[0] + order)
-        some, starts = as_rows(grid), grid.starts | tf.equal(offsets, 0) | tf.equal(order, 0)
+        batch, starts = as_rows(grid), grid.starts | tf.equal(offsets, 0) | tf.equal(order, 0)
 
-        outputs = _outputs(model, some.features)
-        evidence = trust * _log_likelihoods(model, outputs, some)
-        evidence, redraws = as_grid((evidence, _redraws(model, some.features)), starts.shape)
-        beliefs, log_likelihood = _posterior(model, evidence, redraws, starts)
-        likeliest = tf.argmax(beliefs, -1)
+        outputs = _outputs(model, batch.features)
+        tempered = temperature * _log_likelihoods(model, outputs, batch)
+        terms = tempered, _resample_probs(model, batch.features)
+        tempered, resample_probs = as_grid(terms, starts.shape)
+        probs, log_likelihood = _smooth(model, tempered, resample_probs, starts)
+        likeliest = tf.argmax(probs, -1)
         switched = tf.not_equal(likeliest[1:], likeliest[:-1]) & ~starts[1:]
         found = [tf.reduce_mean(log_likelihood), tf.reduce_mean(tf.cast(switched, tf.float32))]
-        following = tf.concat([where(starts[1:], beliefs[:-1], beliefs[1:]), beliefs[-1:]], 0)
-        taught = as_rows(beliefs + course.lead * (following - beliefs))
-        model = _maximize(model, some, outputs, taught, course.steps, rate, round_key)
-        features, going_on = as_rows((grid.features[1:], ~starts[1:]))
-        before, after = as_rows((beliefs[:-1], beliefs[1:]))
-        ending = features, where(going_on, before, tf.zeros_like(before)), after
-        model = _learn_timing(
-            model, ending, course.timing_steps, rate, random.fold(key, index + 2**16)
-        )
+        following = tf.concat([where(starts[1:], probs[:-1], probs[1:]), probs[-1:]], 0)
+        responsibilities = as_rows(probs + schedule.lead * (following - probs))
+        model = _m_step(model, batch, outputs, responsibilities, schedule.steps, rate, round_key)
+        features, continues = as_rows((grid.features[1:], ~starts[1:]))
+        before, after = as_rows((probs[:-1], probs[1:]))
+        data = features, where(continues, before, tf.zeros_like(before)), after
+        termination_key = random.fold(key, index + 2**16)
+        model = _fit_termination(model, data, schedule.termination_steps, rate, termination_key)
         return model, totals + tf.stack(found)
 
-    model, totals = repeat(one_round, (model, tf.zeros(2)), course.rounds)
-    score, switches = tf.unstack(totals / tf.cast(course.rounds, tf.float32))
+    model, totals = repeat(one_round, (model, tf.zeros(2)), schedule.rounds)
+    score, switches = tf.unstack(totals / tf.cast(schedule.rounds, tf.float32))
     return model, score, switches
 
 
 def likeliest_skills(model: Mixture, rows: Rows) -> np.ndarray:
-    """`[S]`, given all of each episode."""
+    """Return the skill `[S]` with the highest smoothed probability at each step."""
     n = len(rows.starts)
     size = min(BLOCK, n)  # The last block wraps around, so that all have one shape.
     blocks = (take(rows, np.arange(first, first + size) % n) for first in range(0, n, size))
-    terms = concatenate([to_numpy(_chain_terms(model, block)) for block in blocks])
-    beliefs, _ = _posterior(model, *take((*terms, rows.starts), np.s_[:n, None]))
-    beliefs = to_numpy(beliefs)[:, 0]
-    return (beliefs if model.redraw else episode_means(beliefs, rows.starts)).argmax(-1)
+    terms = concatenate([to_numpy(_hmm_terms(model, block)) for block in blocks])
+    probs, _ = _smooth(model, *take((*terms, rows.starts), np.s_[:n, None]))
+    probs = to_numpy(probs)[:, 0]
+    return (probs if model.resample_prob else episode_means(probs, rows.starts)).argmax(-1)
 
 
-def foresight(model: Mixture, rows: Rows, skills: np.ndarray) -> float:
-    """The mean chance that the state gave each switch in `skills`, over the first block of rows."""
+def switch_predictability(model: Mixture, rows: Rows, skills: np.ndarray) -> float:
+    """Return the mean termination probability at the switches in the first block of `skills`."""
     rows, skills = take((rows, skills), slice(BLOCK))
-    _, redraws = to_numpy(_chain_terms(model, rows))
+    _, resample_probs = to_numpy(_hmm_terms(model, rows))
     switches = np.flatnonzero((skills != np.roll(skills, 1)) & ~rows.starts)
-    return float(redraws[switches, skills[switches - 1]].sum() / max(len(switches), 1))
+    return float(resample_probs[switches, skills[switches - 1]].sum() / max(len(switches), 1))
 
 
 @kernel
-def _chain_terms(model: Mixture, rows: Rows) -> tuple[Tensor, Tensor]:
-    """log p(action | features, skill), and the chance that each skill is redrawn. Both `[S, K]`."""
-    evidence = _log_likelihoods(model, _outputs(model, rows.features), rows)
-    return evidence, _redraws(model, rows.features)
+def _hmm_terms(model: Mixture, rows: Rows) -> tuple[Tensor, Tensor]:
+    """Return log p(action
+
+    features, skill) and the resampling probabilities, both `[S, K]`.
+    """
+    outputs = _outputs(model, rows.features)
+    return _log_likelihoods(model, outputs, rows), _resample_probs(model, rows.features)
 
 
 @kernel
-def _posterior(
-    model: Mixture, evidence: Tensor, redraws: Tensor, starts: Tensor
+def _smooth(
+    model: Mixture, log_likelihoods: Tensor, resample_probs: Tensor, starts: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """`forward_backward` for the chain's terms, `[T, B, K]`, and `starts` `[T, B]`."""
-    prior = tf.cast(model.alive, tf.float32) / count(model.alive)
+    """Run `forward_backward` on two arrays `[T, B, K]`, restarting at `starts` `[T, B]`."""
+    prior = tf.cast(model.active, tf.float32) / count(model.active)
 
-    def advance(belief: Tensor, redraw: Tensor) -> Tensor:
-        return (1 - redraw) * belief + prior * tf.reduce_sum(redraw * belief, -1, keepdims=True)
+    def predict(probs: Tensor, resample: Tensor) -> Tensor:
+        return (1 - resample) * probs + prior * tf.reduce_sum(resample * probs, -1, keepdims=True)
 
-    redraws = tf.where(starts[..., None], 1.0, redraws)
-    return forward_backward(tf.where(model.alive, evidence, IMPOSSIBLE), advance, redraws)
+    resample_probs = tf.where(starts[..., None], 1.0, resample_probs)
+    log_likelihoods = tf.where(model.active, log_likelihoods, IMPOSSIBLE)
+    return forward_backward(log_likelihoods, predict, resample_probs)
 
 
-def _maximize(
+def _m_step(
     model: Mixture,
     rows: Rows,
     outputs: Tensor,
-    beliefs: Tensor,
+    probs: Tensor,
     steps: Tensor,
     rate: Tensor,
     key: Tensor,
 ) -> Mixture:
-    """The noise in closed form, and then the weights, on skills drawn from `beliefs` `[S, K]`."""
+    """Fit `std` in closed form, and then the weights to skills sampled from `probs` `[S, K]`."""
     errors = tf.square(outputs[..., : rows.values.shape[1]] - rows.values[:, None])
-    variance = tf.reduce_mean(tf.reduce_sum(beliefs[..., None] * errors, 1), 0)
-    noise = tf.where(steps > 0, tf.sqrt(variance + tf.square(model.floors)), model.noise)
-    model = model._replace(noise=noise)
-    skills = random.categorical(random.fold(key, 0), tf.math.log(beliefs))
+    variance = tf.reduce_mean(tf.reduce_sum(probs[..., None] * errors, 1), 0)
+    std = tf.where(steps > 0, tf.sqrt(variance + tf.square(model.floors)), model.std)
+    model = model._replace(std=std)
+    skills = random.categorical(random.fold(key, 0), tf.math.log(probs))
 
     def loss(weights: Tree, index: Tensor) -> Tensor:
         chosen = random.integers(random.fold(key, index + 1), [_MINIBATCH], skills.shape[0])
-        some, own = gather((rows, skills), chosen)
-        trained = model._replace(weights=weights)
-        return -tf.reduce_mean(_log_likelihoods(model, _outputs(trained, some.features, own), some))
+        batch, own = gather((rows, skills), chosen)
+        predicted = _outputs(model._replace(weights=weights), batch.features, own)
+        return -tf.reduce_mean(_log_likelihoods(model, predicted, batch))
 
     weights, moments, _ = minimize(loss, model.weights, model.moments, steps, rate)
     return model._replace(weights=weights, moments=moments)
 
 
-def _learn_timing(
-    model: Mixture, ending: Tree, steps: Tensor, rate: Tensor, key: Tensor
+def _fit_termination(
+    model: Mixture, data: Tree, steps: Tensor, rate: Tensor, key: Tensor
 ) -> Mixture:
-    """`ending` holds each step's features, and the beliefs before and at it."""
-    n_alive = count(model.alive)
+    """Fit the termination network to features `[S, F]` and two successive posteriors `[S, K]`."""
+    n_active = count(model.active)
 
-    def loss(timing: Tree, index: Tensor) -> Tensor:
-        chosen = random.integers(random.fold(key, index), [_MINIBATCH], ending[0].shape[0])
-        features, before, after = gather(ending, chosen)
-        # Belief that a skill loses is a switch away from it. Some redraws pick it again.
-        redrawn = tf.minimum(tf.nn.relu(before - after) * n_alive / (n_alive - 1), before)
-        odds = _log_odds(model._replace(timing=timing), features)
-        return tf.reduce_mean(before * tf.nn.softplus(odds) - redrawn * odds)
+    def loss(termination: Tree, index: Tensor) -> Tensor:
+        chosen = random.integers(random.fold(key, index), [_MINIBATCH], data[0].shape[0])
+        features, before, after = gather(data, chosen)
+        # Probability that a skill loses is a switch. Some resamples return the same skill.
+        resampled = tf.minimum(tf.nn.relu(before - after) * n_active / (n_active - 1), before)
+        logits = _log_odds(model._replace(termination=termination), features)
+        return tf.reduce_mean(before * tf.nn.softplus(logits) - resampled * logits)
 
-    timing, moments, _ = minimize(loss, model.timing, model.timing_moments, steps, rate)
-    return model._replace(timing=timing, timing_moments=moments)
+    weights, moments, _ = minimize(loss, model.termination, model.termination_moments, steps, rate)
+    return model._replace(termination=weights, termination_moments=moments)
 
 
 def _log_odds(model: Mixture, features: Tensor) -> Tensor:
-    layers, last = model.timing
+    layers, last = model.termination
     shift = _LOGIT_GAIN * dense(last, hidden_layers(layers, features))
-    return tf.math.log(model.redraw / (1 - model.redraw)) + shift
+    return tf.math.log(model.resample_prob / (1 - model.resample_prob)) + shift
 
 
-def _redraws(model: Mixture, features: Tensor) -> Tensor:
-    """`[S, K]`. A skill may end anywhere, however seldom it was seen to."""
-    return tf.maximum(tf.sigmoid(_log_odds(model, features)), 0.01 * model.redraw)
+def _resample_probs(model: Mixture, features: Tensor) -> Tensor:
+    """Return `[S, K]`. A floor lets a skill terminate even where it was never seen to."""
+    return tf.maximum(tf.sigmoid(_log_odds(model, features)), 0.01 * model.resample_prob)
 
 
 def _outputs(model: Mixture, features: Tensor, skills: Tensor = None) -> Tensor:
-    """Means and then logits: `[S, K, O]` for every skill, or `[S, 1, O]` for the given ones."""
-    weights, size, n_skills = model.weights, features.shape[0], model.alive.shape[0]
+    """Return means and logits: `[S, K, O]` for all skills, or `[S, 1, O]` for `skills` `[S]`."""
+    weights, size, n_skills = model.weights, features.shape[0], model.active.shape[0]
     shifts = weights["skill"]
     linear = tf.reshape(dense(weights["linear"], features), [size, n_skills, -1])
     if skills is not None:
@@ -225,18 +238,18 @@ def _outputs(model: Mixture, features: Tensor, skills: Tensor = None) -> Tensor:
         linear = tf.reduce_sum(picked[..., None] * linear, 1, keepdims=True)
     hidden = as_rows(tf.tanh(dense(weights["first"], features)[:, None] + shifts))
     shared = dense(weights["output"], tf.tanh(dense(weights["second"], hidden)))
-    return tf.reshape(shared, linear.shape) + model.linear * linear
+    return tf.reshape(shared, linear.shape) + model.linear_gain * linear
 
 
 def _log_likelihoods(model: Mixture, outputs: Tensor, rows: Rows) -> Tensor:
-    """`[S, K]`, for `outputs` `[S, K, O]`."""
+    """Return the log-likelihoods `[S, K]` of the actions under `outputs` `[S, K, O]`."""
     size, n_skills, n_outputs = outputs.shape
     n_values, n_choices = rows.values.shape[1], rows.choices.shape[1]
     means, logits = tf.split(as_rows(outputs), [n_values, n_outputs - n_values], 1)
     values, choices = (
         as_rows(tf.tile(x[:, None], [1, n_skills, 1])) for x in (rows.values, rows.choices)
     )
-    total = Gaussian(means, tf.math.log(model.noise)[None]).log_prob(values)
+    total = Gaussian(means, tf.math.log(model.std)[None]).log_prob(values)
     if n_choices:
         logits = tf.reshape(_LOGIT_GAIN * logits, [size * n_skills, n_choices, -1])
         total += Categorical(logits).log_prob(choices)

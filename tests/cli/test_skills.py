@@ -15,7 +15,7 @@ from hgail.envs.experts import record
 from hgail.policies.stack import Manner
 from hgail.runs.checkpoints import Checkpoints
 from hgail.runs.evaluate import environment_for, play
-from hgail.skills.search import explained_share
+from hgail.skills.discovery import explained_share
 from hgail.suite.timelines import skill_colors
 from tests.suite.sweep.test_trials import Demonstrating
 

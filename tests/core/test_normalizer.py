@@ -22,7 +22,7 @@ def test_running_moments_are_those_of_all_valid_rows(seed):
     np.testing.assert_allclose(normalizer["observation"]["std"], rows[valid].std(0), rtol=1e-3)
 
 
-def test_demonstrations_set_the_units_and_a_constant_column_stays_finite():
+def test_demonstrations_set_the_statistics_and_a_constant_column_stays_finite():
     demos = Demonstrations([[1.0, 7.0], [5.0, 7.0]], [[1.0, -4.0], [1.5, 4.0]], [True, False])
     normalizer = init_normalizer(SPEC, demos)
     seen = normalize(SPACE, normalizer["observation"], np.float32([[5, 8], [1e9, 7]]))

@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 from hgail.core.backend import tf
-from hgail.core.distributions import IMPOSSIBLE
+from hgail.core.distributions import IMPOSSIBLE, subsets_of
 from hgail.core.random import make_key
-from hgail.core.subsets import subsets_of
 
 
 def subsets(k, weights, rows=1):

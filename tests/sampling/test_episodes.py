@@ -54,12 +54,12 @@ def test_totals_across_batches_are_those_of_the_episodes(seed, length, n):
 
 
 @given(st.integers(0, 999), st.integers(1, 9), st.integers(1, 4))
-def test_each_slot_gives_its_first_episodes_however_long_they_are(seed, episodes, n):
+def test_each_environment_gives_its_first_episodes_however_long_they_are(seed, episodes, n):
     wanted = quotas(episodes, n)
     assert wanted.sum() == episodes
     assert np.ptp(wanted) <= 1
     batches, finished = random_batches(seed, 3, n)
-    whole = [episode.rewards.tolist() for episode in whole_episodes(batches, wanted)]
+    whole = [episode.rewards.tolist() for _, episode in whole_episodes(batches, wanted)]
     firsts = [episode for slot in range(n) for episode in finished[slot][: wanted[slot]]]
     assert sorted(whole) == sorted(firsts)
     returns = first_endings(random_batches(seed, 3, n)[0], wanted).returns

@@ -55,7 +55,7 @@ def test_episodes_carry_on_across_batches_and_keep_their_true_last_observation(c
     assert batch.rewards.min() == 1  # No reset was recorded as a step.
 
 
-def test_a_choice_holds_until_the_scheduler_fires(cut_at_five):
+def test_a_latent_is_kept_until_the_scheduler_fires(cut_at_five):
     (skill, style), steps = cut_at_five.latents, cut_at_five.steps
     assert np.array_equal(skill.decided, steps % 3 == 0)
     assert np.array_equal(style.decided, steps == 0)
@@ -83,7 +83,7 @@ def test_the_environment_gets_clipped_actions_and_the_policy_keeps_its_own(cut_a
 
 
 @pytest.mark.parametrize("kind", [Counter, CompiledCounter])
-def test_an_ending_at_the_time_limit_is_an_ending(kind):
+def test_a_termination_at_the_time_limit_is_not_a_truncation(kind):
     batch = batches_from(hgail.make_env(kind, {"ends_at": 5}, max_path_length=5), 2, method="trpo")
     assert batch.terminated[4].all()
     assert not batch.truncated.any()

@@ -5,9 +5,8 @@ import pytest
 from gymnasium import spaces
 
 from hgail.skills import discovery
-from hgail.skills.discovery import discover
+from hgail.skills.discovery import discover, explained_share
 from hgail.skills.features import as_features, as_targets
-from hgail.skills.search import explained_share
 
 EPISODES, STEPS = 30, 80
 PLANE = spaces.Box(-np.inf, np.inf, (2,))
@@ -55,19 +54,19 @@ def test_it_finds_each_hidden_goal_and_no_more(n_goals):
 
 
 def test_a_large_latent_is_searched_only_as_far_as_there_are_skills(monkeypatch):
-    monkeypatch.setattr(discovery, "_FIRST_ROOM", 4)
+    monkeypatch.setattr(discovery, "_FIRST_CAPACITY", 4)
     observations, actions, _ = walks(at_random(2, 0.06))
     small, large = (found_in(observations, actions, n_skills=n) for n in (4, 256))
     np.testing.assert_equal(large, small)
 
 
-def test_skills_that_fill_their_room_are_given_more(monkeypatch):
-    monkeypatch.setattr(discovery, "_FIRST_ROOM", 2)
+def test_skills_that_fill_the_capacity_double_it(monkeypatch):
+    monkeypatch.setattr(discovery, "_FIRST_CAPACITY", 2)
     observations, actions, goals = walks(at_random(4, 0.06))
     assert explained_share(goals, found_in(observations, actions).labels) > 0.98
 
 
-def test_skills_that_end_on_arrival_are_cued():
+def test_skills_that_end_on_arrival_have_state_dependent_termination():
     def on_arrival(goal, distance, rng):
         if goal is None:
             return rng.integers(4, size=EPISODES)
