@@ -10,7 +10,7 @@ from gymnasium import Space, spaces
 from hgail.core import random
 from hgail.core.backend import Tensor, tf
 from hgail.core.kernel import bind, kernel
-from hgail.core.program import to_numpy, to_tensors
+from hgail.core.program import numpy_view, to_numpy, to_tensors
 from hgail.data.spaces import in_own_type, map_space
 from hgail.data.tree import Tree, leaves, map_tree
 from hgail.errors import InputError, require_whole
@@ -91,7 +91,7 @@ class Agent:
         actions, memory = act(rows, key, self.held(latent, style, deterministic, n), memory, starts)
 
         def finished(space: Space, action: Tensor) -> Any:
-            return in_own_type(space, action._numpy())[0 if single else slice(None)]
+            return in_own_type(space, numpy_view(action))[0 if single else slice(None)]
 
         return map_space(finished, self.action_space, actions), AgentState(memory, n)
 
