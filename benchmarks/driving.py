@@ -53,8 +53,8 @@ def driving(data: str | None, agents: int | str) -> Row:
     from hgail.core.normalizer import init_normalizer
     from hgail.core.program import to_numpy
     from hgail.hierarchy.state import initial_state, stack_of, weights_of
-    from hgail.sampling.choosing import make_sampler
     from hgail.sampling.episodes import endless_batches
+    from hgail.sampling.factory import make_sampler
 
     use_threads(1)
     env = hgail.make_env("hgail/Driving-v0", {"data": data, "agents": agents, "split": "all"})

@@ -15,7 +15,7 @@ import hgail
 from hgail.core.backend import use_threads
 from hgail.data.readers.archive import in_natural_order
 from hgail.data.tree import stack
-from hgail.policies.stack import Manner
+from hgail.policies.stack import ActOptions
 from hgail.runs.evaluate import environment_for, play
 
 EPISODES = 200  # The number of episodes behind each metric of a policy.
@@ -56,7 +56,7 @@ def best_matching(labels: np.ndarray, truth: np.ndarray) -> tuple[float, dict[in
 
 def episodes(run: hgail.Run, skill: int | None = None) -> hgail.Batch:
     """Roll out `[episodes, steps, ...]`, stochastically, or at the mode under a fixed `skill`."""
-    manner = Manner(False) if skill is None else Manner(True, {0: np.int32(skill)})
+    manner = ActOptions(False) if skill is None else ActOptions(True, {0: np.int32(skill)})
     played = play(hgail.load(run), environment_for(run), EPISODES, 0, manner)
     return stack(played)
 

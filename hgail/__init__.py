@@ -8,7 +8,7 @@ from typing import Any
 
 from hgail.envs.registry import register
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 _EXPORTS = {
     "algos.algo": "Algo View",

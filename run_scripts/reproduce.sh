@@ -9,7 +9,7 @@ if [ $# -ne 1 ] || ! ls "$results/$name".* >/dev/null 2>&1; then
   echo "Name one of:" $(ls "$results" | sed 's/\.[a-z]*$//' | sort -u) >&2
   exit 2
 fi
-EXTRAS=all
+EXTRAS=all,robots
 source "$(dirname "$0")/setup.sh"
 runs="$(mktemp -d)"
 trap 'rm -rf "$runs"' EXIT
@@ -25,6 +25,12 @@ case "$name" in
     experiment "$name" --exp_dir "$runs" ;;
   edges | kills | limits) stress "$name" ;;
   combinations) stress combinations --again ;;
+  robots) experiment robots ;;
+  kitchen)
+    needs kitchen-orders
+    hgail train --env gymnasium_robotics:FrankaKitchen-v1 --expert_filepath "$data/demos.npz" \
+      --exp_dir "$runs" --exp_name kitchen
+    experiment kitchen_film "$runs/kitchen" ;;
   returns) experiment returns ;;
   returns_*) experiment returns "${name#returns_}" ;;
   skills)

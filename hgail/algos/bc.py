@@ -14,7 +14,7 @@ from hgail.core.program import to_numpy
 from hgail.core.tensors import Positions, as_rows, gather, masked_mean, positions_of
 from hgail.data.tree import Tree
 from hgail.policies.context import Examples
-from hgail.policies.heads import with_deviations_of
+from hgail.policies.heads import with_log_stds_of
 from hgail.policies.policy import Policy
 
 MINIBATCH = 128
@@ -82,7 +82,7 @@ def clone(
     def loss(trained: Tree, index: Tensor) -> Tensor:
         some = sample(index, MINIBATCH)
         some = vary(some, random.fold(random.fold(key, index), 1)) if vary else some
-        return -log_likelihood(policy, with_deviations_of(trained, weights), some)
+        return -log_likelihood(policy, with_log_stds_of(trained, weights), some)
 
     def decayed(index: Tensor) -> Tensor:
         return rate * (1 + tf.cos(math.pi * tf.cast(index / steps, tf.float32))) / 2

@@ -22,7 +22,7 @@ from hgail.data.tree import Tree, leaves, map_tree, take
 from hgail.errors import InputError
 from hgail.options.part_settings import DQNSettings
 from hgail.policies.context import Context
-from hgail.policies.greedy import GREEDY, is_legal, without_greed
+from hgail.policies.greedy import GREEDY, is_legal, without_epsilon
 from hgail.policies.policy import Policy
 
 _USUAL_ROWS, _USUAL_BYTES, _MOST_BYTES = 100_000, 2**28, 2**32  # Of a replay buffer.
@@ -113,7 +113,9 @@ class DQN(DQNSettings):
             values = value_of(self.policy.replay(network, context), as_rows(rows["actions"]))
             return tf.reduce_mean(huber(values - wanted))
 
-        network, adam, value = minimize(loss, without_greed(weights), adam, targets.shape[0], rate)
+        network, adam, value = minimize(
+            loss, without_epsilon(weights), adam, targets.shape[0], rate
+        )
         finite = tf.math.is_finite(value)
         units = {"mean": mean, "std": std}
         units = {name: tf.where(finite, x, weights[GREEDY][name]) for name, x in units.items()}

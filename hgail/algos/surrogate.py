@@ -10,7 +10,7 @@ from hgail.core.distributions import Distribution
 from hgail.core.tensors import as_grid, as_rows, count
 from hgail.data.tree import Tree, map_tree
 from hgail.policies.context import Examples
-from hgail.policies.heads import overreach, with_deviations_of
+from hgail.policies.heads import out_of_bounds_penalty, with_log_stds_of
 from hgail.policies.policy import Policy
 
 
@@ -74,7 +74,7 @@ class Surrogate:
         ratio = tf.exp(tf.where(valid, new.log_prob(actions) - old.log_prob(actions), 0.0))
         gains = ratio * advantages + self.entropy_bonus * new.entropy()
         if self.expert is None:
-            gains -= self.bound_penalty * overreach(self.policy.decision_space, new)
+            gains -= self.bound_penalty * out_of_bounds_penalty(self.policy.decision_space, new)
         return gains
 
     def _share(self, terms: Tensor, counted: Tensor) -> Tensor:
@@ -85,7 +85,7 @@ class Surrogate:
     def _likelihood(self, vector: Tensor) -> Tensor:
         if self.expert is None:
             return tf.zeros([])
-        means_only = with_deviations_of(
+        means_only = with_log_stds_of(
             self.unravel(vector), self.unravel(tf.stop_gradient(self.start))
         )
         return self.expert_weight * log_likelihood(self.policy, means_only, self.expert)

@@ -48,9 +48,13 @@ class Expert(NamedTuple):
     batch: Batch  # Its latents are the warm start's labels, if there was one.
     has_next: Tensor  # [S, 1], whether `next_observations` is known.
     absorbing_share: float  # The fraction of absorbing steps after padding to the horizon.
-    endings_are_certain: bool  # The user declared the terminations, so rollouts need not show one.
+    terminations_are_certain: (
+        bool  # The user declared the terminations, so rollouts need not show one.
+    )
     # These have one entry per level, if the policies were cloned and are regularised by cloning.
-    holds: tuple[float, ...] = ()  # The cloning weight, as a multiple of the algorithm's own.
+    cloning_weights: tuple[
+        float, ...
+    ] = ()  # The cloning weight, as a multiple of the algorithm's own.
     decisions: tuple[Positions, ...] = ()  # The rows at which the level decided.
 
 

@@ -33,7 +33,7 @@ def init_normalizer(spec: EnvSpec, demos: Demonstrations | None = None, subsampl
     actions = [take(demos.actions, rows)] if demos and demos.actions is not None else []
     return {
         "observation": stats,
-        "action": map_space(action_units, spec.action_space, *actions),
+        "action": map_space(action_statistics, spec.action_space, *actions),
         "count": np.zeros((), np.float32),
     }
 
@@ -64,7 +64,7 @@ def column_stds(normalizer: Tree, space: Space) -> np.ndarray:
     return np.hstack([[], *(np.ravel(_safe_std(stats)) for stats in each)])
 
 
-def left_raw(space: Space) -> Tree:
+def identity_normalizer(space: Space) -> Tree:
     """Return a normaliser that leaves every observation unchanged."""
     return {"observation": map_space(lambda _: None, space)}
 
@@ -82,7 +82,7 @@ def normalize(space: Space, stats: Tree, values: Tree) -> Tree:
 
 
 @kernel
-def absorb(normalizer: Tree, space: Space, observations: Tree, valid: Tensor) -> Tree:
+def update_normalizer(normalizer: Tree, space: Space, observations: Tree, valid: Tensor) -> Tree:
     """Merge a batch `[T, N]` into the running moments of observations (Chan et al., 1979)."""
     total = normalizer["count"] + count(valid)
 
@@ -106,7 +106,7 @@ def absorb(normalizer: Tree, space: Space, observations: Tree, valid: Tensor) ->
     return {**normalizer, "observation": merged, "count": total}
 
 
-def action_units(space: Space, actions: np.ndarray | None = None) -> Tree:
+def action_statistics(space: Space, actions: np.ndarray | None = None) -> Tree:
     """Return a `Box`'s centre and half-range, narrowed if the `actions` `[S, ...]` vary less."""
     if not isinstance(space, spaces.Box):
         return None

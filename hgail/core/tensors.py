@@ -159,7 +159,7 @@ def positions_of(mask: Tensor) -> Positions:
     return Positions(rows, tf.reduce_sum(ones))
 
 
-def computed_where(
+def compute_where(
     mask: Tensor, compute: Callable[[Tensor, Tree], Tree], rows: Tree, otherwise: Tree
 ) -> Tree:
     """Return `where(mask, compute(rows), otherwise)`, computing only the rows in `mask` `[B]`.

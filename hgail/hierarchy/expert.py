@@ -15,7 +15,7 @@ from hgail.rewards.discriminator import HORIZON_IF_NONE
 
 
 def as_expert(
-    demos: Demonstrations, spec: EnvSpec, subsample: int = 1, endings_are_certain: bool = False
+    demos: Demonstrations, spec: EnvSpec, subsample: int = 1, terminations_are_certain: bool = False
 ) -> Expert:
     """`demos` must fit `spec`. One step in `subsample` is kept, from each episode's first on.
 
@@ -44,7 +44,7 @@ def as_expert(
     horizons = spec.horizon or lengths + HORIZON_IF_NONE
     padding = np.maximum(horizons - lengths, 0).sum()
     share = float(padding / (padding + demos.n_steps))
-    return Expert(batch, has_next, share, endings_are_certain)
+    return Expert(batch, has_next, share, terminations_are_certain)
 
 
 def labelled_expert(expert: Expert | None, state: Tree) -> Expert | None:
@@ -65,7 +65,7 @@ def with_labels(expert: Expert, latents: tuple[Latent, ...], weight: float = 1.0
     weights = (weight, *(weight * bool(np.any(z.value != z.value[0])) for z in labels))
     return expert._replace(
         batch=expert.batch._replace(latents=to_tensors(latents)),
-        holds=weights,
+        cloning_weights=weights,
         decisions=tuple(map(_positions, (valid, *(z.decided for z in labels)))),
     )
 

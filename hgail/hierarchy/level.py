@@ -12,7 +12,7 @@ from hgail.core import random
 from hgail.core.backend import Tensor
 from hgail.core.batch import Batch, Iteration
 from hgail.core.kernel import part, unseen
-from hgail.core.normalizer import action_units
+from hgail.core.normalizer import action_statistics
 from hgail.core.phases import phase
 from hgail.data.tree import Tree
 from hgail.errors import RunError, with_metrics
@@ -67,7 +67,7 @@ class Level:
 
     def init(self, rng: np.random.Generator, normalizer: Tree) -> Tree:
         policy, recognition = self.algo.policy, self.recognition_model
-        units = action_units(policy.spec.action_space) if self.depth else normalizer["action"]
+        units = action_statistics(policy.spec.action_space) if self.depth else normalizer["action"]
         return {
             "algo": self._holding_policy(self.algo.init(policy.init(rng, units), rng)),
             "recognition": recognition.init(rng) if recognition else None,

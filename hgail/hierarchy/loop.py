@@ -8,7 +8,7 @@ import numpy as np
 
 from hgail.core import random
 from hgail.core.batch import Batch, Expert, Iteration
-from hgail.core.normalizer import absorb
+from hgail.core.normalizer import update_normalizer
 from hgail.core.phases import phase
 from hgail.data.tree import Tree
 from hgail.hierarchy.level import Level
@@ -65,7 +65,7 @@ class Loop:
         normalizer = state["normalizer"]
         if self.adapts_normalizer and not any(level.is_done_by(itr + 1) for level in self.levels):
             space = stack.spec.observation_space
-            normalizer = absorb(normalizer, space, batch.observations, batch.valid)
+            normalizer = update_normalizer(normalizer, space, batch.observations, batch.valid)
 
         moved = {"sampler": sampler, "sources": sources, "levels": levels, "normalizer": normalizer}
         for level in training:

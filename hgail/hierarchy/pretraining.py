@@ -90,4 +90,4 @@ def as_demonstrations(data: dict[str, Any]) -> Expert:
     latents = tuple(Latent(**latent) for latent in data["latents"])
     fields: dict[str, Any] = dict.fromkeys(Batch._fields) | data
     batch = Batch(**fields)
-    return with_labels(Expert(batch, batch.valid, 0.0, endings_are_certain=False), latents)
+    return with_labels(Expert(batch, batch.valid, 0.0, terminations_are_certain=False), latents)

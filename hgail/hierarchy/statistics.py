@@ -9,7 +9,7 @@ from hgail.core.batch import Batch
 from hgail.core.program import to_numpy
 from hgail.errors import RunError
 from hgail.policies.stack import Stack
-from hgail.sampling.episodes import Endings
+from hgail.sampling.episodes import EpisodeStats
 
 _MOST_USAGE_COLUMNS = 16
 _OWN_COLUMNS = {
@@ -18,7 +18,9 @@ _OWN_COLUMNS = {
 }
 
 
-def episode_statistics(endings: Endings, summarize: Callable | None = None) -> dict[str, float]:
+def episode_statistics(
+    endings: EpisodeStats, summarize: Callable | None = None
+) -> dict[str, float]:
     """rllab's columns. They are NaN, an empty cell, when no episode ended."""
     returns = endings.returns if len(endings.returns) else np.full(1, np.nan)
     return {
@@ -40,7 +42,7 @@ def check_column_names(metrics: Mapping[str, float], who: str) -> dict[str, floa
     return dict(metrics)
 
 
-def info_statistics(endings: Endings, summarize: Callable | None = None) -> dict[str, float]:
+def info_statistics(endings: EpisodeStats, summarize: Callable | None = None) -> dict[str, float]:
     """The mean over episodes of what the environment reported. An episode that never said that it
     succeeded, where others did, failed. An environment's own `summarize` replaces the means."""
     if summarize and len(endings.returns):

@@ -12,7 +12,7 @@ from hgail.core import random
 from hgail.core.backend import Tensor, tf
 from hgail.core.batch import Batch, Expert, Iteration
 from hgail.core.kernel import kernel
-from hgail.core.normalizer import left_raw
+from hgail.core.normalizer import identity_normalizer
 from hgail.core.program import to_numpy
 from hgail.core.returns import until_next_decision
 from hgail.core.tensors import as_rows, gather
@@ -71,7 +71,7 @@ def level_view(
         outcomes = gather(as_rows(outcomes), spans.last)
         rewards, discount = spans.rewards, discount ** tf.cast(spans.durations, tf.float32)
     next_context, terminated, goes_on = outcomes
-    expert = iteration.expert if iteration.expert and iteration.expert.holds else None
+    expert = iteration.expert if iteration.expert and iteration.expert.cloning_weights else None
     view = View(
         *examples,
         rewards=tf.where(examples.valid, rewards, 0.0),
@@ -95,7 +95,7 @@ def raw_view(
     iteration: Iteration,
 ) -> tuple[View, dict[str, Tensor]]:
     """`level_view` with the observations left raw, for a buffer that outlives the normaliser."""
-    raw = iteration._replace(normalizer=left_raw(stack.spec.observation_space))
+    raw = iteration._replace(normalizer=identity_normalizer(stack.spec.observation_space))
     view, means = level_view(stack, depth, rows, batch, mix, discount, raw)
     return view._replace(normalizer=iteration.normalizer), means
 
@@ -103,7 +103,7 @@ def raw_view(
 def _cloning_factor(stack: Stack, depth: int, expert: Expert, mix: Mix) -> Tensor:
     """The factor on the cloning weight. For level 0's discrete actions it rises as the
     discriminator's margin falls, unless hidden skills have set a factor already."""
-    factor = expert.holds[depth]
+    factor = expert.cloning_weights[depth]
     if depth or not isinstance(stack.spec.action_space, spaces.Discrete):
         return factor
     return tf.where(factor > 1, factor, mix.cloning_boost())

@@ -35,6 +35,6 @@ def is_legal(logits: Tensor) -> Tensor:
     return logits > IMPOSSIBLE / 2
 
 
-def without_greed(weights: Tree) -> Tree:
+def without_epsilon(weights: Tree) -> Tree:
     """Return the network's weights without the ε-greedy entry."""
     return {name: value for name, value in weights.items() if name != GREEDY}

@@ -15,7 +15,7 @@ from hgail.core.backend import Tensor, tf
 from hgail.core.distributions import IMPOSSIBLE, Categorical, Distribution, Gaussian, Product
 from hgail.core.kernel import part
 from hgail.core.networks import dense, init_dense
-from hgail.core.normalizer import action_units
+from hgail.core.normalizer import action_statistics
 from hgail.core.tensors import as_vectors
 from hgail.data.masks import Choice, Path, at
 from hgail.data.spaces import array_dtype, map_space
@@ -136,20 +136,20 @@ def from_recording(space: Space, actions: Tree) -> Tree:
     return map_space(leaf, space, actions)
 
 
-def overreach(space: Space, distribution: Distribution) -> Tensor:
+def out_of_bounds_penalty(space: Space, distribution: Distribution) -> Tensor:
     """Return the squared distance `[B]` of Gaussian means outside their bounds, in half-ranges."""
     if isinstance(distribution, Product):
         entries: Any = space
         keys = entries.keys() if isinstance(space, spaces.Dict) else range(len(entries))
-        return sum(overreach(entries[key], distribution.factors[key]) for key in keys)
+        return sum(out_of_bounds_penalty(entries[key], distribution.factors[key]) for key in keys)
     if not (isinstance(distribution, Gaussian) and isinstance(space, spaces.Box)):
         return 0.0
     low, high, mean = space.low.astype("f"), space.high.astype("f"), distribution.mean
     outside = tf.maximum(mean - high, 0.0) + tf.maximum(low - mean, 0.0)
-    return tf.reduce_sum(as_vectors(tf.square(outside / action_units(space)["std"])), 1)
+    return tf.reduce_sum(as_vectors(tf.square(outside / action_statistics(space)["std"])), 1)
 
 
-def with_deviations_of(weights: Tree, other: Tree) -> Tree:
+def with_log_stds_of(weights: Tree, other: Tree) -> Tree:
     """Return `weights` with every `log_std` taken from `other` and excluded from gradients."""
     return optree.tree_map_with_path(
         lambda path, own, taken: tf.stop_gradient(taken) if path[-1] == "log_std" else own,

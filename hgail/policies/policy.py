@@ -63,13 +63,13 @@ class Policy:
     def head(self) -> Head:
         return head_for(self.spec.action_space, self.init_log_std, choices_of(self.spec))
 
-    def init(self, rng: np.random.Generator, action_units: Tree) -> Tree:
+    def init(self, rng: np.random.Generator, action_statistics: Tree) -> Tree:
         width = (self.inputs.size, *self.hidden)[-1]
         return {
             "encoder": self.inputs.init(rng),
             "layers": init_layers(rng, self.inputs.size, self.hidden),
             "gru": init_gru(rng, width, self.memory_size) if self.memory_size else None,
-            "head": self.head.init(rng, width + self.memory_size, action_units),
+            "head": self.head.init(rng, width + self.memory_size, action_statistics),
         }
 
     def step(self, weights: Tree, context: Context) -> tuple[Any, Tensor]:

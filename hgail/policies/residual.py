@@ -16,7 +16,7 @@ from hgail.core import random
 from hgail.core.backend import Tensor, tf
 from hgail.core.kernel import part
 from hgail.core.networks import dense, init_dense, init_residual_blocks, residual_blocks
-from hgail.core.normalizer import CLIP, action_units
+from hgail.core.normalizer import CLIP, action_statistics
 from hgail.core.tensors import as_vectors, where
 from hgail.data.motion import as_columns, is_vector, vectors_in
 from hgail.data.spaces import map_space, zeros
@@ -175,7 +175,7 @@ class ResidualPolicy(Policy):
         return GaussianHead(self.decision_space, self.init_log_std)
 
     def init(self, rng: np.random.Generator, _: Tree) -> Tree:
-        weights = super().init(rng, action_units(self.decision_space))
+        weights = super().init(rng, action_statistics(self.decision_space))
         weights["head"]["mean"]["w"][:] = 0.0
         return weights
 

@@ -11,7 +11,7 @@ from hgail.core.backend import Tensor, tf
 from hgail.core.batch import Batch, Latent
 from hgail.core.kernel import kernel, part
 from hgail.core.normalizer import normalize
-from hgail.core.tensors import as_grid, as_rows, computed_where, where
+from hgail.core.tensors import as_grid, as_rows, compute_where, where
 from hgail.data.spec import EnvSpec
 from hgail.data.tree import Tree, map_tree
 from hgail.errors import RunError, require_values
@@ -25,7 +25,7 @@ from hgail.policies.schedulers import Scheduler
 _BASE_STREAM = 2**17  # This key index is above those of the heads, the schedulers and ε-greedy.
 
 
-class Manner(NamedTuple):
+class ActOptions(NamedTuple):
     """Options for acting. The defaults are those of training."""
 
     deterministic: bool = False  # Each policy takes its mode. The style is still sampled.
@@ -81,7 +81,7 @@ class Stack:
     def act(
         self,
         weights: Tree,
-        manner: Manner,
+        manner: ActOptions,
         state: Tree,
         observations: Tree,
         starts: Tensor,
@@ -127,11 +127,11 @@ class Stack:
             state, raw, never = rows
             normalized = self._normalize(weights["normalizer"], raw)
             own_key = random.fold(key, -1 - index)
-            return self._choose(weights, Manner(), state, raw, normalized, never, own_key)[0]
+            return self._choose(weights, ActOptions(), state, raw, normalized, never, own_key)[0]
 
         rows = as_rows((states, batch.next_observations, tf.zeros_like(batch.valid)))
         actual = map_tree(lambda x: tf.concat([x[1:], x[:1]], 0), batch.latents)
-        latents = computed_where(as_rows(~follows_on(batch)), choose_next, rows, as_rows(actual))
+        latents = compute_where(as_rows(~follows_on(batch)), choose_next, rows, as_rows(actual))
         return as_grid(latents, batch.valid.shape)
 
     def examples(self, depth: int, normalizer: Tree, batch: Batch) -> Examples:
@@ -169,7 +169,7 @@ class Stack:
     def _choose(
         self,
         weights: Tree,
-        manner: Manner,
+        manner: ActOptions,
         state: Tree,
         observations: Tree,
         normalized: Tree,
@@ -221,7 +221,7 @@ def _step_scheduler(
 
 
 def _decide(
-    policy: Policy, weights: Tree, context: Context, due: Tensor, manner: Manner, key: Tensor
+    policy: Policy, weights: Tree, context: Context, due: Tensor, manner: ActOptions, key: Tensor
 ) -> tuple[Tensor, Tensor]:
     """Return an upper level's choice and recurrent state. It runs only if a row is `due` `[N]`."""
 

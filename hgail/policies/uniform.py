@@ -25,8 +25,8 @@ class UniformPolicy(Policy):
 
     always_samples = True
 
-    def init(self, rng: np.random.Generator, action_units: Tree) -> Tree:
-        return {"head": map_tree(np.zeros_like, self.head.init(rng, 1, action_units))}
+    def init(self, rng: np.random.Generator, action_statistics: Tree) -> Tree:
+        return {"head": map_tree(np.zeros_like, self.head.init(rng, 1, action_statistics))}
 
     def step(self, weights: Tree, context: Context) -> tuple["_Uniform", Tensor]:
         hidden = tf.zeros([context.starts.shape[0], 1])

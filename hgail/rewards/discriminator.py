@@ -152,7 +152,9 @@ class Discriminator(DiscriminatorSettings):
     def _expert_side(self, expert: Expert, has_terminated: Tensor) -> _Side:
         # Recordings often stop at success in an environment that never terminates. Absorbing states
         # that the policy can never reach would tell the two sides apart for no reason.
-        share = tf.where(has_terminated | expert.endings_are_certain, expert.absorbing_share, 0.0)
+        share = tf.where(
+            has_terminated | expert.terminations_are_certain, expert.absorbing_share, 0.0
+        )
         steps, size = self._steps_of(expert.batch), expert.has_next.shape[0]
         if self.sees == "states":
             return _Side(steps, positions_of(as_rows(expert.has_next)).draw, share)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 
-from hgail.core.normalizer import action_units
+from hgail.core.normalizer import action_statistics
 from hgail.data.spaces import held_as
 from hgail.data.tree import Tree, take
 from hgail.errors import InputError, require_whole
@@ -55,7 +55,7 @@ class Fingerprinter:
         return _in_order(self._cells(space, rows) if space.dtype.kind == "f" else rows)
 
     def _cells(self, space: spaces.Box, rows: np.ndarray) -> np.ndarray:
-        units = action_units(space)
+        units = action_statistics(space)
         rows = (rows - units["mean"].ravel()) / units["std"].ravel()
         if rows.shape[1] > _MOST_AXES:
             rows = rows @ _projection(rows.shape[1])

@@ -14,10 +14,10 @@ from hgail.core.distributions import Categorical, Distribution, Gaussian
 from hgail.core.encoders import Encoder
 from hgail.core.kernel import kernel, part
 from hgail.core.networks import hidden_layers, init_layers
-from hgail.core.normalizer import action_units
+from hgail.core.normalizer import action_statistics
 from hgail.core.tensors import (
     as_rows,
-    computed_where,
+    compute_where,
     gather,
     join_rows,
     masked_mean,
@@ -61,7 +61,7 @@ class RecognitionModel(RecognitionSettings):
         weights = {
             "encoder": self.inputs.init(rng),
             "layers": init_layers(rng, self.inputs.size, self.hidden),
-            "head": self.head.init(rng, width, action_units(self.latent_sampler.space)),
+            "head": self.head.init(rng, width, action_statistics(self.latent_sampler.space)),
         }
         return {"weights": weights, "adam": init_adam(weights)}
 
@@ -102,7 +102,7 @@ class RecognitionModel(RecognitionSettings):
 
         nothing = (tf.zeros(decided.shape),) * 2
         log_q, right = (
-            computed_where(decided, judge, (steps, latents), nothing)
+            compute_where(decided, judge, (steps, latents), nothing)
             if self.depth
             else map_rows(lambda rows: judge(0, rows), (steps, latents))
         )

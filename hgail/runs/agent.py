@@ -20,7 +20,7 @@ from hgail.hierarchy.state import stack_of, weights_of
 from hgail.options.options import DECLARATIONS
 from hgail.options.resolution import restored
 from hgail.policies.latents import UniformlyRandomLatentSampler
-from hgail.policies.stack import Manner, Stack
+from hgail.policies.stack import ActOptions, Stack
 from hgail.runs.checkpoints import Checkpoints
 from hgail.runs.folder import Run
 from hgail.runs.observer import Observer
@@ -142,7 +142,7 @@ def _predict(
     state = map_tree(tf.convert_to_tensor, state or stack.initial_state(n))
     key = tf.zeros([2], tf.uint32) if key is None else key
     held = {j: tf.zeros_like(state["latents"][j]) if z is None else z for j, z in held.items()}
-    act = stack.act(weights, Manner(deterministic, held), state, observations, starts, key)
+    act = stack.act(weights, ActOptions(deterministic, held), state, observations, starts, key)
     return act.applied_actions, act.state if leaves(act.state) else None
 
 

@@ -14,7 +14,7 @@ from hgail.options.options import Options
 from hgail.runs.agent import Agent
 from hgail.runs.evaluate import measure
 from hgail.runs.folder import Run
-from hgail.sampling.episodes import Endings
+from hgail.sampling.episodes import EpisodeStats
 
 CALLBACKS = {
     "target_return": "hgail.runs.callbacks:TargetReturn",
@@ -29,7 +29,7 @@ class Report:
     itr: int
     metrics: dict[str, float]  # Add to it, and the log gains a column.
     batch: Batch
-    endings: Endings
+    endings: EpisodeStats
     agent: Agent  # With the weights after the update.
     run: Run
     stop: str | None = None  # Set it to a reason, and the run finishes here.

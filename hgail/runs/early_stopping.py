@@ -13,7 +13,7 @@ from hgail.data.tree import Tree
 from hgail.hierarchy.closeness import DemonstrationDistance
 from hgail.hierarchy.state import weights_of, with_policies
 from hgail.policies.residual import with_log_std
-from hgail.policies.stack import Manner
+from hgail.policies.stack import ActOptions
 from hgail.sampling.episodes import assemble, endless_batches, quotas, whole_episodes
 
 
@@ -36,7 +36,7 @@ class Trials:
 
     def play(self, state: Tree, deterministic: bool = True) -> np.ndarray:
         """The distance of each episode, in the order of the environments."""
-        sampler = replace(self.sampler, manner=Manner(deterministic))
+        sampler = replace(self.sampler, manner=ActOptions(deterministic))
         batches = endless_batches(sampler, weights_of(state), self.seed, "trials")
         played = whole_episodes(batches, quotas(self.episodes, sampler.n))
         distances = [(index, self.distance(episode.observations)) for index, episode in played]

@@ -20,12 +20,12 @@ from hgail.errors import InputError, require_whole
 from hgail.hierarchy.statistics import info_statistics
 from hgail.options.options import DECLARATIONS
 from hgail.options.resolution import restored
-from hgail.policies.stack import Manner, Stack
+from hgail.policies.stack import ActOptions, Stack
 from hgail.runs.agent import Agent, load
 from hgail.runs.folder import Run
 from hgail.runs.task import environment_of, require_same_spaces
-from hgail.sampling.choosing import make_sampler
-from hgail.sampling.episodes import endless_batches, first_endings, quotas, whole_episodes
+from hgail.sampling.episodes import endless_batches, first_episode_stats, quotas, whole_episodes
+from hgail.sampling.factory import make_sampler
 
 MOST_EPISODES = 10_000_000
 
@@ -49,7 +49,7 @@ class Player:
     ) -> None:
         require_whole("--seed", seed, 0, 2**63)
         self.env, self.agent = environment_for(run, env, env_kwargs), load(run, seed, checkpoint)
-        self.seed, self.manner = seed, Manner(not stochastic)
+        self.seed, self.manner = seed, ActOptions(not stochastic)
 
 
 def evaluate(
@@ -83,10 +83,10 @@ def collect(
 
 
 def measure(
-    agent: Agent, env: Environment, episodes: int, seed: int, manner: Manner | None = None
+    agent: Agent, env: Environment, episodes: int, seed: int, manner: ActOptions | None = None
 ) -> dict[str, float]:
     with _batches(agent, env, episodes, seed, manner) as (batches, wanted):
-        endings = first_endings(batches, wanted)
+        endings = first_episode_stats(batches, wanted)
     return {
         "episodes": len(endings.returns),
         "mean_return": float(endings.returns.mean()),
@@ -96,7 +96,7 @@ def measure(
 
 
 def play(
-    agent: Agent, env: Environment, episodes: int, seed: int, manner: Manner | None = None
+    agent: Agent, env: Environment, episodes: int, seed: int, manner: ActOptions | None = None
 ) -> list[Batch]:
     """Whole episodes, each as NumPy arrays `[steps, ...]`. The default manner is deterministic."""
     with _batches(agent, env, episodes, seed, manner) as (batches, wanted):
@@ -136,7 +136,7 @@ def _is_own(env: Any, variant: Mapping[str, Any]) -> bool:
 
 @contextmanager
 def _batches(
-    agent: Agent, env: Environment, episodes: int, seed: int, manner: Manner | None
+    agent: Agent, env: Environment, episodes: int, seed: int, manner: ActOptions | None
 ) -> Iterator[tuple[Iterator[Batch], np.ndarray]]:
     require_whole("--n_traj", episodes, 1, MOST_EPISODES)
     horizon = env.env_spec.horizon or LAST_RESORT_LIMIT
@@ -146,7 +146,7 @@ def _batches(
     slots = math.ceil(episodes / rounds)  # The fewest that do it in those rounds.
     lowest, *upper = agent.stack.policies  # Actions are kept inside this environment's bounds.
     stack = Stack((replace(lowest, spec=env.env_spec), *upper))
-    sampler = make_sampler(env, stack, slots, min(horizon, longest), manner or Manner(True))
+    sampler = make_sampler(env, stack, slots, min(horizon, longest), manner or ActOptions(True))
     with closing(sampler):
         weights = to_tensors(agent.weights)
         yield endless_batches(sampler, weights, seed, "evaluation"), quotas(episodes, slots)

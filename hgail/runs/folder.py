@@ -21,7 +21,7 @@ from hgail.runs.files import locked, read_json, write_json
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Version 2 adds the base policy, which a reader of version 1 would ignore.
 
 
 @dataclass(frozen=True)

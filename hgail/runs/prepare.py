@@ -48,7 +48,7 @@ def discover_skills(
     from hgail.hierarchy.build import build_hierarchy
     from hgail.hierarchy.state import check_levels, stack_of
     from hgail.runs.callbacks import build_callbacks
-    from hgail.skills.labels import Demonstrated, find_skills
+    from hgail.skills.labels import DemonstratedSteps, find_skills
 
     options.replace_defaults({"threads": use_threads(options.threads)})
     if not (starts and options.clones):
@@ -58,11 +58,11 @@ def discover_skills(
     check_levels(trial)
     build_callbacks(options, task.env)
 
-    shown = Demonstrated.of(task.expert(options))
+    shown = DemonstratedSteps.of(task.expert(options))
     say(f"warm start on {len(shown.steps):,} demonstrated steps", options.quiet)
     with on_device(options.device):
         found = find_skills(stack_of(trial), shown, options.skill_starts, options.seed)
-    if options.chooses_k and levels is None and found[0].cued:
+    if options.chooses_k and levels is None and found[0].state_dependent_termination:
         # A skill that ends on arriving somewhere would otherwise wait there for the next decision.
         say("  termination depends on the state, so --scheduler_k is 1", options.quiet)
         options.replace_defaults({"scheduler_k": [1]})

@@ -12,7 +12,7 @@ from hgail.core.backend import Tensor, tf
 from hgail.data.spaces import is_rounded, map_space, zeros
 from hgail.data.tree import Tree, leaves, map_tree, named_leaves
 from hgail.errors import InputError
-from hgail.policies.stack import Manner
+from hgail.policies.stack import ActOptions
 from hgail.runs.agent import Agent
 
 State = dict[str, Tensor]
@@ -76,7 +76,7 @@ class _Acting:
             observation, flat, start = map_tree(lambda x: x[None], inputs[:3])
             before = self._state_nesting.unflatten(flat[name] for name in self.first_state)
             fixed = {j: before["latents"][j] * 0 if z is None else z for j, z in held.items()}
-            manner = Manner(deterministic, fixed)
+            manner = ActOptions(deterministic, fixed)
             act = self._stack.act(weights, manner, before, observation, start, inputs[3])
             return map_tree(lambda x: x[0], (act.applied_actions, _named(act.state)))
 

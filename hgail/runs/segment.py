@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,9 +17,9 @@ from hgail.options.options import reading_options
 from hgail.runs.agent import Agent, load
 from hgail.runs.folder import Run
 from hgail.runs.resume import OWN_DEMONSTRATIONS
-from hgail.runs.task import environment_of, supplied_by
+from hgail.runs.task import environment_of, in_columns_of, supplied_by
 from hgail.skills.codes import median_length
-from hgail.skills.labels import Demonstrated, describe_starts
+from hgail.skills.labels import DemonstratedSteps, describe_starts
 from hgail.skills.posteriors import latent_posteriors
 
 if TYPE_CHECKING:
@@ -87,9 +88,10 @@ def segment(
         demos = load_with_defaults(demos, reading_options(options), **reading)
     if demos.actions is None:
         raise InputError(f"{demos.source} has no actions, and skills are told apart by those.")
+    demos = in_columns_of(opened, demos, SimpleNamespace(**reading))
     demos = fit_to_spec(demos, opened.spec, env_name=f"the run {opened}")
 
-    shown = Demonstrated.of(as_expert(demos, opened.spec))
+    shown = DemonstratedSteps.of(as_expert(demos, opened.spec))
     posteriors = latent_posteriors(agent.stack, agent.weights, shown, opened.searches)
     return Segmentation(demos, posteriors, opened.searches)
 

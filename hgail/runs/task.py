@@ -4,12 +4,13 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 from gymnasium import Space, spaces
 
 from hgail.data.choices import Pointer, Subset
 from hgail.data.demonstrations import Demonstrations
 from hgail.data.loader import load_demonstrations
-from hgail.data.space_fit import fit_to_spec, infer_spec
+from hgail.data.space_fit import bounds, fit_to_spec, infer_spec
 from hgail.data.spaces import map_space, zeros
 from hgail.data.spec import EnvSpec
 from hgail.data.tree import leaves
@@ -75,11 +76,24 @@ def prepare_task(
         return Task(environment, spec, None, None)
 
     _check_content(options, demonstrations)
+    digest = demonstrations.digest
+    if options.init_from:
+        demonstrations = in_columns_of(Run.open(options.init_from), demonstrations, options)
     limit = (environment and environment.own_horizon) or spec.horizon
     kept = demonstrations.split_at_time_limit(limit)
     kept = kept.first(options.max_demos) if options.max_demos else kept
     fitted = fit_demonstrations(kept, spec, options.demo_endings, environment)
-    return Task(environment, spec, fitted, demonstrations.digest)
+    return Task(environment, spec, fitted, digest)
+
+
+def in_columns_of(run: Run, demos: Demonstrations, reading: Any) -> Demonstrations:
+    """The demonstrations with their named columns in the order that `run` was trained on.
+
+    Other names are refused, unless the options in `reading` chose the columns.
+    """
+    chosen = {"obs_columns", "action_columns"} & reading_options(reading).keys()
+    observed, acted = run.variant.get("meta_columns", [None, None])
+    return demos.with_columns(observed, acted, f"the run {run}", bool(chosen))
 
 
 def environment_of(options: Options, env: Any = None) -> Environment | None:
@@ -141,7 +155,9 @@ def _advice_on_inferred(found: EnvSpec, wanted: EnvSpec, wanted_by: str) -> str:
 def _form(space: Space) -> Any:
     if isinstance(space, Pointer | Subset):  # No weights depend on the number of candidates.
         return type(space), space.over, space.over is None and isinstance(space, Subset) and space.n
-    return space.shape if isinstance(space, spaces.Box) else space
+    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):  # Their dtype does not matter.
+        return [np.asarray(limit).tolist() for limit in bounds(space)]
+    return type(space) is spaces.MultiBinary, space.shape
 
 
 def learns_from_demonstrations(options: Options) -> bool:

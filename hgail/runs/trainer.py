@@ -43,8 +43,8 @@ from hgail.runs.prepare import Skills
 from hgail.runs.signals import Terminated, deferred_signals, stopping_on_sigterm
 from hgail.runs.task import Task, learns_from_demonstrations
 from hgail.runs.transfer import check_source
-from hgail.sampling.choosing import make_sampler
 from hgail.sampling.episodes import tally
+from hgail.sampling.factory import make_sampler
 from hgail.sampling.sampler import Sampler
 
 # A GPU is used for observations this large, or this many multiplications in a pass over a batch.
@@ -156,15 +156,25 @@ class Trainer:
 
     def _run_loop(self, run: Run, loop: Loop, state: Tree, logs: Logs) -> Tree:
         checkpoints, saved_at = Checkpoints(run.path), time.monotonic()
+
+        def save() -> None:
+            logs.sync()
+            kept = state if loop.sampler.holds_all_state else state | {"sampler": None}
+            checkpoints.write(kept, self.options.keep_checkpoints)
+
         with deferred_signals() as signalled:
             while not _is_over(state):
-                state = self._iterate(run, loop, state, logs)
+                try:
+                    state = self._iterate(run, loop, state, logs)
+                except BaseException:
+                    with suppress(Exception):  # The first error is the one to report.
+                        if state["itr"] not in checkpoints.iterations:
+                            save()
+                    raise
                 stop, pretrained = signalled(), state["itr"] == self.options.pretrain_itr
                 due = time.monotonic() - saved_at >= self.options.checkpoint_every
                 if stop or due or pretrained or _is_over(state):
-                    logs.sync()
-                    kept = state if loop.sampler.holds_all_state else state | {"sampler": None}
-                    checkpoints.write(kept, self.options.keep_checkpoints)
+                    save()
                     saved_at = time.monotonic()
                 if pretrained:
                     checkpoints.make_warm_start(state["itr"])

@@ -73,7 +73,7 @@ def inherited_weights(options: Options, levels: Sequence[Any], fresh: Tree) -> T
 
     Level 0, the frozen levels and `--init_levels` must fit. Another that does not starts anew.
     """
-    from hgail.policies.greedy import without_greed  # It loads TensorFlow.
+    from hgail.policies.greedy import without_epsilon  # It loads TensorFlow.
 
     assert options.init_from
     source = Run.open(options.init_from)
@@ -85,9 +85,11 @@ def inherited_weights(options: Options, levels: Sequence[Any], fresh: Tree) -> T
             theirs = stored["levels"][depth]["algo"]["policy"]
             greedy = getattr(levels[depth].algo, "acts_greedily", False)
             if depth not in options.freeze_levels and not greedy:
-                theirs = without_greed(theirs)  # Its algo samples from the distribution it trains.
+                theirs = without_epsilon(
+                    theirs
+                )  # Its algo samples from the distribution it trains.
             taken = _under_new_latent(theirs, depth, source.options, options)
-        if taken is not None and _shapes(without_greed(taken)) == _shapes(policies[depth]):
+        if taken is not None and _shapes(without_epsilon(taken)) == _shapes(policies[depth]):
             policies[depth] = taken
         elif depth in (0, *options.freeze_levels, *options.init_levels):
             raise InputError(

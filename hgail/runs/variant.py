@@ -44,10 +44,12 @@ def settings_of(
 
 def variant_of(options: Options, task: Task, by_hand: str | None) -> dict[str, Any]:
     """`by_hand` is "policies" or "levels" if those differ from what the options build."""
-    expert_return = task.demonstrations.mean_return if task.demonstrations else None
+    demos = task.demonstrations
+    expert_return = demos.mean_return if demos else None
     return settings_of(options, task.digest, expert_return) | {
         "meta_spec": task.spec.to_json(),
         "meta_env_name": task.env.name if task.env else None,
+        "meta_columns": [demos.obs_columns, demos.action_columns] if demos else [None, None],
         "meta_by_hand": by_hand,
         "meta_data": data_hashes(vars(options)),
         "meta_packages": _packages(),

@@ -18,7 +18,7 @@ from hgail.data.tree import Tree, map_tree, take
 from hgail.envs.compiled.horizon import with_spec
 from hgail.envs.protocol import CompiledEnv, Outcome
 from hgail.errors import InputError
-from hgail.policies.stack import Act, Manner, Stack
+from hgail.policies.stack import Act, ActOptions, Stack
 from hgail.sampling.sampler import Result, as_batch, require_finite, require_legal_action
 
 
@@ -27,7 +27,7 @@ class CompiledSampler:
     env: CompiledEnv
     env_name: str
     stack: Stack
-    manner: Manner
+    manner: ActOptions
     n: int
     length: int
 

@@ -13,7 +13,7 @@ from hgail.data.tree import Tree, concatenate, map_tree, take
 from hgail.sampling.sampler import Sampler
 
 
-class Endings(NamedTuple):
+class EpisodeStats(NamedTuple):
     """Statistics `[E]` of the episodes that ended in a batch, in the order in which they ended."""
 
     env_indices: np.ndarray
@@ -22,7 +22,7 @@ class Endings(NamedTuple):
     info: dict[str, np.ndarray]  # Each entry's maximum over the episode, or NaN if it was absent.
 
 
-def tally(running: Tree, batch: Batch) -> tuple[Tree, Endings]:
+def tally(running: Tree, batch: Batch) -> tuple[Tree, EpisodeStats]:
     """Add a batch to the running totals (None at first). Return them and the finished episodes."""
     rewards, valid, terminated, truncated, steps, info = to_numpy(
         (batch.rewards, batch.valid, batch.terminated, batch.truncated, batch.steps, batch.info)
@@ -46,7 +46,7 @@ def tally(running: Tree, batch: Batch) -> tuple[Tree, Endings]:
         for name, values in (info or {}).items()
     }
     lengths, final_info = steps[times, env_indices] + 1, map_tree(lambda x: x[finished], largest)
-    endings = Endings(env_indices, returns[finished], lengths, final_info)
+    endings = EpisodeStats(env_indices, returns[finished], lengths, final_info)
     return map_tree(lambda x: x[unfinished], {"return": returns, "info": largest}), endings
 
 
@@ -65,7 +65,7 @@ def quotas(episodes: int, n_envs: int) -> np.ndarray:
     return (episodes + np.arange(n_envs)[::-1]) // n_envs
 
 
-def first_endings(batches: Iterator[Batch], wanted: np.ndarray) -> Endings:
+def first_episode_stats(batches: Iterator[Batch], wanted: np.ndarray) -> EpisodeStats:
     """Return the statistics of the first `wanted[i]` episodes of each environment i."""
     running, remaining, found = None, wanted.copy(), []
     while remaining.any():

@@ -13,7 +13,7 @@ from hgail.data.spaces import varies_in_size
 from hgail.data.tree import Tree, named_leaves, stack
 from hgail.envs.vector import VectorEnv
 from hgail.errors import RunError
-from hgail.policies.stack import Manner, Stack
+from hgail.policies.stack import ActOptions, Stack
 from hgail.sampling.sampler import Result, as_batch, require_finite, require_legal_action
 
 _MAX_BATCH_ITEMS = 2**24
@@ -24,7 +24,7 @@ class VectorSampler:
     envs: VectorEnv
     env_name: str
     stack: Stack
-    manner: Manner
+    manner: ActOptions
     n: int
     length: int
     trains: bool  # In training, networks process a whole batch at once, which limits its size.

@@ -47,7 +47,9 @@ class Discovery(NamedTuple):
     agreement: float | None = None  # The fraction of labels that the next best restarts also found.
     starts: int = 0  # The number of restarts.
     phases: bool = False  # The state alone determines which skill is active.
-    cued: bool = False  # The skills are not phases, but their termination is state-dependent.
+    state_dependent_termination: bool = (
+        False  # The skills are not phases, but their termination is state-dependent.
+    )
 
     @classmethod
     def of_one_skill(cls, n_rows: int) -> "Discovery":
@@ -91,11 +93,14 @@ def discover(
 
     model = search.finish(result.best.model)
     skills = mixture.likeliest_skills(model, rows)
-    cued = switching and not phases
-    cued = cued and mixture.switch_predictability(model, rows, skills) > _PREDICTABLE
+    state_dependent_termination = switching and not phases
+    state_dependent_termination = (
+        state_dependent_termination
+        and mixture.switch_predictability(model, rows, skills) > _PREDICTABLE
+    )
     agreement = float(np.mean(result.agreements())) if result.runners_up else None
     labels = by_frequency(skills)[np.argsort(order)]
-    return Discovery(labels, gain, agreement, result.starts, phases, cued)
+    return Discovery(labels, gain, agreement, result.starts, phases, state_dependent_termination)
 
 
 def cluster_phases(

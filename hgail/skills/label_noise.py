@@ -18,7 +18,7 @@ _JITTER = 0.3  # The standard deviation of the noise around a Gaussian latent's 
 
 
 @part
-class Blur:
+class LabelNoise:
     """Adds noise to skill labels, so that cloning trains every value of a latent.
 
     Unused values become copies of the discovered skills. A few rows also get a random skill. That
@@ -32,7 +32,7 @@ class Blur:
     wrong: float
 
     @classmethod
-    def of(cls, sampler: LatentSampler, found: Discovery) -> "Blur":
+    def of(cls, sampler: LatentSampler, found: Discovery) -> "LabelNoise":
         wrong = _HIGH_NOISE if follows_state(sampler, found) else _LOW_NOISE
         return cls(sampler.space, found.labels.max() + np.int32(1), wrong)
 
@@ -63,10 +63,10 @@ class Blur:
 
 
 @part
-class GivenVariation:
+class ContextNoise:
     """Applies label noise to the latent from the level above, in a context of B rows."""
 
-    given: Blur | None
+    given: LabelNoise | None
 
     def __call__(self, context: Context, key: Tensor) -> Context:
         if self.given is None:
@@ -84,13 +84,13 @@ class HiddenLatent:
 
 
 @part
-class Variation:
-    own: Blur | None  # The noise on the latent that the level chooses.
-    given: Blur | None  # The noise on the latent from the level above.
+class ExampleNoise:
+    own: LabelNoise | None  # The noise on the latent that the level chooses.
+    given: LabelNoise | None  # The noise on the latent from the level above.
 
     def __call__(self, examples: Examples, key: Tensor) -> Examples:
         context, actions, valid = as_rows(examples)
-        context = GivenVariation(self.given)(context, key)
+        context = ContextNoise(self.given)(context, key)
         if self.own:
             previous = self.own(context.previous, random.fold(key, 1), or_none=True)
             context = context._replace(previous=previous)

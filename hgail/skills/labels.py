@@ -21,7 +21,7 @@ _MIN_AGREEMENT = 0.9
 _SIGNIFICANT, _MAX_TRANSITIONS = 3.5, 32  # A z-score, and the number of transitions tested.
 
 
-class Demonstrated(NamedTuple):
+class DemonstratedSteps(NamedTuple):
     """S steps as NumPy arrays. `steps` indexes each episode, and has gaps after subsampling."""
 
     observations: Tree
@@ -29,12 +29,14 @@ class Demonstrated(NamedTuple):
     steps: np.ndarray
 
     @classmethod
-    def of(cls, expert: Expert) -> "Demonstrated":
+    def of(cls, expert: Expert) -> "DemonstratedSteps":
         batch = expert.batch
         return take(to_numpy(cls(batch.observations, batch.actions, batch.steps)), np.s_[:, 0])
 
 
-def find_skills(stack: Stack, demos: Demonstrated, n_starts: int, seed: int) -> list[Discovery]:
+def find_skills(
+    stack: Stack, demos: DemonstratedSteps, n_starts: int, seed: int
+) -> list[Discovery]:
     """Discover skills. Latent 0 explains the actions, and each higher latent the one below it."""
     if not stack.samplers:
         return []
@@ -55,7 +57,7 @@ def find_skills(stack: Stack, demos: Demonstrated, n_starts: int, seed: int) -> 
     return found
 
 
-def _observation_explains_actions(features: np.ndarray, demos: Demonstrated) -> bool:
+def _observation_explains_actions(features: np.ndarray, demos: DemonstratedSteps) -> bool:
     rows = features, demos.actions.reshape(len(features), -1), demos.steps
     return motion.action_errors(*take(rows, slice(motion.MOST_ROWS))).share < motion.MOSTLY_HIDDEN
 

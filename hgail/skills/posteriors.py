@@ -28,7 +28,7 @@ from hgail.policies.stack import Stack
 from hgail.skills.codes import skill_values
 from hgail.skills.features import noise_floors
 from hgail.skills.hmm import episode_means, forward_backward
-from hgail.skills.labels import Demonstrated
+from hgail.skills.labels import DemonstratedSteps
 
 _FLOATS_IN_A_BLOCK, _MAX_FLOATS = 2**23, 2**29
 _NOISE_PASSES = 2
@@ -36,7 +36,7 @@ _UNIFORM_WEIGHT = 1e-3  # The weight of a uniform distribution mixed into an upp
 
 
 def latent_posteriors(
-    stack: Stack, weights: Tree, demos: Demonstrated, searches: Sequence[dict[str, Any]] = ()
+    stack: Stack, weights: Tree, demos: DemonstratedSteps, searches: Sequence[dict[str, Any]] = ()
 ) -> list[np.ndarray]:
     """Return the probabilities `[S, K]` of the skills at each step, for each latent from 0 up.
 

@@ -18,8 +18,8 @@ from hgail.data.tree import Tree
 from hgail.options.options import Options
 from hgail.policies.stack import Stack
 from hgail.skills.discovery import Discovery
-from hgail.skills.label_noise import Blur, GivenVariation, HiddenLatent, Variation
-from hgail.skills.labels import Demonstrated, as_latent, summarize
+from hgail.skills.label_noise import ContextNoise, ExampleNoise, HiddenLatent, LabelNoise
+from hgail.skills.labels import DemonstratedSteps, as_latent, summarize
 from hgail.skills.posteriors import latent_posteriors
 
 _DEFAULT_STEPS, _DEFAULT_EPOCHS = 5000, 10
@@ -42,11 +42,11 @@ def warm_start(
     args: Options,
     progress: Callable[[int, int, float], None],
 ) -> WarmStart:
-    shown, rng = Demonstrated.of(expert), random.generator(args.seed, "labels")
+    shown, rng = DemonstratedSteps.of(expert), random.generator(args.seed, "labels")
     pairs = list(zip(stack.samplers, found, strict=True))
     labels = tuple(as_latent(sampler, one, shown.steps, rng) for sampler, one in pairs)
     batch = expert.batch._replace(latents=labels)
-    blurs = [None, *(Blur.of(sampler, one) for sampler, one in pairs), None]
+    noises = [None, *(LabelNoise.of(sampler, one) for sampler, one in pairs), None]
 
     policies, fits, base = [], [], None
     losses: dict[str, float] = {}
@@ -58,7 +58,7 @@ def warm_start(
             total = _base_steps(args.bc_epochs, len(shown.steps), cloning.batch_size)
             # Phases tell the clone nothing that it can't see, and a wrong one would mislead it.
             hides = found and (found[0].phases or not found[0].labels.any())
-            given = HiddenLatent() if hides else GivenVariation(blurs[1])
+            given = HiddenLatent() if hides else ContextNoise(noises[1])
             base, losses = cloning.fit(
                 examples, stds, total, args.seed, given, partial(progress, total)
             )
@@ -69,7 +69,7 @@ def warm_start(
         sharp = several and isinstance(policy.spec.action_space, spaces.Discrete)
         rate = args.bc_learning_rate * (_SHARP if sharp else 1)
         key = random.make_key(args.seed, "cloning", depth)
-        vary = Variation(own=blurs[depth], given=blurs[depth + 1])
+        vary = ExampleNoise(own=noises[depth], given=noises[depth + 1])
         cloned, fit = clone(policy, weights["policies"][depth], examples, steps, rate, key, vary)
         policies.append(cloned)
         if depth == 0 and (args.method == "bc" or not args.n_itr):
@@ -84,7 +84,7 @@ def warm_start(
 
 def infer_labels(stack: Stack, weights: Tree, expert: Expert, seed: int) -> tuple[Latent, ...]:
     """The labels that trained policies give the demonstrations, in place of a search."""
-    shown, rng = Demonstrated.of(expert), random.generator(seed, "labels")
+    shown, rng = DemonstratedSteps.of(expert), random.generator(seed, "labels")
     posteriors = latent_posteriors(stack, weights, shown) if stack.samplers else []
     return tuple(
         as_latent(sampler, Discovery(posterior.argmax(1)), shown.steps, rng)

@@ -15,7 +15,7 @@ from hgail.data.tree import Tree, concatenate
 from hgail.envs.compiled.plane import PlaneTask
 from hgail.envs.environment import Environment
 from hgail.errors import InputError
-from hgail.policies.stack import Manner
+from hgail.policies.stack import ActOptions
 from hgail.runs.agent import Agent
 from hgail.runs.evaluate import environment_for, play
 from hgail.runs.folder import Run
@@ -90,12 +90,12 @@ def _note_on_copies(run: Run, n_values: int) -> str:
 
 def _fixed_skill_paths(agent: Agent, env: Environment) -> Paths:
     values = skill_values(agent.stack.samplers[0].space)[:_MAX_SKILLS]
-    manners = (Manner(True, {0: np.asarray(value)}) for value in values)
+    manners = (ActOptions(True, {0: np.asarray(value)}) for value in values)
     return _paths(agent, [e for way in manners for e in play(agent, env, _FIXED_EPISODES, 0, way)])
 
 
 def _sampled_paths(agent: Agent, env: Environment) -> Paths:
-    return _paths(agent, play(agent, env, _SAMPLED_EPISODES, 0, Manner(False)))
+    return _paths(agent, play(agent, env, _SAMPLED_EPISODES, 0, ActOptions(False)))
 
 
 def _paths(agent: Agent, episodes: Sequence[Batch]) -> Paths:

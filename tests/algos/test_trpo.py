@@ -9,7 +9,7 @@ from hgail.core.normalizer import init_normalizer
 from hgail.core.program import to_numpy, to_tensors
 from hgail.data.tree import leaves, map_tree
 from hgail.policies.context import Context, Examples
-from hgail.policies.heads import overreach
+from hgail.policies.heads import out_of_bounds_penalty
 from tests.toys import SPEC
 
 POLICY = Policy(SPEC, hidden=(8,))
@@ -109,7 +109,9 @@ def test_a_bad_step_keeps_the_old_weights_and_says_why(settings, flag):
 def test_a_mean_outside_the_action_space_is_drawn_back_though_no_action_is_better():
     head = WEIGHTS["head"] | {"mean": WEIGHTS["head"]["mean"] | {"b": np.float32([3.0])}}
     far = WEIGHTS | {"head": head}
-    assert overreach(SPEC.action_space, distribution(far)).numpy() == pytest.approx(4, abs=0.2)
+    assert out_of_bounds_penalty(SPEC.action_space, distribution(far)).numpy() == pytest.approx(
+        4, abs=0.2
+    )
     examples = Examples(Context(OBSERVATIONS, np.zeros((16, 4), bool)), ACTIONS, VALID)
     weights, _ = to_numpy(ALGO.step(far, examples, 0 * ADVANTAGES, None, 0.01))
     assert distribution(weights).mean.numpy().mean() < 2.95

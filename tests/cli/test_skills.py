@@ -12,7 +12,7 @@ import hgail
 from hgail.cli.main import main
 from hgail.envs.compiled.goals import GOALS, REACH
 from hgail.envs.experts import record
-from hgail.policies.stack import Manner
+from hgail.policies.stack import ActOptions
 from hgail.runs.checkpoints import Checkpoints
 from hgail.runs.evaluate import environment_for, play
 from hgail.skills.discovery import explained_share
@@ -64,7 +64,7 @@ def test_each_held_latent_reaches_its_own_goal_and_the_spare_one_is_a_copy(run):
     agent, env = hgail.load(run), environment_for(run)
     reached = []
     for skill in range(5):
-        episodes = play(agent, env, 6, 0, Manner(True, {0: np.int32(skill)}))
+        episodes = play(agent, env, 6, 0, ActOptions(True, {0: np.int32(skill)}))
         ends = env.task.position(np.array([episode.observations[-1] for episode in episodes]))
         near = np.linalg.norm(ends[:, None] - GOALS, axis=-1) < REACH
         reached += np.flatnonzero(near.all(0)).tolist()
@@ -73,7 +73,7 @@ def test_each_held_latent_reaches_its_own_goal_and_the_spare_one_is_a_copy(run):
 
 
 def test_free_play_switches_as_often_as_the_demonstrator(run):
-    episodes = play(hgail.load(run), environment_for(run), 48, 0, Manner(False))
+    episodes = play(hgail.load(run), environment_for(run), 48, 0, ActOptions(False))
     skills = np.array([episode.latents[0].value for episode in episodes])
     assert (np.diff(skills) != 0).mean() == pytest.approx(1 / 25, rel=0.25)
     assert (np.bincount(skills.ravel())[:4] > 0.1 * skills.size).all()

@@ -57,7 +57,7 @@ from hgail import EnvSpec
 from hgail.core import normalizer
 space = Box(-1, 1, (1,))
 units = normalizer.init_normalizer(EnvSpec(space, space))
-merged = normalizer.absorb(units, space, np.float32([[[1], [3]]]), np.ones((1, 2), bool))
+merged = normalizer.update_normalizer(units, space, np.float32([[[1], [3]]]), np.ones((1, 2), bool))
 print(float(merged["observation"]["mean"][0]))
 """
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hgail import Demonstrations, EnvSpec
-from hgail.core.normalizer import absorb, init_normalizer, normalize
+from hgail.core.normalizer import init_normalizer, normalize, update_normalizer
 
 SPACE = spaces.Box(-np.inf, np.inf, (2,))
 SPEC = EnvSpec(SPACE, spaces.Box(-4, 4, (2,)))
@@ -17,7 +17,9 @@ def test_running_moments_are_those_of_all_valid_rows(seed):
     valid = rng.random((3, 5, 4)) < 0.7
     normalizer = init_normalizer(SPEC)
     for batch, mask in zip(rows, valid, strict=True):
-        normalizer = absorb(normalizer, SPACE, np.where(mask[..., None], batch, 1e9), mask)
+        normalizer = update_normalizer(
+            normalizer, SPACE, np.where(mask[..., None], batch, 1e9), mask
+        )
     np.testing.assert_allclose(normalizer["observation"]["mean"], rows[valid].mean(0), atol=1e-3)
     np.testing.assert_allclose(normalizer["observation"]["std"], rows[valid].std(0), rtol=1e-3)
 
@@ -36,6 +38,6 @@ def test_values_whose_squares_overflow_have_their_true_moments():
     rows = np.float32([[[1e30, 1]], [[3e30, 3]]])
     normalizer = init_normalizer(SPEC)
     for _ in range(2):
-        normalizer = absorb(normalizer, SPACE, rows, np.ones((2, 1), bool))
+        normalizer = update_normalizer(normalizer, SPACE, rows, np.ones((2, 1), bool))
     np.testing.assert_allclose(normalizer["observation"]["mean"], [2e30, 2], rtol=1e-5)
     np.testing.assert_allclose(normalizer["observation"]["std"], [1e30, 1], rtol=1e-5)

@@ -3,7 +3,7 @@ import pytest
 
 from hgail.core.kernel import kernel
 from hgail.core.program import to_numpy
-from hgail.core.tensors import computed_where, scan
+from hgail.core.tensors import compute_where, scan
 
 
 @pytest.mark.parametrize("reverse", [False, True])
@@ -21,7 +21,7 @@ def test_a_scan_keeps_every_output_in_its_place(width, reverse):
 
 
 def test_rows_are_computed_where_they_are_wanted_however_many_those_are():
-    run = kernel(lambda mask, x: computed_where(mask, lambda _, some: 2 * some, x, -x))
+    run = kernel(lambda mask, x: compute_where(mask, lambda _, some: 2 * some, x, -x))
     rng = np.random.default_rng(0)
     x = rng.normal(size=(37, 2)).astype(np.float32)
     for share in (0, 0.05, 0.5, 0.95, 1):

@@ -2,6 +2,7 @@ import pytest
 from gymnasium import spaces
 
 import hgail
+from hgail.options.resolution import resolve
 
 
 def levels_for(*flags):
@@ -60,3 +61,46 @@ def test_the_critic_as_a_reward_source_keeps_its_flags():
     handler = levels_for(*flags)[0].reward_handler
     critic = handler.sources["critic_2"]
     assert "critic" not in handler.terms and (critic.steps, critic.loss) == (3, "x")
+
+
+class OwnAlgo:
+    def __init__(self, env, policy, step_size=3e-4):
+        self.env, self.policy, self.step_size = env, policy, step_size
+
+    def init(self, policy_weights, rng): ...
+
+    def update(self, state, view): ...
+
+
+class OldAlgo(OwnAlgo):
+    wants_episodes = True
+
+
+@hgail.part
+class Cautious(hgail.TRPO):
+    step_size: float = 0.001
+
+
+def algos_of(**given):
+    levels = hgail.build_hierarchy(resolve({"method": "hrl", **given}), "Pendulum-v1")
+    return [level.algo for level in levels]
+
+
+def test_a_users_algo_keeps_its_defaults_and_gets_the_flags_that_were_given():
+    own, cautious = algos_of(algo=[OwnAlgo, Cautious], cg_damping=0.5)
+    assert (own.step_size, cautious.step_size, cautious.cg_damping) == (3e-4, 0.001, 0.5)
+    assert [algo.step_size for algo in algos_of(algo=[OwnAlgo, Cautious], trpo_step_size=0.2)] == [
+        0.2
+    ] * 2
+
+
+def test_an_algo_that_does_not_declare_its_view_is_told_how_to():
+    with pytest.raises(hgail.InputError, match='Declare view = "episodes"'):
+        algos_of(algo=OldAlgo)
+
+
+@pytest.mark.parametrize(("divisor", "steps"), [(4, (10, 5)), (1, (40, 10))])
+def test_an_upper_level_takes_fewer_steps_unless_that_is_turned_off(divisor, steps):
+    lower, upper = algos_of(upper_step_divisor=divisor)
+    assert (lower.baseline.steps, lower.cg_iterations) == (40, 10)
+    assert (upper.baseline.steps, upper.cg_iterations) == steps

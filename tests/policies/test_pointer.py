@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import hgail
 from hgail.core.backend import tf
 from hgail.core.encoders import encoder_for, flat_encoder
-from hgail.core.normalizer import absorb, init_normalizer, normalize
+from hgail.core.normalizer import init_normalizer, normalize, update_normalizer
 from hgail.core.random import make_key
 from hgail.data.tree import leaves, map_tree, take
 from hgail.policies.context import Context
@@ -129,6 +129,6 @@ def test_padding_stays_out_of_the_normalizer():
     rows = hgail.padded(POINTS, [np.full((1, 2), 5.0), np.full((1, 2), 7.0)])
     spec, valid = hgail.EnvSpec(POINTS, hgail.Pointer(8)), np.ones((1, 2), bool)
     shown = init_normalizer(spec, hgail.Demonstrations(rows, [0, 0], [1, 1]))
-    seen = absorb(init_normalizer(spec), POINTS, take(rows, None), valid)
+    seen = update_normalizer(init_normalizer(spec), POINTS, take(rows, None), valid)
     for units in (shown["observation"]["items"], seen["observation"]["items"]):
         np.testing.assert_allclose([units["mean"], units["std"]], [[6, 6], [1, 1]])

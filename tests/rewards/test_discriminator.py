@@ -20,7 +20,7 @@ def expert(action=1.0, ends=False, certain=False):
     demos = Demonstrations(
         column(TIME / 10), np.full((10, 1), action, "f"), TIME == 0, terminals=(TIME == 4) & ends
     )
-    return as_expert(demos, SPEC, endings_are_certain=certain)
+    return as_expert(demos, SPEC, terminations_are_certain=certain)
 
 
 def rollout(actions=1.0, ends=False):

@@ -32,6 +32,7 @@ def main():
     target = STORED / f"format_{FORMAT_VERSION}"
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         options = TINY | LAYERED | {"exp_name": target.name, "threads": 1, "keep_checkpoints": 1}
+        options |= {"memory_size": 0, "bc_epochs": 20, "action_chunk": 4, "policy_head": "flow"}
         run = hgail.train(**options, demonstrations=pendulum_demonstrations())
         (run.path / "actions.json").write_text(json.dumps(actions_of(run)))
         shutil.copytree(run, target, ignore=shutil.ignore_patterns("tensorboard", ".lock"))

@@ -7,6 +7,7 @@ import pytest
 
 import hgail
 from hgail.core.backend import tf
+from hgail.core.normalizer import init_normalizer, with_noise_floor
 from hgail.data.space_fit import fit_to_spec, infer_spec
 from hgail.envs.experts import record
 from hgail.options.resolution import left_open, resolve
@@ -57,6 +58,19 @@ def final_sides(agent, deterministic, n=64):
 )
 def test_people_get_chunks_and_clean_experts_keep_small_networks(data, name, episodes, expected):
     assert chosen(hgail.load_demonstrations(data / name).first(episodes)) == expected
+
+
+def test_a_column_of_sensor_noise_is_not_magnified():
+    demos = fork_demonstrations()
+    noise = np.random.default_rng(0).normal(1.6, 1e-5, (demos.n_steps, 1))
+    demos = hgail.Demonstrations(
+        np.hstack([demos.observations, noise]), demos.actions, demos.episode_starts
+    )
+    spec = infer_spec(demos)
+    stds = with_noise_floor(init_normalizer(spec, demos), spec.observation_space, demos)[
+        "observation"
+    ]["std"]
+    np.testing.assert_allclose(stds, [*demos.observations.std(0)[:2], 1e-2], rtol=0.1)
 
 
 def test_what_is_chosen_yields_to_the_user_and_to_what_is_possible():

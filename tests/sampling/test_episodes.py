@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hgail import Batch
-from hgail.sampling.episodes import first_endings, quotas, tally, whole_episodes
+from hgail.sampling.episodes import first_episode_stats, quotas, tally, whole_episodes
 
 
 def random_batches(seed, length, n):
@@ -62,5 +62,5 @@ def test_each_environment_gives_its_first_episodes_however_long_they_are(seed, e
     whole = [episode.rewards.tolist() for _, episode in whole_episodes(batches, wanted)]
     firsts = [episode for slot in range(n) for episode in finished[slot][: wanted[slot]]]
     assert sorted(whole) == sorted(firsts)
-    returns = first_endings(random_batches(seed, 3, n)[0], wanted).returns
+    returns = first_episode_stats(random_batches(seed, 3, n)[0], wanted).returns
     assert sorted(returns) == sorted(map(sum, firsts))

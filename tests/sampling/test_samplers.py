@@ -10,8 +10,8 @@ from hgail.core.normalizer import init_normalizer
 from hgail.core.program import to_numpy
 from hgail.data.tree import concatenate
 from hgail.hierarchy.state import initial_state, stack_of, weights_of
-from hgail.sampling.choosing import make_sampler
 from hgail.sampling.episodes import endless_batches
+from hgail.sampling.factory import make_sampler
 from tests.structured_toys import Largest
 from tests.toys import LINE, Counter
 

@@ -50,7 +50,7 @@ def test_it_finds_each_hidden_goal_and_no_more(n_goals):
     assert explained_share(goals, found.labels) > 0.98
     assert found.gain > 1
     assert not found.phases
-    assert not found.cued
+    assert not found.state_dependent_termination
 
 
 def test_a_large_latent_is_searched_only_as_far_as_there_are_skills(monkeypatch):
@@ -75,7 +75,7 @@ def test_skills_that_end_on_arrival_have_state_dependent_termination():
     observations, actions, goals = walks(on_arrival)
     found = found_in(observations, actions)
     assert explained_share(goals, found.labels) > 0.9
-    assert found.cued
+    assert found.state_dependent_termination
 
 
 def test_a_demonstrator_with_one_goal_has_one_skill():

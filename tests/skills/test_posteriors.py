@@ -8,7 +8,7 @@ import hgail
 from hgail.core.normalizer import init_normalizer
 from hgail.policies.stack import Stack
 from hgail.skills import posteriors
-from hgail.skills.labels import Demonstrated
+from hgail.skills.labels import DemonstratedSteps
 
 SPEC = hgail.EnvSpec(spaces.Box(-1, 1, (1,)), spaces.Discrete(2))
 SKILLS, STYLES, K = 3, 2, 4
@@ -49,7 +49,7 @@ def test_the_posterior_equals_a_sum_over_every_path_in_each_episode(monkeypatch)
     monkeypatch.setattr(posteriors, "_FLOATS_IN_A_BLOCK", 7 * 128)  # Two blocks, one padded.
     rng = np.random.default_rng(0)
     stack, weights = linear_stack(rng)
-    shown = Demonstrated(
+    shown = DemonstratedSteps(
         rng.uniform(-1, 1, (11, 1)).astype("f"), rng.integers(2, size=11), np.r_[:4, :3, :4]
     )
     found = posteriors.latent_posteriors(stack, weights, shown)

@@ -76,7 +76,7 @@ class WorkflowPolicy(Guide):
     lattice: Lattice = Lattice(*[np.zeros(0)] * 4)
     free_share: float = 0.25
 
-    def init(self, rng: np.random.Generator, action_units: Tree) -> Tree:
+    def init(self, rng: np.random.Generator, action_statistics: Tree) -> Tree:
         logits = np.where(np.arange(EDGES) < MAX_CONSTRAINTS, 0, _SKIP_LOGIT) * self.lattice.exists
         return {"logits": logits.astype(np.float32)}
 

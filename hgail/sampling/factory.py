@@ -3,17 +3,17 @@
 from hgail.core.backend import threads_in_force
 from hgail.core.kernel import resident
 from hgail.envs.environment import Environment
-from hgail.policies.stack import Manner, Stack
+from hgail.policies.stack import ActOptions, Stack
 from hgail.sampling.compiled import CompiledSampler
 from hgail.sampling.sampler import Sampler
 from hgail.sampling.vector import VectorSampler
 
 
 def make_sampler(
-    env: Environment, stack: Stack, n: int, length: int, manner: Manner | None = None
+    env: Environment, stack: Stack, n: int, length: int, manner: ActOptions | None = None
 ) -> Sampler:
     """Return a sampler of batches `[length, n]`. Without a `manner`, it samples for training."""
-    trains, manner = manner is None, manner or Manner()
+    trains, manner = manner is None, manner or ActOptions()
     if env.compiled is not None:
         return CompiledSampler(resident(env.compiled), env.name, stack, manner, n, length)
     envs = env.vector(n, threads_in_force())
