@@ -1,7 +1,8 @@
 """The settings of the built-in parts. Each field is declared here once, and gives a flag.
 
 A part inherits its settings, so they are its own fields. They live apart from the parts because
-`--help` must not import TensorFlow.
+`--help` must not import TensorFlow. The leading fields, which no flag sets, stand here only to come
+first among a part's arguments, and the part gives them their types.
 """
 
 import dataclasses
@@ -43,6 +44,8 @@ def flags_of(part: Any) -> dict[str, Flag]:
     )
     flags = {}
     for field in dataclasses.fields(owner) if owner else ():
+        if "flag" not in field.metadata:
+            continue
         kind, help, details = field.metadata["flag"]
         limits = {"name": f"{owner.prefix}{field.name}", "group": owner.group} | details
         name, thinning = limits.pop("name"), limits.pop("thinning", None)
@@ -55,10 +58,13 @@ def flags_of(part: Any) -> dict[str, Flag]:
 
 
 # fmt: off
-@dataclass(kw_only=True, eq=False)
+@dataclass(eq=False)
 class TRPOSettings:
     group, prefix = "trpo", ""
 
+    env: Any
+    policy: Any
+    baseline: Any
     step_size: float = flag(
         float, 0.01, "the trust region: the largest mean KL divergence of a step",
         name="trpo_step_size", above=0, high=10, per_level=True)
@@ -86,20 +92,23 @@ class TRPOSettings:
         **POSITIVE_COUNT)
 
 
-@dataclass(kw_only=True, eq=False)
+@dataclass(eq=False)
 class BaselineSettings:
     group, prefix = "trpo", "baseline_"
 
+    policy: Any
     hidden: Sequence[int] = flag(int, (64, 64), "the value function's hidden layers", **LAYER_SIZES)
     steps: int = flag(int, 40, "its Adam steps in an iteration", thinning=1, **POSITIVE_COUNT)
     batch_size: int = flag(int, 128, "its minibatch size", **POSITIVE_COUNT)
     learning_rate: float = flag(float, 3e-3, "its learning rate", above=0)
 
 
-@dataclass(kw_only=True, eq=False)
+@dataclass(eq=False)
 class DQNSettings:
     group, prefix = "dqn", "dqn_"
 
+    env: Any
+    policy: Any
     steps: int = flag(int, 128, "Adam steps in an iteration", thinning=1, low=1, high=100_000)
     batch_size: int = flag(int, 64, "the minibatch size", low=1, high=65_536)
     learning_rate: float = flag(float, 2e-3, "the first learning rate, which falls to 0", above=0)
@@ -117,15 +126,16 @@ class DQNSettings:
         float, 0.3, "the share of a level's iterations over which ε falls from 1", above=0, high=1)
 
 
-@dataclass(kw_only=True, eq=False)
+@dataclass(eq=False)
 class DiscriminatorSettings:
     group, prefix = "critic", "critic_"
 
-    loss: str = flag(
-        str, "logistic", "the discriminator's loss", choices=("logistic", "wasserstein"))
+    spec: Any
+    encoder: Any = None
     sees: str = flag(
         str, "actions", "its input beside the observation: the action, or the next observation",
         name="critic_input", choices=("actions", "states"))
+    loss: str = flag(str, "logistic", "its loss", choices=("logistic", "wasserstein"))
     hidden: Sequence[int] = flag(int, (64, 64), "its hidden layers", **LAYER_SIZES)
     activation: str = flag(str, "tanh", "their activation", choices=("tanh", "relu"))
     steps: int = flag(int, 20, "Adam steps in an iteration", **POSITIVE_COUNT)
@@ -143,10 +153,14 @@ class DiscriminatorSettings:
         name="critic_replay", low=0, high=MOST_STEPS)
 
 
-@dataclass(kw_only=True, eq=False)
+@dataclass(eq=False)
 class RecognitionSettings:
     group, prefix = "recognition", "recognition_"
 
+    spec: Any
+    latent_sampler: Any
+    depth: int = 0
+    encoder: Any = None
     sees: str = flag(
         str, "actions", "its input beside the observation: the level's action, or the next "
         "observation", name="recognition_input", choices=("actions", "states"))
