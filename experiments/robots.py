@@ -2,8 +2,8 @@
 
 Writes results/robots.csv, a row for each run. It needs the extra `robots`, and HGAIL_TEST_DATA must
 name the folder of public demonstrations. Each run's warm start and final policy are played through
-`hgail.load(run).predict` in the simulator itself, from seeds that training never used. The warm
-start of `gail` is what `--method bc` trains.
+`hgail.load(run).predict` in the simulator itself, from seeds that training never used. A seed's
+warm start is the clone that `--method bc` trains.
 """
 
 import argparse
@@ -94,14 +94,16 @@ def trial(task: Task, method: str, seed: int, folder: str) -> dict[str, Any]:
         quiet=True,
     )
     seconds = time.process_time() - started
-    kept = Checkpoints(run.path).read()["early_stopping"]["kept"]["itr"]
+    last = Checkpoints(run.path).read()
+    kept, has_new_start = last["early_stopping"]["kept"]["itr"], last["base"]["noise"].any()
     before = play(hgail.load(run, checkpoint="warm_start"), task)
-    after = play(hgail.load(run), task) if kept else before  # Otherwise it is the warm start.
+    after = play(hgail.load(run), task) if kept or has_new_start else before
     return {
         "warm_start": before.mean(),
         "warm_start_error": before.std(ddof=1) / np.sqrt(len(before)),
         "final": after.mean(),
         "final_error": after.std(ddof=1) / np.sqrt(len(after)),
+        "new_flow_start": has_new_start,
         "kept_iteration": kept,
         "steps": run.progress.EnvSteps.max(),
         "core_seconds": seconds,

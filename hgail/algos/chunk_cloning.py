@@ -123,8 +123,8 @@ class ChunkCloning:
             "radians": is_angle * stds,
             "angles": np.flatnonzero(is_angle),
             "moving": moving,
+            "noise": np.zeros(self.base.chunk_size),
             "speeds": speeds[moving],
-            "temperature": np.ones(()),
         }
 
         noisiness = motion.sensor_noise(columns * stds, steps) / stds / MOST_SENSOR_NOISE

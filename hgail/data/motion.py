@@ -14,13 +14,12 @@ from hgail.data.spaces import is_image, map_space
 from hgail.data.tree import Tree, leaves
 
 MOST_ROWS = 50_000  # The statistics of longer recordings are taken from this many rows.
-MOSTLY_HIDDEN = 0.75  # With a larger share of errors, the demonstrator acts on something unseen.
 
 
 class Errors(NamedTuple):
     """What is left of the actions after a regression on the current observation."""
 
-    share: float  # Of the actions' variance.
+    share: float  # Of an action column's variance, at the median column.
     ambiguity: float  # The same share for the nearest row of another episode, at the median row.
     correlation_time: int  # The first lag at which their autocorrelation is below 0.2.
 
@@ -100,7 +99,8 @@ def action_errors(columns: np.ndarray, actions: np.ndarray, steps: np.ndarray) -
     distances = np.square(x).sum(1) - 2 * x[some] @ x.T + 1e9 * (episodes[some, None] == episodes)
     distances[np.arange(len(some)), some] = np.inf
     gaps = np.square(targets[some] - targets[distances.argmin(1)]).mean(1) / 2
-    return Errors(float(errors.var(0).mean()), float(np.median(gaps)), lag)
+    share = np.quantile(errors.var(0), 0.5, method="higher")
+    return Errors(float(share), float(np.median(gaps)), lag)
 
 
 def position_map(columns: np.ndarray, actions: np.ndarray, steps: np.ndarray) -> np.ndarray:

@@ -19,14 +19,16 @@ def alignment_costs(episode: np.ndarray, demonstrations: np.ndarray) -> np.ndarr
     `episode` `[T, F]` that dynamic time warping matches with them, in order.
 
     Pace is free, and so is whatever the episode does after its last match: people stop recording
-    at success, and environments go on.
+    at success, and environments go on. Frame k has the weight k, since the later frames show
+    whether the task was done.
     """
     squares = np.square(demonstrations).sum(2)[..., None] + np.square(episode).sum(1)
     distances = np.sqrt(np.maximum(squares - 2 * demonstrations @ episode.T, 0) / episode.shape[1])
     costs = np.zeros_like(distances[:, 0])
-    for keyframe in distances.swapaxes(0, 1):
-        costs = np.minimum.accumulate(costs + keyframe, axis=1)
-    return costs[:, -1] / distances.shape[1]
+    weights = np.arange(1, distances.shape[1] + 1, dtype=np.float32)
+    for weight, keyframe in zip(weights, distances.swapaxes(0, 1), strict=True):
+        costs = np.minimum.accumulate(costs + weight * keyframe, axis=1)
+    return costs[:, -1] / weights.sum()
 
 
 class DemonstrationDistance:

@@ -36,7 +36,7 @@ class BasePolicy:
     the normalised vector observations, the network predicts (action - x · anchor - mean) / scale.
     The columns listed in "angles" enter as the sine and cosine of x · radians. Those in "moving"
     also enter as their change since the last step, which `context.previous` holds, over "speeds".
-    A flow starts from noise of standard deviation "temperature", or from zero if deterministic.
+    Unless it is sampled, a flow starts from the one vector "noise", which cloning leaves at zero.
     """
 
     spec: EnvSpec
@@ -90,9 +90,11 @@ class BasePolicy:
 
         def replan() -> Tensor:
             shape = [step.shape[0], self.chunk_size]
-            noise = tf.zeros(shape)
-            if key is not None:
-                noise = weights["temperature"] * random.normal(key, shape)
+            noise = (
+                tf.broadcast_to(weights["noise"], shape)
+                if key is None
+                else random.normal(key, shape)
+            )
             plan = self.predict(weights, context, noise)[:, : self.interval]
             plan += (weights["scale"] * as_vectors(residual))[:, None]
             return where(tf.equal(offset, 0), plan, state["plan"])

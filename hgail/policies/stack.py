@@ -26,10 +26,14 @@ _BASE_STREAM = 2**17  # This key index is above those of the heads, the schedule
 
 
 class ActOptions(NamedTuple):
-    """Options for acting. The defaults are those of training."""
+    """Options for acting. By default everything is sampled."""
 
     deterministic: bool = False  # Each policy takes its mode. The style is still sampled.
     fixed_latents: dict[int, Tensor] | None = None  # Maps a latent's index to its fixed value.
+    samples_base: bool = True  # If not, only the residual explores, as in training.
+
+
+TRAINING = ActOptions(samples_base=False)  # The residual must suit the base policy's default play.
 
 
 class Act(NamedTuple):
@@ -107,7 +111,8 @@ class Stack:
         actions = distribution.mode() if use_mode else distribution.sample(key)
         applied = actions
         if self.base:
-            base_key = None if use_mode else random.fold(key, _BASE_STREAM)
+            samples_base = manner.samples_base and not use_mode
+            base_key = random.fold(key, _BASE_STREAM) if samples_base else None
             applied, after["base"] = self.base.act(
                 weights["base"], state["base"], context, actions, base_key
             )

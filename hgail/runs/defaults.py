@@ -87,9 +87,7 @@ def _why_chunks(errors: motion.Errors, columns: np.ndarray, steps: np.ndarray) -
     observation explains little, the demonstrator acts on something hidden, which is for skills to
     explain. Gaits need quick reactions, which chunks would delay."""
     if not (
-        0.005 < errors.share < motion.MOSTLY_HIDDEN
-        and errors.ambiguity > 0.002
-        and motion.is_slow(columns, steps)
+        0.005 < errors.share < 0.75 and errors.ambiguity > 0.002 and motion.is_slow(columns, steps)
     ):
         return None
     if errors.correlation_time > 1:

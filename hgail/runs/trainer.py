@@ -148,11 +148,13 @@ class Trainer:
         if state["itr"]:
             return state
         distances = trials.play(state)
+        if self.early_stopping:
+            state, distances = self.early_stopping.init(state, distances)
         if "init_log_std" not in options.given:
             std = trials.bearable_noise(state, distances)
             tell(f"the policy can bear exploration noise of {std:g} times its actions' spread")
             state = with_noise(state, std)
-        return self.early_stopping.init(state, distances) if self.early_stopping else state
+        return state
 
     def _run_loop(self, run: Run, loop: Loop, state: Tree, logs: Logs) -> Tree:
         checkpoints, saved_at = Checkpoints(run.path), time.monotonic()
@@ -204,7 +206,7 @@ class Trainer:
         }
         state["stopped"] = report.stop
         if self.early_stopping and not report.stop:
-            state, distances = self.early_stopping.update(state, batch)
+            state, distances = self.early_stopping.update(before, state, batch)
             report.metrics |= distances
             if "distance/deterministic" in distances and not loop.sampler.holds_all_state:
                 # The trials have used the environments, so the episodes under way are lost.

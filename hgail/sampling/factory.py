@@ -3,7 +3,7 @@
 from hgail.core.backend import threads_in_force
 from hgail.core.kernel import resident
 from hgail.envs.environment import Environment
-from hgail.policies.stack import ActOptions, Stack
+from hgail.policies.stack import TRAINING, ActOptions, Stack
 from hgail.sampling.compiled import CompiledSampler
 from hgail.sampling.sampler import Sampler
 from hgail.sampling.vector import VectorSampler
@@ -13,7 +13,7 @@ def make_sampler(
     env: Environment, stack: Stack, n: int, length: int, manner: ActOptions | None = None
 ) -> Sampler:
     """Return a sampler of batches `[length, n]`. Without a `manner`, it samples for training."""
-    trains, manner = manner is None, manner or ActOptions()
+    trains, manner = manner is None, manner or TRAINING
     if env.compiled is not None:
         return CompiledSampler(resident(env.compiled), env.name, stack, manner, n, length)
     envs = env.vector(n, threads_in_force())

@@ -33,6 +33,8 @@ def main():
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         options = TINY | LAYERED | {"exp_name": target.name, "threads": 1, "keep_checkpoints": 1}
         options |= {"memory_size": 0, "bc_epochs": 20, "action_chunk": 4, "policy_head": "flow"}
+        # With a reward of the environment's, the last iterate is kept, so that resuming moves it.
+        options |= {"env_reward_scale": 0.1}
         run = hgail.train(**options, demonstrations=pendulum_demonstrations())
         (run.path / "actions.json").write_text(json.dumps(actions_of(run)))
         shutil.copytree(run, target, ignore=shutil.ignore_patterns("tensorboard", ".lock"))

@@ -1,6 +1,7 @@
 """Action chunks and flow matching, from the choice of defaults to the exported model."""
 
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -79,7 +80,12 @@ def test_what_is_chosen_yields_to_the_user_and_to_what_is_possible():
     assert chosen(demos, action_chunk=1) == (1, "flow")
     assert chosen(demos, policy_head="gaussian") == (chosen(demos)[0], "gaussian")
     assert chosen(demos, demo_subsample=2)[0] == chosen(demos, memory_size=8)[0] == 1
-    assert chosen(record("hgail/Goals-v0", 20)[0]) == (1, "gaussian")
+
+
+def test_hidden_goals_are_left_to_skills_even_beside_an_action_that_the_state_explains():
+    demos = record("hgail/Goals-v0", 20)[0]
+    gripper = np.hstack([demos.actions, np.sign(demos.observations[:, :1])])
+    assert chosen(demos) == chosen(replace(demos, actions=gripper)) == (1, "gaussian")
 
 
 @pytest.mark.parametrize(
@@ -150,7 +156,10 @@ def test_the_environments_reward_chooses_nothing(run, tmp_path):
 
 def test_a_run_of_no_given_length_stops_early_and_is_no_worse_than_its_clone(run, tmp_path):
     stopped = train(tmp_path)
-    assert len(stopped.progress) < 100 and "demonstrations" in stopped.status["reason"]
+    assert (
+        len(stopped.progress) < stopped.variant["n_itr"]
+        and "demonstrations" in stopped.status["reason"]
+    )
     final, clone = (hgail.evaluate(stopped, checkpoint=x) for x in ("latest", "warm_start"))
     assert final["mean_return"] >= clone["mean_return"] - 1
 

@@ -13,7 +13,7 @@ SPREAD = np.array([0.01, -0.01, 0.02, -0.02])
 
 @pytest.mark.parametrize(
     ("episode", "cost"),
-    [([0, 0, 1, 1, 2, 9], 0), ([0, 1], 1 / 3), ([2, 1, 0], 2 / 3), ([5], 4)],
+    [([0, 0, 1, 1, 2, 9], 0), ([0, 1], 3 / 6), ([2, 1, 0], 4 / 6), ([5], 22 / 6)],
     ids=["slow, then astray", "unfinished", "backwards", "elsewhere"],
 )
 def test_alignment_cost(episode, cost):
@@ -33,13 +33,15 @@ class Distance:
         return observations.item()
 
 
-def scripted_run(deterministic, training, floor=0.0, stops=True):
+def scripted_run(deterministic, training, floor=0.0, stops=True, starts=(), long_trial=False):
     """Iteration i has the policy i, and the distances in place i. Returns the last state."""
     trials = SimpleNamespace(margin=2.0, distance=Distance(floor))
-    trials.play = lambda state: deterministic[state["itr"]] + SPREAD
+    trials.play = lambda state: state.get("start", deterministic[state["itr"]]) + SPREAD
+    trials.flow_starts = lambda state: (state | {"start": distance} for distance in starts)
+    trials.wins_long_trial = lambda state, rival: long_trial
     stopping = EarlyStopping(trials, print, 0, stops, interval=1, patience=3)
     state = {"itr": 0, "n_itr": len(training) - 1, "stopped": None, "normalizer": None}
-    state = stopping.init(
+    state, _ = stopping.init(
         state | {"levels": [{"algo": {"policy": 0}}]}, np.full(4, deterministic[0])
     )
     one = np.ones((1, 1), bool)
@@ -47,9 +49,9 @@ def scripted_run(deterministic, training, floor=0.0, stops=True):
         itr = state["itr"] + 1
         batch = Batch(training[itr] * one, None, None, None, None, one, ~one, one, 0 * one)
         state, _ = stopping.update(
-            state | {"itr": itr, "levels": [{"algo": {"policy": itr}}]}, batch
+            state, state | {"itr": itr, "levels": [{"algo": {"policy": itr}}]}, batch
         )
-    return state["itr"], state["levels"][0]["algo"]["policy"]
+    return state.get("start", state["itr"]), state["levels"][0]["algo"]["policy"]
 
 
 def test_a_ruined_policy_is_dropped_and_the_run_stops():
@@ -64,12 +66,26 @@ def test_a_lead_within_chance_does_not_replace_the_clone():
     assert scripted_run([1, 0.995, 0.995], [1] * 3) == (2, 0)
 
 
+def test_a_long_trial_can_show_a_small_lead_but_not_save_a_ruined_policy():
+    assert scripted_run([1, 0.995, 0.995], [1] * 3, long_trial=True) == (2, 2)
+    assert scripted_run([1, 2, 2], [1] * 3, long_trial=True) == (2, 0)
+
+
+@pytest.mark.parametrize(("floor", "start"), [(0, 0.3), (0.5, 0.55)])
+def test_the_flow_takes_its_closest_start_or_the_first_that_is_close_enough(floor, start):
+    assert scripted_run([1, 1], [1, 1], floor, starts=[2, 0.55, 0.3, 0.8])[0] == start
+
+
 def test_progress_in_training_keeps_a_run_going():
     assert scripted_run([1] * 7 + [0.5], 0.9 ** np.arange(8)) == (7, 7)
 
 
 def test_a_run_stops_once_it_is_as_close_as_the_demonstrator():
-    assert scripted_run([1, 0.8, 0.5, 0.4, 0.3], 0.9 ** np.arange(5), floor=0.6) == (2, 2)
+    assert scripted_run([1, 0.8, 0.5, 0.4, 0.3], 0.9 ** np.arange(5), floor=0.5) == (2, 2)
+
+
+def test_a_clone_that_is_as_close_as_the_demonstrator_is_never_replaced():
+    assert scripted_run([1, 0.5, 0.4], [1] * 3, floor=0.95, stops=False) == (2, 0)
 
 
 @pytest.mark.parametrize(("limit", "chosen"), [(1, 0.5), (0.2, 0.125), (0, 0.0625)])
@@ -81,5 +97,5 @@ def test_the_noise_is_the_largest_that_does_no_harm(limit, chosen):
     trials = Trials(None, None, 0)
     trials.play = play
     level = {"algo": {"policy": {"head": {"log_std": np.zeros(1)}}}}
-    state = {"levels": [level], "normalizer": None, "base": {}}
+    state = {"levels": [level], "normalizer": None}
     assert trials.bearable_noise(state, np.zeros(4)) == chosen
