@@ -22,7 +22,7 @@ CASES = {
     "four_rooms": (four_rooms, {}),
     "opposite_circles": (opposite_circles, {}),
     "opposite_circles_2_latents": (opposite_circles, {"latent_dim": 2}),
-    "robot_reach": (robot_reach, {}),
+    "robot_reach": (robot_reach, {"action_chunk": 1, "policy_head": "gaussian"}),
 }
 
 args = parse_args(__doc__, CASES)
