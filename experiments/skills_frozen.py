@@ -45,7 +45,9 @@ for case in args.cases:
             source = train(args, demos, env=ENV, seed=seed, n_itr=0)
             options["init_from"] = str(source)
         run = train(args, demos, **options)
-        same = all(map(np.array_equal, lowest(run, "warm_start"), lowest(run, "latest")))
+        same = all(
+            map(np.array_equal, lowest(run, "warm_start"), lowest(run, "latest"), strict=True)
+        )
         row = {"before": visits(run, "warm_start"), "after": visits(run), "level_0_same": int(same)}
         rows.append({"seed": seed, "expert": expert_visits(demos)} | row)
     write_case(args, "skills_frozen", case, rows)

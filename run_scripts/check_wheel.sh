@@ -14,7 +14,7 @@ export HGAIL_CACHE="${HGAIL_CACHE-$scratch/kernels}"
 export XLA_FLAGS="--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true"
 cd "$scratch"
 
-uv venv --quiet --python "${PYTHON:-python3}" env
+uv venv --quiet --python "${PYTHON:-$(cat "$root/.python-version")}" env
 if [ "${1:-}" = git ]; then
   package="git+file://$root"
 else

@@ -1,14 +1,16 @@
 # Sourced by the other scripts: moves to the repository, and makes and activates .venv.
-# It needs only Python 3.11 or later. Set EXTRAS beforehand, such as EXTRAS=dev, to install more.
+# It needs only the Python in .python-version. Set EXTRAS beforehand, such as EXTRAS=dev, to install more.
 
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
-python="${PYTHON:-python3}"
-if [ ! -x .venv/bin/python ]; then
-  if ! "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
-    echo "hgail needs Python 3.11 or later. Name one with PYTHON=/path/to/python." >&2
+version="$(cat .python-version)"
+python="${PYTHON:-python$version}"
+has_the_version() { [[ "$("$1" --version 2>/dev/null)" == "Python $version."* ]]; }
+if ! has_the_version .venv/bin/python; then
+  if ! has_the_version "$python"; then
+    echo "hgail needs Python $version. Name one with PYTHON=/path/to/python." >&2
     exit 2
   fi
-  "$python" -m venv .venv
+  "$python" -m venv --clear .venv
 fi
 source .venv/bin/activate
 

@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from hgail.errors import InputError
 from hgail.options.machine import available_cores
@@ -63,7 +63,7 @@ EXECUTABLE_FOLDER = _private_executable_folder()
 with _lean_import():
     import tensorflow as tf
 
-Tensor: TypeAlias = Any
+type Tensor = Any
 
 
 def use_threads(wanted: int | None) -> int:

@@ -10,7 +10,7 @@ import functools
 import json
 import weakref
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, TypeVar, cast, dataclass_transform
+from typing import Any, cast, dataclass_transform
 
 import numpy as np
 import optree
@@ -21,9 +21,6 @@ from hgail.core.program import EagerTensor, Program, dtype_of, is_tracing, shape
 from hgail.data.spaces import space_to_json
 from hgail.data.spec import EnvSpec
 from hgail.data.tree import Tree, leaves
-
-T = TypeVar("T")
-F = TypeVar("F", bound=Callable[..., Any])
 
 _NAMESPACE = "hgail.kernel"
 _ARRAYS = (np.ndarray, np.generic)
@@ -36,7 +33,7 @@ def unseen(default: Any = dataclasses.MISSING) -> Any:
 
 
 @dataclass_transform(eq_default=False, field_specifiers=(dataclasses.field, unseen))
-def part(cls: type[T]) -> type[T]:
+def part[T](cls: type[T]) -> type[T]:
     """Make a dataclass whose fields a kernel treats as it does its other arguments."""
     cls = dataclasses.dataclass(eq=False)(cls)
     fields = dataclasses.fields(cls)  # type: ignore[arg-type]
@@ -56,7 +53,7 @@ def part(cls: type[T]) -> type[T]:
     return cls
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile `function` once for each signature. Inside another kernel it is simply inlined."""
     programs: dict[Hashable, Program] = {}
 
@@ -84,7 +81,7 @@ def is_kernel(function: Callable[..., Any]) -> bool:
     return hasattr(function, "program_for")
 
 
-def bind(compiled: Callable[..., T], *leading: Any) -> Callable[..., T]:
+def bind[T](compiled: Callable[..., T], *leading: Any) -> Callable[..., T]:
     """Bind the `leading` arguments of a kernel, so that frequent calls flatten them only once."""
     fixed = _Arguments(leading)
     known: dict[Hashable, Program] = {}
@@ -99,7 +96,7 @@ def bind(compiled: Callable[..., T], *leading: Any) -> Callable[..., T]:
     return call
 
 
-def resident(value: T) -> T:
+def resident[T](value: T) -> T:
     """Convert the arrays in parts to tensors, so that kernels do not copy them at every call."""
     return optree.tree_map(
         lambda leaf: to_tensor(leaf) if isinstance(leaf, np.ndarray) else leaf,

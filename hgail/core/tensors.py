@@ -190,6 +190,6 @@ def ravel(tree: Tree) -> tuple[Tensor, Callable[[Tensor], Tree]]:
 
     def unravel(vector: Tensor) -> Tree:
         pieces = tf.split(vector, [math.prod(shape) for shape in shapes])
-        return structure.unflatten(map(tf.reshape, pieces, shapes))
+        return structure.unflatten(map(tf.reshape, pieces, shapes, strict=True))
 
     return tf.concat([tf.reshape(array, [-1]) for array in arrays], 0), unravel

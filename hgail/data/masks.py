@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from functools import reduce
 from operator import getitem
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from gymnasium import Space, spaces
@@ -18,7 +18,7 @@ from hgail.errors import InputError
 MASK = "action_mask"
 BESIDE_MASK = "env_observation"  # The original observation, if the mask came in `info`.
 
-Path: TypeAlias = tuple[str | int, ...]
+type Path = tuple[str | int, ...]
 
 
 @dataclass(frozen=True)

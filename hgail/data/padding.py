@@ -39,7 +39,7 @@ def unpadded(space: Space, row: Tree) -> Any:
         case spaces.Dict():
             return {key: unpadded(inner, row[key]) for key, inner in space.items()}
         case spaces.Tuple():
-            return tuple(map(unpadded, space, row))
+            return tuple(map(unpadded, space, row, strict=True))
         case spaces.Text():
             return unpadded(held_as(space), row).astype(np.uint8).tobytes().decode()
         case spaces.Graph():

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from functools import reduce
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import optree
 
-Tree: TypeAlias = Any
+type Tree = Any
 
 map_tree = optree.tree_map
 leaves = optree.tree_leaves

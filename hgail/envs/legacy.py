@@ -1,6 +1,7 @@
 """An adapter from the rllab and old Gym interfaces to Gymnasium's."""
 
 import inspect
+from annotationlib import Format
 from contextlib import suppress
 from typing import Any
 
@@ -32,9 +33,9 @@ class LegacyEnv(gymnasium.Env):
             "render_fps": metadata.get("video.frames_per_second"),
             **metadata,
         }
-        self._reset_takes_seed = (
-            "seed" in inspect.signature(getattr(env, "unwrapped", env).reset).parameters
-        )
+        reset = getattr(env, "unwrapped", env).reset
+        signature = inspect.signature(reset, annotation_format=Format.STRING)
+        self._reset_takes_seed = "seed" in signature.parameters
 
     @property
     def horizon(self) -> int | None:

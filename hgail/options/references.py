@@ -5,6 +5,7 @@ import importlib
 import inspect
 import json
 import sys
+from annotationlib import Format
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -102,7 +103,7 @@ class Reference:
 
 
 def accepts(function: Any, keyword: str) -> bool:
-    parameters = inspect.signature(function).parameters
+    parameters = inspect.signature(function, annotation_format=Format.STRING).parameters
     return keyword in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from hgail.core.backend import Tensor, tf
 from hgail.core.kernel import part
 
 # Maps the head's inputs `[B, input_size]` to a chunk. The observation is already bound.
-Network: TypeAlias = Callable[[Tensor], Tensor]
+type Network = Callable[[Tensor], Tensor]
 _FREQUENCIES = np.arange(1, 5, dtype=np.float32) * math.pi / 2
 
 

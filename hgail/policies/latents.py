@@ -1,7 +1,6 @@
 """Sources of latents: the policy of an upper level, or a fixed prior above the top level."""
 
 import dataclasses
-from typing import TypeAlias
 
 import numpy as np
 from gymnasium import Space, spaces
@@ -90,4 +89,4 @@ class UniformlyRandomLatentSampler(LatentSource):
         return Categorical(zeros) if self.kind == "categorical" else Gaussian(zeros, zeros)
 
 
-LatentSampler: TypeAlias = LatentPolicy | UniformlyRandomLatentSampler
+type LatentSampler = LatentPolicy | UniformlyRandomLatentSampler

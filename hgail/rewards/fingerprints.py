@@ -45,7 +45,7 @@ class Fingerprinter:
             case spaces.Dict() as entries:
                 return joined([self._of(entries[key], values[key]) for key in sorted(entries)])
             case spaces.Tuple():
-                return joined(list(map(self._of, space, values)))
+                return joined(list(map(self._of, space, values, strict=True)))
             case spaces.Sequence() as sequence:
                 present = values["present"] > 0
                 items = np.zeros(present.shape, np.uint64)

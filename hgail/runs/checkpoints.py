@@ -111,7 +111,7 @@ def like(template: Tree, stored: Tree) -> Tree:
         return restored
     sequences = isinstance(template, list | tuple) and isinstance(stored, list | tuple)
     if sequences and len(template) == len(stored):
-        return type(stored)(map(like, template, stored))
+        return type(stored)(map(like, template, stored, strict=True))
     return stored
 
 

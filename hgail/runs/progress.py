@@ -61,7 +61,7 @@ def iterations_logged(path: Path) -> int:
         with path.open("rb") as file:
             file.seek(max(0, path.stat().st_size - _LONGEST_TWO_ROWS))
             return int(file.read().split(b"\n")[-2].partition(b",")[0]) + 1
-    except (OSError, IndexError, ValueError):  # It has no whole row yet.
+    except OSError, IndexError, ValueError:  # It has no whole row yet.
         return 0
 
 

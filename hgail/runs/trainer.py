@@ -242,7 +242,7 @@ def _as_numbers(metrics: dict[str, Any]) -> dict[str, float]:
     for name, value in metrics.items():
         try:
             numbers[name] = float(value)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             found = f"of shape {np.shape(value)}" if np.shape(value) else repr(value)
             raise RunError(f"The metric {name!r} is {found}, but must be one number.") from None
     return numbers

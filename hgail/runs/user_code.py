@@ -86,7 +86,7 @@ def _imports(file: Path, root: Path) -> Iterator[str]:
     """What a file may import. A string such as "my.envs:Maze" counts, as Gymnasium imports it."""
     try:
         tree = ast.parse(file.read_bytes())
-    except (SyntaxError, ValueError):  # Importing it will say so.
+    except SyntaxError, ValueError:  # Importing it will say so.
         return
     for node in ast.walk(tree):
         match node:

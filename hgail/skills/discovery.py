@@ -281,7 +281,7 @@ def _search_with_growing_capacity(
 
 
 def _is_repeatable(result: SearchResult) -> bool:
-    chance = np.bincount(result.best.labels).max() / len(result.best.labels)
+    chance = int(np.bincount(result.best.labels).max()) / len(result.best.labels)
     return max(result.agreements(), default=1.0) >= chance + _REPEATABLE * (1 - chance)
 
 

@@ -63,7 +63,7 @@ def group_runs(
     settings = [dict(sorted(items)) for items in members]
     given = [{name for run in group for name in run.given} for group in members.values()]
     labels = _label(settings, given, by)
-    groups = list(map(Group, map(tuple, members.values()), settings, labels))
+    groups = list(map(Group, map(tuple, members.values()), settings, labels, strict=True))
     names = flag_names(groups)
     return sorted(groups, key=lambda group: [natural_order(group.settings.get(k)) for k in names])
 

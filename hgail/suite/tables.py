@@ -77,4 +77,4 @@ def _latex_text(cell: str) -> str:
 
 def _pad_columns(rows: list[list[str]]) -> list[list[str]]:
     widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
-    return [list(map(str.ljust, row, widths)) for row in rows]
+    return [list(map(str.ljust, row, widths, strict=False)) for row in rows]

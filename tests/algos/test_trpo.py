@@ -31,7 +31,7 @@ def distribution(weights):
 
 
 def is_unchanged(weights):
-    return all(map(np.array_equal, leaves(weights), leaves(WEIGHTS)))
+    return all(map(np.array_equal, leaves(weights), leaves(WEIGHTS), strict=True))
 
 
 def test_a_step_favours_the_advantaged_actions_and_logs_its_true_kl_and_entropy():

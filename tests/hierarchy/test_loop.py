@@ -35,7 +35,7 @@ def policies(run, itr="latest"):
 
 
 def same(a, b):
-    return all(map(np.array_equal, leaves(a), leaves(b)))
+    return all(map(np.array_equal, leaves(a), leaves(b), strict=True))
 
 
 def by_hand(writer=None):

@@ -102,7 +102,7 @@ def _map_shapes(leaf: Callable, tree: Tree, space: dict[str, Any]) -> Tree:
             return {key: _map_shapes(leaf, tree[key], space["subspaces"][key]) for key in tree}
         case "Tuple":
             parts = tree.values() if isinstance(tree, dict) else tree
-            return tuple(map(partial(_map_shapes, leaf), parts, space["subspaces"]))
+            return tuple(map(partial(_map_shapes, leaf), parts, space["subspaces"], strict=True))
         case "Box":
             return leaf(tree, tuple(space["shape"]))
         case "MultiDiscrete":

@@ -70,8 +70,8 @@ def play(
 
     left = np.tile(np.arange(horizon, 0, -1, dtype=np.float32), episodes)
     items = counts[:, :-1].reshape(-1, n_arms, 2)
-    arms = {"items": items, "present": np.ones(items.shape[:2], np.int32)}
-    observations = {"arms": arms, "steps_left": left[:, None]}
+    posteriors = {"items": items, "present": np.ones(items.shape[:2], np.int32)}
+    observations = {"arms": posteriors, "steps_left": left[:, None]}
     return Demonstrations(
         observations, actions.ravel(), left == horizon, rewards.ravel(), left == 1
     )

@@ -97,7 +97,7 @@ def _frames(scenes: Sequence[Scene]) -> np.ndarray:
     frames, count = [], 0
     for scene in scenes:
         frames.append(count + np.unique(scene.frame, return_inverse=True)[1])
-        count = frames[-1].max() + 1
+        count = int(frames[-1].max()) + 1
     return np.concatenate(frames)
 
 

@@ -53,7 +53,7 @@ def neighbourhoods(search: Search, k: int, rng: np.random.Generator) -> np.ndarr
     """
     legal = search.program.choosable
     differing = legal & (search.lp_delta != 0)
-    centre = rng.choice(np.flatnonzero(differing if differing.any() else legal))
+    centre = int(rng.choice(np.flatnonzero(differing if differing.any() else legal)))
     untried = legal & ~search.freed & (search.failures == 0)
     masks = np.stack([legal, differing, _nearest(search, centre, 3 * k, rng), untried], 1)
     return np.where(masks.any(0), masks, legal[:, None])

@@ -14,7 +14,7 @@ import itertools
 import json
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from hgail.domains.programs.operators import COLUMN, OPERATORS, ROWS
 from hgail.domains.programs.questions import MAX_CONSTANTS, Question
@@ -22,7 +22,7 @@ from hgail.domains.programs.tables import MAX_COLUMNS, Rows
 from hgail.domains.programs.values import Result, words_of
 from hgail.errors import InputError
 
-Tokens: TypeAlias = tuple[int, ...]
+type Tokens = tuple[int, ...]
 
 MAX_STATEMENTS = 4
 VARIABLES = ("all_rows", *(f"v{i}" for i in range(MAX_STATEMENTS - 1)))

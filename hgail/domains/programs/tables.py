@@ -2,14 +2,14 @@
 
 import functools
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from hgail.domains.programs.values import Span, Value, Words, value_of, values_of, words_of
 from hgail.errors import InputError
 
 MAX_ROWS, MAX_COLUMNS = 2000, 100
 
-Rows: TypeAlias = int  # A bit set, with bit i for row i.
+type Rows = int  # A bit set, with bit i for row i.
 
 
 def rows_of(members: Iterable[int]) -> Rows:

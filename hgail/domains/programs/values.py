@@ -5,11 +5,11 @@ import math
 import re
 import unicodedata
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
-Words: TypeAlias = tuple[str, ...]
-Span: TypeAlias = tuple[float, float]  # An interval, as its first and last point.
-Result: TypeAlias = float | tuple[str, ...]  # A program returns a number, or the texts of cells.
+type Words = tuple[str, ...]
+type Span = tuple[float, float]  # An interval, as its first and last point.
+type Result = float | tuple[str, ...]  # A program returns a number, or the texts of cells.
 
 _MONTHS = "january february march april may june july august september october november december"
 MONTHS = _MONTHS.split()

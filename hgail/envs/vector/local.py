@@ -121,7 +121,7 @@ def _split(space: Space, actions: Tree) -> list[Any]:
         columns = [_split(part, actions[key]) for key, part in space.items()]
         return [dict(zip(space.keys(), row, strict=True)) for row in zip(*columns, strict=True)]
     if isinstance(space, spaces.Tuple):
-        return list(zip(*map(_split, space, actions), strict=True))
+        return list(zip(*map(_split, space, actions, strict=False), strict=True))
     if isinstance(space, spaces.Discrete):
         return np.asarray(actions).tolist()
     if isinstance(space, spaces.Box) and space.dtype.kind != "f":
@@ -147,7 +147,7 @@ def _check_reset(name: str, space: Space, returned: Any) -> None:
     declared = map_space(lambda leaf: list(leaf.shape), space)
     try:
         found = map_space(lambda _, value: list(np.shape(value)), space, returned[0])
-    except (KeyError, IndexError, TypeError, ValueError):
+    except KeyError, IndexError, TypeError, ValueError:
         found = f"that of {returned[0]!r:.100}"
     if found != declared:
         raise InputError(

@@ -77,7 +77,7 @@ class _Worker:
     def receive(self) -> Any:
         try:
             reply = pickle.load(self.process.stdout)
-        except (EOFError, pickle.UnpicklingError):
+        except EOFError, pickle.UnpicklingError:
             self.close()
             raise RunError(
                 f"A process that was stepping {self._name} died with status "

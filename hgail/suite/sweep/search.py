@@ -102,6 +102,6 @@ class Search:
         try:
             for flag, value in point.items():
                 self._to_param(flag, value)
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             return False
         return True

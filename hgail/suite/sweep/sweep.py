@@ -97,7 +97,7 @@ def _train_all(planner: Planner, trials: list[Trial], search: Search | None) -> 
                 trials, failures = train_search(pool, planner, search)
             else:
                 failures = train_grid(pool, planner, trials)
-        except (KeyboardInterrupt, Terminated):
+        except KeyboardInterrupt, Terminated:
             say("stopping at a checkpoint. To resume, run the same command again.", sweep.quiet)
             raise
         pool.stop()  # The workers exit while the table is built.
