@@ -14,6 +14,7 @@ from hgail.data.spaces import is_image, map_space
 from hgail.data.tree import Tree, leaves
 
 MOST_ROWS = 50_000  # The statistics of longer recordings are taken from this many rows.
+LEAST_HIDDEN = 0.3  # With a smaller share of errors, skills can only be phases of the state.
 
 
 class Errors(NamedTuple):

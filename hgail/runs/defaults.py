@@ -54,6 +54,9 @@ def policy_defaults(
     sized = {"policy_hidden": [width] * 3, "bc_learning_rate": 2e-3, "init_log_std": -3.0}
     if "scheduler_k" not in options.given:  # A skill can change only where a chunk starts.
         sized["scheduler_k"] = [2 * -(-chunk // 2)]
+    if options.n_levels > 1 and errors.share < motion.LEAST_HIDDEN:
+        # A reward for being recognised in a phase would be a reward for staying in it.
+        sized["recognition_scale"] = [0.0] * options.n_levels
     values |= {name: value for name, value in sized.items() if name not in options.given}
     values |= _residual_defaults(options, chunk)
     hidden = " ".join(map(str, values.get("policy_hidden", options.policy_hidden)))

@@ -59,7 +59,7 @@ def find_skills(
 
 def _observation_explains_actions(features: np.ndarray, demos: DemonstratedSteps) -> bool:
     rows = features, demos.actions.reshape(len(features), -1), demos.steps
-    return motion.action_errors(*take(rows, slice(motion.MOST_ROWS))).share < 0.3
+    return motion.action_errors(*take(rows, slice(motion.MOST_ROWS))).share < motion.LEAST_HIDDEN
 
 
 def as_latent(
