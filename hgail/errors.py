@@ -2,8 +2,11 @@
 
 import difflib
 import importlib
+import sysconfig
+import traceback
 from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -14,6 +17,40 @@ class InputError(ValueError):
 
 class RunError(RuntimeError):
     """A failure during a run, such as an exception in the environment. The exit status is 1."""
+
+
+def with_user_line(message: str, error: BaseException, or_library: bool = False) -> str:
+    """`message`, followed by the innermost line of the user's code that led to `error`.
+
+    With `or_library`, a line of an installed package serves if there is none of the user's.
+    """
+    frames = [
+        frame
+        for frame in _frames_innermost_first(error)
+        if not frame.filename.startswith("<") and not _is_under(frame, Path(__file__).parent)
+    ]
+    libraries = [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")]
+    own = [frame for frame in frames if not any(_is_under(frame, path) for path in libraries)]
+    shown = own or frames * or_library
+    if not shown or '\n  File "' in message:
+        return message
+    return f"{message}\n{traceback.format_list(shown[:1])[0].rstrip()}"
+
+
+def exit_as_error(who: str, error: SystemExit) -> RunError:
+    """`sys.exit` in the user's code is a failure, whatever its status."""
+    return RunError(with_user_line(f"{who} called sys.exit({error.code!r}).", error, True))
+
+
+def _frames_innermost_first(error: BaseException) -> list[traceback.FrameSummary]:
+    frames = [*reversed(traceback.extract_tb(error.__traceback__))]
+    if isinstance(error, SyntaxError) and error.filename:
+        frames.insert(0, traceback.FrameSummary(error.filename, error.lineno, "<module>"))
+    return (_frames_innermost_first(error.__cause__) if error.__cause__ else []) + frames
+
+
+def _is_under(frame: traceback.FrameSummary, folder: Path) -> bool:
+    return Path(frame.filename).resolve().is_relative_to(folder.resolve())
 
 
 def did_you_mean(wrong: str, known: Iterable[str], otherwise: str) -> str:

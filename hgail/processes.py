@@ -5,11 +5,14 @@ run the user's script again.
 """
 
 import os
+import signal
 import subprocess
 import sys
 from contextlib import suppress
 from typing import IO
 
+# What a batch system and a closing terminal send. Windows has no SIGHUP.
+STOP_SIGNALS = tuple(x for x in signal.Signals if x.name in ("SIGTERM", "SIGHUP"))
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 _EXIT_TIMEOUT_SECONDS = 2
 

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Sequence
 
 from hgail import __version__
-from hgail.errors import InputError, RunError
+from hgail.errors import InputError, RunError, exit_as_error, with_user_line
 from hgail.options.parser import Parser
 
 # Each command is the module of that name, with `add_arguments(parser)` and `run(args)`.
@@ -29,14 +29,20 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. Returns 0, 2 for a mistake in the input, 130 after Ctrl-C, or else 1."""
     warnings.formatwarning = lambda message, *_: f"hgail: warning: {message}\n"  # type: ignore
     try:
-        args = parse(list(sys.argv[1:] if argv is None else argv))
-        return vars(args).pop("command").run(args) or 0
+        return _run(parse(list(sys.argv[1:] if argv is None else argv)))
     except (InputError, RunError, OSError) as error:
-        print(f"hgail: {error}", file=sys.stderr)
+        print(with_user_line(f"hgail: {error}", error), file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:
         print("hgail: interrupted", file=sys.stderr)
         return 130
+
+
+def _run(args: argparse.Namespace) -> int:
+    try:
+        return vars(args).pop("command").run(args) or 0
+    except SystemExit as error:
+        raise exit_as_error("The code that hgail ran", error) from error
 
 
 def parse(argv: list[str]) -> argparse.Namespace:

@@ -13,7 +13,7 @@ from hgail.data.spec import EnvSpec
 from hgail.envs.info_mask import MaskFromInfo
 from hgail.envs.legacy import LegacyEnv, is_legacy
 from hgail.envs.sources import Source
-from hgail.errors import InputError
+from hgail.errors import InputError, exit_as_error, with_user_line
 from hgail.options.references import Reference
 
 Wrapper = Reference | Callable[[gymnasium.Env], gymnasium.Env]
@@ -51,9 +51,12 @@ class Recipe:
                 env = self._adapt(wrap)
         except InputError:
             raise
+        except SystemExit as error:
+            raise exit_as_error(f"Making {self.name}", error) from error
         except Exception as error:
             given = f" with the arguments {self.kwargs}" if self.kwargs else ""
-            raise InputError(f"Making {self.name}{given} failed: {error!r}.") from error
+            failure = f"Making {self.name}{given} failed: {error!r}."
+            raise InputError(with_user_line(failure, error)) from error
         _refuse_running_statistics(self.name, env)
         return env
 

@@ -26,6 +26,12 @@ class Checkpoints:
         numbers = (path.stem.removeprefix("itr_") for path in self.folder.glob("itr_*.npz"))
         return sorted(int(number) for number in numbers if number.isdigit())
 
+    @property
+    def last_written(self) -> int | None:
+        """The latest iteration that has a file, even a damaged one."""
+        numbers = (path.stem.removeprefix("itr_") for path in self.folder.glob("itr_*"))
+        return max((int(number) for number in numbers if number.isdigit()), default=None)
+
     def path(self, which: str | int = "latest") -> Path:
         """`which` is `latest`, `warm_start` (the first that is kept) or a number."""
         kept = self.iterations

@@ -90,6 +90,11 @@ class Run(os.PathLike[str]):
         return read_json(self.path / "status.json")
 
     @property
+    def state(self) -> str:
+        """That of `status`, or unknown for a copy of the run that lacks status.json."""
+        return self.status["state"] if (self.path / "status.json").exists() else "unknown"
+
+    @property
     def progress(self) -> "pd.DataFrame":
         """progress.csv."""
         import pandas as pd

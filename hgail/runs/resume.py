@@ -15,6 +15,7 @@ from hgail.runs.display import say
 from hgail.runs.files import file_hash
 from hgail.runs.folder import Run
 from hgail.runs.prepare import discover_skills
+from hgail.runs.progress import iterations_in
 from hgail.runs.request import Request
 from hgail.runs.task import Task, prepare_task, require_same_spaces
 from hgail.runs.user_code import code_hash
@@ -52,8 +53,9 @@ def resume(
             warnings.warn(f"{path} has changed since {opened} began with it.", stacklevel=2)
         changes = _allowed(stored, changes)
         done, stopped = _last_whole(opened)
+        _require_checkpoint_of_log(opened, done)
         over = done is not None and (stopped or done >= stored["n_itr"])
-        if over and n_itr in (None, done) and opened.status["state"] == "finished":
+        if over and n_itr in (None, done) and opened.state == "finished":
             say(f"{opened} is already finished. --n_itr extends it.", bool(changes.get("quiet")))
             return opened
         if n_itr is not None:
@@ -119,6 +121,18 @@ def _last_whole(run: Run) -> tuple[int | None, bool]:
     """The iterations in the last whole checkpoint, and whether a callback ended the run there."""
     state = Checkpoints(run.path).read_last_whole()
     return (state["itr"], bool(state["stopped"])) if state else (None, False)
+
+
+def _require_checkpoint_of_log(run: Run, done: int | None) -> None:
+    """Refuse to train over a log whose checkpoints were deleted. Only a kill leaves it ahead."""
+    logged, finished = iterations_in(run.path / "progress.csv"), run.state == "finished"
+    written = Checkpoints(run.path).last_written or 0
+    if (done is None and (logged or finished)) or (finished and written < logged):
+        has = "no checkpoint" if done is None else f"no checkpoint after iteration {done}"
+        raise InputError(
+            f"{run} has logged {logged} iterations, but has {has}, so resuming would replace its "
+            "log. Put its checkpoints back, or train again under another --exp_name."
+        )
 
 
 def _extension(run: Run, n_itr: int, done: int, stopped: bool) -> dict[str, Any]:

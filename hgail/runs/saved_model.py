@@ -24,6 +24,7 @@ def save_model(agent: Agent, folder: Path, latent: Any, style: Any, capacity: in
         raise InputError("This run has no latent, so --latent and --style mean nothing to it.")
     acting = _Acting(agent, latent, style, capacity)
     observations = map_space(_open_spec, agent.observation_space, zeros(agent.observation_space, 1))
+    observations = _with_text_keys(observations)
     state = map_tree(lambda x: tf.TensorSpec([None, *x.shape[1:]], x.dtype), acting.first_state)
     starts = tf.TensorSpec([None], tf.bool)
     step = [observations, state, starts]
@@ -80,11 +81,12 @@ class _Acting:
             act = self._stack.act(weights, manner, before, observation, start, inputs[3])
             return map_tree(lambda x: x[0], (act.applied_actions, _named(act.state)))
 
-        observations = map_space(self._filled, self._agent.observation_space, observations)
+        space = self._agent.observation_space
+        observations = map_space(self._filled, space, _with_keys_of(zeros(space), observations))
         rows = tf.range(tf.shape(leaves(observations)[0])[0])
         keys = random.fold(tf.zeros([2], tf.uint32) if key is None else key, rows)
         actions, after = tf.vectorized_map(one_row, (observations, state, starts, keys), warn=False)
-        return map_space(_in_own_type, self._agent.action_space, actions), after
+        return _with_text_keys(map_space(_in_own_type, self._agent.action_space, actions)), after
 
     def _filled(self, space: Space, x: Tensor) -> Tensor:
         """`x`, with the axes of its sequences padded with zeros to the capacity."""
@@ -98,6 +100,20 @@ class _Acting:
         with tf.control_dependencies([tf.debugging.assert_non_negative(missing, message=advice)]):
             after = tf.concat([[0], missing], 0)
         return tf.ensure_shape(tf.pad(x, tf.stack([0 * after, after], 1)), [None, *shape])
+
+
+def _with_text_keys(tree: Tree) -> Tree:
+    """A SavedModel's dicts can have no other keys."""
+    if isinstance(tree, dict):
+        return {str(key): _with_text_keys(part) for key, part in tree.items()}
+    return tuple(map(_with_text_keys, tree)) if isinstance(tree, tuple) else tree
+
+
+def _with_keys_of(template: Tree, tree: Tree) -> Tree:
+    """The inverse of `_with_text_keys`."""
+    if isinstance(template, dict):
+        return {key: _with_keys_of(part, tree[str(key)]) for key, part in template.items()}
+    return tuple(map(_with_keys_of, template, tree)) if isinstance(template, tuple) else tree
 
 
 def _in_own_type(space: Any, actions: Tensor) -> Tensor:

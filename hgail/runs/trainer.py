@@ -1,8 +1,9 @@
 """Takes a run from its last checkpoint to its end: the loop, with its logs and checkpoints."""
 
+import threading
 import time
-from collections.abc import Sequence
-from contextlib import closing, nullcontext, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, nullcontext, suppress
 from functools import partial
 from typing import Any
 
@@ -15,7 +16,7 @@ from hgail.core.phases import recorded_phases
 from hgail.core.program import to_numpy, to_tensors
 from hgail.data.spaces import zeros
 from hgail.data.tree import Tree, leaves
-from hgail.errors import RunError
+from hgail.errors import RunError, exit_as_error, with_user_line
 from hgail.hierarchy.build import build_hierarchy
 from hgail.hierarchy.closeness import DemonstrationDistance
 from hgail.hierarchy.expert import labelled_expert
@@ -40,7 +41,7 @@ from hgail.runs.early_stopping import EarlyStopping, Trials, with_noise
 from hgail.runs.folder import Run, resume_command
 from hgail.runs.logs import Logs
 from hgail.runs.prepare import Skills
-from hgail.runs.signals import Terminated, deferred_signals, stopping_on_sigterm
+from hgail.runs.signals import Terminated, deferred_signals, sigterm_deadline, stopping_on_sigterm
 from hgail.runs.task import Task, learns_from_demonstrations
 from hgail.runs.transfer import check_source
 from hgail.sampling.episodes import tally
@@ -67,6 +68,7 @@ class Trainer:
         self.stack = stack_of(self.levels)
         self.callbacks = build_callbacks(options, task.env)
         self.early_stopping: EarlyStopping | None = None
+        self._save_last_iteration: Callable[[], None] = lambda: None
         self.fresh = first_state.random_state(options, task, self.levels)
         self.fresh["callbacks"] = {name: part.init() for name, part in self.callbacks.items()}
         if options.init_from and starts:
@@ -79,15 +81,18 @@ class Trainer:
     def train(self, run: Run, skills: Skills | None) -> Run:
         """Finish the run, and keep its status.json true. The caller holds its lock."""
         tell = partial(say, quiet=self.options.quiet)
+
+        def rescue(cause: Terminated) -> None:
+            self._save_last_iteration()
+            _record_stop(run, cause)
+
         with stopping_on_sigterm(), self.device:
             try:
-                tell(f"training {self.options.method} in {run}")
-                state = self._train(run, skills)
+                with sigterm_deadline(rescue), _exit_is_failure():
+                    tell(f"training {self.options.method} in {run}")
+                    state = self._train(run, skills)
             except BaseException as error:
-                stopped = isinstance(error, KeyboardInterrupt | Terminated)
-                cause = str(error) or type(error).__name__
-                with suppress(OSError):  # The cause may be a full disk.
-                    run.write_status("interrupted" if stopped else "failed", cause)
+                _record_stop(run, error)
                 tell(f"stopped. To go on from the last checkpoint: {resume_command(run.path)}")
                 raise
         reason = state["stopped"] or f"{state['itr']} iterations are done"
@@ -158,28 +163,33 @@ class Trainer:
 
     def _run_loop(self, run: Run, loop: Loop, state: Tree, logs: Logs) -> Tree:
         checkpoints, saved_at = Checkpoints(run.path), time.monotonic()
+        writing = threading.Lock()  # `sigterm_deadline` saves from another thread.
 
         def save() -> None:
-            logs.sync()
-            kept = state if loop.sampler.holds_all_state else state | {"sampler": None}
-            checkpoints.write(kept, self.options.keep_checkpoints)
+            with writing:
+                kept = state if loop.sampler.holds_all_state else state | {"sampler": None}
+                if kept["itr"] not in checkpoints.iterations:
+                    logs.sync()
+                    checkpoints.write(kept, self.options.keep_checkpoints)
+                if kept["itr"] == self.options.pretrain_itr:
+                    checkpoints.make_warm_start(kept["itr"])
 
+        self._save_last_iteration = save
         with deferred_signals() as signalled:
             while not _is_over(state):
                 try:
                     state = self._iterate(run, loop, state, logs)
-                except BaseException:
+                except BaseException as error:
                     with suppress(Exception):  # The first error is the one to report.
-                        if state["itr"] not in checkpoints.iterations:
-                            save()
+                        save()
+                    if isinstance(error, Exception | SystemExit) and (stop := signalled()):
+                        raise stop from error  # The signal has also ended a simulator's process.
                     raise
                 stop, pretrained = signalled(), state["itr"] == self.options.pretrain_itr
                 due = time.monotonic() - saved_at >= self.options.checkpoint_every
                 if stop or due or pretrained or _is_over(state):
                     save()
                     saved_at = time.monotonic()
-                if pretrained:
-                    checkpoints.make_warm_start(state["itr"])
                 if stop and not _is_over(state):
                     raise stop
         return state
@@ -216,6 +226,23 @@ class Trainer:
         times = {"ItrTime": seconds, "Time": state["seconds"]}
         logs.append(_as_numbers(report.metrics) | times, spans)
         return state
+
+
+@contextmanager
+def _exit_is_failure() -> Iterator[None]:
+    try:
+        yield
+    except SystemExit as error:
+        raise exit_as_error("A part of the run", error) from error
+
+
+def _record_stop(run: Run, error: BaseException) -> None:
+    cause = str(error) or type(error).__name__
+    with suppress(OSError):  # The cause may be a full disk.
+        if isinstance(error, KeyboardInterrupt | Terminated):
+            run.write_status("interrupted", cause)
+        else:
+            run.write_status("failed", with_user_line(cause, error))
 
 
 def _with_episodes(state: Tree, loop: Loop) -> Tree:

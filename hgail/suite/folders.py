@@ -199,7 +199,11 @@ def read_progress(path: Path, cut_short: bool = False) -> pd.DataFrame:
         found = next((other for other in (name, *others) if other in frame), name)
         if found != name:
             frame = frame.assign(**{name: frame[found]})
-    return frame if "Iteration" in frame else frame.assign(Iteration=range(len(frame)))
+    if "Iteration" not in frame:
+        return frame.assign(Iteration=range(len(frame)))
+    # A spreadsheet may have sorted the rows. Numbers that repeat mean that the count restarted.
+    is_sortable = frame.Iteration.dtype.kind in "if" and frame.Iteration.is_unique
+    return frame.sort_values("Iteration", ignore_index=True) if is_sortable else frame
 
 
 def _whole_lines(text: str, cut_short: bool) -> list[str]:

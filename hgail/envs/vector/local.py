@@ -18,7 +18,7 @@ from hgail.data.spec import EnvSpec
 from hgail.data.tree import Tree, map_tree, take, to_one_capacity
 from hgail.envs.recipe import Recipe, member
 from hgail.envs.vector import Transition
-from hgail.errors import InputError, RunError
+from hgail.errors import InputError, RunError, exit_as_error, with_user_line
 
 
 class LocalVector:
@@ -102,15 +102,20 @@ class _EnvCall:
     """A context that names the environment in its errors and restores the global generator."""
 
     def __init__(self, name: str, method: str) -> None:
-        self._failure = f"The environment {name} failed in {method}"
+        self._who, self._method = f"The environment {name}", method
 
     def __enter__(self) -> None:
         self._outer = get_bit_generator()
 
     def __exit__(self, kind: Any, error: BaseException | None, traceback: Any) -> None:
         set_bit_generator(self._outer)
-        if isinstance(error, Exception) and not isinstance(error, InputError):
-            raise RunError(f"{self._failure}: {error!r}.") from error
+        if error is None or isinstance(error, InputError):
+            return
+        if isinstance(error, SystemExit):
+            raise exit_as_error(self._who, error) from error
+        if isinstance(error, Exception):
+            failure = f"{self._who} failed in {self._method}: {error!r}."
+            raise RunError(with_user_line(failure, error, or_library=True)) from error
 
 
 def _split(space: Space, actions: Tree) -> list[Any]:

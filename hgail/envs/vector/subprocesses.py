@@ -33,8 +33,7 @@ class SubprocessVector:
         except Exception as error:
             self.close()
             raise InputError(
-                f"{recipe.name} cannot run in subprocesses: {str(error).rstrip('.')}. "
-                "Use --vectorize sync."
+                f"{recipe.name} cannot run in subprocesses, so use --vectorize sync: {error}"
             ) from error
 
     def reset(self, seeds: Sequence[int]) -> Tree:
@@ -56,7 +55,7 @@ class SubprocessVector:
         digests = {worker.receive() for worker in self._workers}
         # A mismatch only matters if the environment is reproducible within this process.
         if digests - {trial.digest} and run_trial(recipe, spec).digest == trial.digest:
-            raise RunError("it behaves differently there, as if changed after it was made")
+            raise RunError("it behaves differently there, as if changed after it was made.")
 
     def _call(self, method: str, rows: Tree) -> Tree:
         for worker, rows_slice in zip(self._workers, self._worker_slices, strict=True):

@@ -14,7 +14,7 @@ from hgail.envs.registry import adopt_registrations
 from hgail.envs.vector.local import LocalVector
 from hgail.envs.vector.trial import run_trial
 from hgail.errors import InputError, RunError
-from hgail.processes import take_pipes
+from hgail.processes import STOP_SIGNALS, take_pipes
 
 
 def send(pipe: IO[bytes], message: Any) -> None:
@@ -55,6 +55,10 @@ def _exit_with_parent(parent: int) -> None:
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # A batch system signals the whole job, and the parent needs this process to finish its
+    # iteration. Unlike SIG_IGN, a handler is not inherited by a simulator that is started here.
+    for number in STOP_SIGNALS:
+        signal.signal(number, lambda *_: None)
     threading.Thread(target=_exit_with_parent, args=[os.getppid()], daemon=True).start()
     requests, replies = take_pipes()
     with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError), replies:

@@ -15,8 +15,9 @@ import traceback
 from contextlib import suppress
 from typing import IO, Any, NamedTuple
 
-from hgail.errors import InputError, RunError
+from hgail.errors import InputError, RunError, with_user_line
 from hgail.processes import Process, take_pipes
+from hgail.runs.signals import stopping_on_sigterm
 
 _SECONDS_TO_OUTLIVE_THE_SWEEP = 1.0
 
@@ -61,7 +62,8 @@ def perform(job: Job) -> Outcome:
     except Exception as error:
         readable = isinstance(error, InputError | RunError | OSError)
         text = str(error) if readable else f"{type(error).__name__}: {error}"
-        return Outcome(text, isinstance(error, InputError), traceback.format_exc())
+        refused = isinstance(error, InputError)
+        return Outcome(with_user_line(text, error), refused, traceback.format_exc())
     return Outcome()
 
 
@@ -77,15 +79,17 @@ def _listen(requests: IO[bytes], jobs: "queue.SimpleQueue[Job | None]") -> None:
 
 def main() -> None:
     requests, replies = take_pipes()
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # Training has a handler of its own.
     jobs: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(requests, jobs), daemon=True).start()
     import hgail.runs.trainer  # noqa: F401  # TensorFlow loads while the sweep is planned.
 
-    with suppress(BrokenPipeError), replies:
-        while job := jobs.get():
-            replies.write(as_line(perform(job)))
-            replies.flush()
+    try:
+        with suppress(BrokenPipeError), stopping_on_sigterm(), replies:
+            while job := jobs.get():
+                replies.write(as_line(perform(job)))
+                replies.flush()
+    except RunError:  # A SIGTERM outside training, which has a handler of its own.
+        sys.exit(1)
 
 
 class Worker:
