@@ -11,8 +11,9 @@ import gymnasium
 from hgail.data.masks import choices_of
 from hgail.data.spaces import array_dtype, map_space
 from hgail.data.spec import EnvSpec
+from hgail.envs.action_repeat import horizon_in_own_steps
 from hgail.envs.info_mask import mask_space_in_info
-from hgail.envs.recipe import Recipe, Wrapper, bare, compiled_task, member, own_horizon
+from hgail.envs.recipe import Recipe, Wrapper, bare, compiled_task, member
 from hgail.envs.sources import Registered, find_source
 from hgail.envs.vector import VectorEnv, pool
 from hgail.envs.vector.local import LocalVector
@@ -90,7 +91,7 @@ class Environment(gymnasium.Wrapper):
 
     def __init__(self, recipe: Recipe, vectorize: str = "auto") -> None:
         given = recipe.build_original()
-        self.own_horizon = own_horizon(given)
+        self.own_horizon = horizon_in_own_steps(given)
         if not compiled_task(given.unwrapped):
             recipe = replace(recipe, mask_in_info=mask_space_in_info(given))
         super().__init__(recipe.with_time_limit(given))

@@ -19,7 +19,7 @@ from hgail.options.references import Reference
 Wrapper = Reference | Callable[[gymnasium.Env], gymnasium.Env]
 
 LAST_RESORT_LIMIT = 10_000  # The time limit for an episode that must end but has no other limit.
-_BOOKKEEPING = (wrappers.TimeLimit, wrappers.OrderEnforcing, wrappers.PassiveEnvChecker)
+BOOKKEEPING = (wrappers.TimeLimit, wrappers.OrderEnforcing, wrappers.PassiveEnvChecker)
 _KEEP_STATISTICS = {"NormalizeObservation", "NormalizeReward"}
 _INTERFACE = ("reset", "step", "observation_space", "action_space")
 
@@ -67,7 +67,7 @@ class Recipe:
             horizon = max(inner, LAST_RESORT_LIMIT)
         env = bare(env)
         if self.max_path_length:
-            for limit in _time_limits(_layers(env)):
+            for limit in time_limits(layers_of(env)):
                 limit._max_episode_steps = sys.maxsize
         env = wrappers.TimeLimit(env, horizon) if horizon else env
         return env if self.mask_in_info is None else MaskFromInfo(env, self.mask_in_info)
@@ -91,7 +91,7 @@ class Recipe:
 
 def bare(env: gymnasium.Env) -> gymnasium.Env:
     """Strip the outer wrappers that only count steps or check calls."""
-    if type(env) not in _BOOKKEEPING:
+    if type(env) not in BOOKKEEPING:
         return env
     inner = env.env  # type: ignore[attr-defined]
     # A user may have assigned other spaces to whichever layer was outermost.
@@ -101,11 +101,11 @@ def bare(env: gymnasium.Env) -> gymnasium.Env:
 
 def own_horizon(env: gymnasium.Env) -> int | None:
     """Return the tightest of an environment's time limits, or else the one that it declares."""
-    return _horizon(env, _layers(env))
+    return _horizon(env, layers_of(env))
 
 
 def _horizon(env: gymnasium.Env, layers: Iterable[Any]) -> int | None:
-    if limits := [limit._max_episode_steps for limit in _time_limits(layers)]:
+    if limits := [limit._max_episode_steps for limit in time_limits(layers)]:
         return int(min(limits))
     core: Any = env.unwrapped
     if isinstance(core, LegacyEnv):
@@ -126,7 +126,7 @@ def member(env: gymnasium.Env, name: str, default: Any = None) -> Any:
     return next((getattr(owner, name) for owner in owners if hasattr(owner, name)), default)
 
 
-def _layers(env: Any) -> Iterator[Any]:
+def layers_of(env: Any) -> Iterator[Any]:
     while hasattr(env, "step"):
         yield env
         env = getattr(env, "__dict__", {}).get("env")
@@ -135,8 +135,8 @@ def _layers(env: Any) -> Iterator[Any]:
 def _own_layers(env: gymnasium.Env) -> list[Any]:
     """Return the wrappers and the environment, but no inner `env` that the environment holds."""
     if isinstance(env.unwrapped, LegacyEnv):
-        return [*_layers(env)]
-    return [*takewhile(lambda layer: layer is not env.unwrapped, _layers(env)), env.unwrapped]
+        return [*layers_of(env)]
+    return [*takewhile(lambda layer: layer is not env.unwrapped, layers_of(env)), env.unwrapped]
 
 
 def _is_a(layer: Any, names: set[str]) -> bool:
@@ -144,13 +144,13 @@ def _is_a(layer: Any, names: set[str]) -> bool:
     return any(cls.__name__ in names for cls in type(layer).__mro__)
 
 
-def _time_limits(layers: Iterable[Any]) -> list[Any]:
+def time_limits(layers: Iterable[Any]) -> list[Any]:
     limits = (layer for layer in layers if _is_a(layer, {"TimeLimit"}))
     return [limit for limit in limits if getattr(limit, "_max_episode_steps", None)]
 
 
 def _refuse_running_statistics(name: str, env: gymnasium.Env) -> None:
-    for layer in _layers(env):
+    for layer in layers_of(env):
         if _is_a(layer, _KEEP_STATISTICS) or _is_normalising_rllab_wrapper(layer):
             raise InputError(
                 f"{name} is wrapped in {type(layer).__name__}, which keeps running statistics "
