@@ -125,6 +125,9 @@ def _write_minari(
         "observation_space": json.dumps(_minari_space(spec.observation_space)),
         "action_space": json.dumps(_minari_space(spec.action_space)),
         minari.PLACEHOLDERS: [name for name, missing in placeholders.items() if missing],
+        minari.ANNOTATIONS: {
+            name: np.asarray(value).tolist() for name, value in demos.arrays(ANNOTATIONS).items()
+        },
     }
     (folder / minari.METADATA_FILE).write_text(json.dumps(metadata), encoding="utf-8")
 

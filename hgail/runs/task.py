@@ -79,11 +79,17 @@ def prepare_task(
     digest = demonstrations.digest
     if options.init_from:
         demonstrations = in_columns_of(Run.open(options.init_from), demonstrations, options)
-    limit = (environment and environment.own_horizon) or spec.horizon
-    kept = demonstrations.split_at_time_limit(limit)
-    kept = kept.first(options.max_demos) if options.max_demos else kept
+    kept = kept_episodes(demonstrations, options, environment)
     fitted = fit_demonstrations(kept, spec, options.demo_endings, environment)
     return Task(environment, spec, fitted, digest)
+
+
+def kept_episodes(
+    demos: Demonstrations, options: Options, env: Environment | None
+) -> Demonstrations:
+    """Split at the environment's time limit where the file marks none, and cut to `max_demos`."""
+    demos = demos.split_at_time_limit((env.own_horizon or env.env_spec.horizon) if env else None)
+    return demos.first(options.max_demos) if options.max_demos else demos
 
 
 def in_columns_of(run: Run, demos: Demonstrations, reading: Any) -> Demonstrations:

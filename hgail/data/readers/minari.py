@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ MAIN_FILE = "main_data.hdf5"
 METADATA_FILE = "metadata.json"
 # Minari requires rewards and final observations. This key lists those that hgail had to fill in.
 PLACEHOLDERS = "hgail_placeholders"
+ANNOTATIONS = "hgail_annotations"  # What Minari has no place for, such as the names of columns.
 FIELDS = ["observations", "actions", "rewards", "terminations", "truncations"]
 
 
@@ -145,4 +147,10 @@ def _join_episodes(episodes: list[dict[str, Tree]], metadata: dict[str, Any]) ->
             del episode["rewards"]
         if "final_observations" in placeholders:
             episode["observations"] = take(episode["observations"], slice(-1))
-    return Demonstrations.from_episodes(episodes, format="minari")
+    saved = metadata.get(ANNOTATIONS, {})
+    fields: dict[str, Any] = {
+        name: tuple(saved[name]) for name in ("obs_columns", "action_columns") if name in saved
+    }
+    if len(unmarked := saved.get("unmarked_truncations", ())) == len(episodes):
+        fields["unmarked_truncations"] = np.array(unmarked, bool)  # Unless Minari has added some.
+    return replace(Demonstrations.from_episodes(episodes, format="minari"), **fields)

@@ -16,6 +16,7 @@ from hgail.options.resolution import left_open
 from hgail.runs.files import locked, read_json, write_json
 from hgail.runs.folder import Run, as_folder_name, is_taken
 from hgail.runs.request import request_of
+from hgail.runs.task import environment_of, kept_episodes
 from hgail.runs.variant import PLACES, essence, settings_of
 from hgail.suite.settings import taken_from_environment
 from hgail.suite.sweep.request import Sweep
@@ -167,12 +168,18 @@ class Planner:
         if not options.expert_filepath:
             return None, None
         reading = reading_options(options)
-        key = repr((options.expert_filepath, reading, options.max_demos))
-        if key not in self._demonstrations:
-            demos = load_demonstrations(options.expert_filepath, **reading)
-            kept = demos.first(options.max_demos) if options.max_demos else demos
-            self._demonstrations[key] = demos.digest, kept.mean_return
-        return self._demonstrations[key]
+        env = options.env, options.env_kwargs, options.env_wrapper, options.max_path_length
+        files = repr((options.expert_filepath, reading, options.max_demos))
+        if found := self._demonstrations.get(files) or self._demonstrations.get(files + repr(env)):
+            return found
+        demos = load_demonstrations(options.expert_filepath, **reading)
+        # Only a file that marks no truncations needs the environment, for its time limit.
+        made = None if demos.unmarked_truncations is None else environment_of(options)
+        found = demos.digest, kept_episodes(demos, options, made).mean_return
+        self._demonstrations[files + repr(env) if made else files] = found
+        if made:
+            made.close()
+        return found
 
 
 def label(point: Point) -> str:

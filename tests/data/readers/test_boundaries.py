@@ -14,6 +14,8 @@ from hgail.data.saving import save_demonstrations
 from hgail.data.space_fit import fit_to_spec
 from hgail.data.spec import EnvSpec
 from hgail.errors import InputError
+from hgail.suite.sweep.request import sweep_of
+from hgail.suite.sweep.trials import Planner
 
 FILES = Path(__file__).parent / "files"
 
@@ -71,6 +73,16 @@ def test_d4rl_without_timeouts_is_split_at_the_time_limit(write, tmp_path, capsy
     assert main(command.split()) == 0
     report = json.loads(capsys.readouterr().out)
     assert (report["episodes"], report["mean_return"]) == (4, 630 / 4)
+
+
+def test_minari_keeps_the_need_to_split_and_a_sweep_plans_with_it(write, tmp_path):
+    path = write(600, terminals=flags(600), rewards=np.ones(600))
+    saved = save_demonstrations(load_demonstrations(path), tmp_path / "minari")
+    assert load_demonstrations(saved).split_at_time_limit(200).n_episodes == 3
+    given = {"env": "Pendulum-v1", "expert_filepath": [str(path)], "exp_dir": str(tmp_path)}
+    sweep = sweep_of(None, {"grid": ["env_kwargs.max_episode_steps=200,100"]}, given)
+    trials = Planner(sweep).plan(sweep.points)
+    assert [trial.variant["expert_return"] for trial in trials] == [200, 100]
 
 
 def test_the_files_that_sisl_hgail_writes(write):

@@ -84,9 +84,10 @@ def test_a_file_is_reordered_to_a_runs_columns_with_its_final_observations(load)
     assert demos.with_columns(["a", "b"], None, allow_other_names=True).digest == demos.digest
 
 
-def test_names_survive_saving_and_are_no_part_of_the_digest(tmp_path):
+@pytest.mark.parametrize("name", ["a.npz", "minari"])
+def test_names_survive_saving_and_are_no_part_of_the_digest(tmp_path, name):
     demos = load_demonstrations(FILES / "tuesday.csv")
-    again = load_demonstrations(save_demonstrations(demos, tmp_path / "a.npz"))
+    again = load_demonstrations(save_demonstrations(demos, tmp_path / name))
     assert (again.obs_columns, again.action_columns) == (("obs_y", "obs_x"), ("action_0",))
     np.savez(tmp_path / "b.npz", **demos.arrays())
     assert load_demonstrations(tmp_path / "b.npz").digest == demos.digest
