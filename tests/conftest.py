@@ -19,7 +19,10 @@ def data():
 
 
 def pytest_configure(config):
-    """Keep compiled kernels out of the user's own cache, and give each worker one thread."""
+    """Keep kernels and the record of trusted runs out of the user's home, and use one thread."""
+    home = config.rootpath / ".pytest_cache" / "home"
+    home.mkdir(parents=True, exist_ok=True)
+    os.environ["HOME"] = str(home)
     os.environ.setdefault("HGAIL_CACHE", str(config.rootpath / ".pytest_cache" / "kernels"))
     from hgail.core.backend import use_threads
 

@@ -3,6 +3,7 @@
 import argparse
 
 from hgail.cli.player_flags import add_playing_arguments, playing_options
+from hgail.cli.run_flags import checkpoint_name
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,3 +24,4 @@ def run(args: argparse.Namespace) -> None:
     save_demonstrations(demos, args.out, options["run"].spec, args.format, overwrite=args.overwrite)
     counts = f"{demos.n_episodes} episodes, {demos.n_steps:,} steps"
     print(f"{args.out}: {counts}, mean return {demos.mean_return:.6g}")
+    print(f"from {checkpoint_name(options)}")

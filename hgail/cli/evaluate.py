@@ -4,6 +4,7 @@ import argparse
 import json
 
 from hgail.cli.player_flags import add_playing_arguments, playing_options
+from hgail.cli.run_flags import checkpoint_name
 from hgail.cli.stdout import prints_to_stderr
 from hgail.options.methods import METHODS
 
@@ -22,8 +23,11 @@ def run(args: argparse.Namespace) -> None:
     samples = args.stochastic or not METHODS[options["run"].variant["method"]].learns
     actions = "stochastic" if samples else "deterministic"
     if args.json:
-        print(json.dumps(scores | {"actions": actions}))
+        source = {"checkpoint": options["checkpoint"], "run_state": options["run"].state}
+        print(json.dumps(scores | {"actions": actions} | source))
     else:
-        print(f"{args.run}, with {actions} actions")
+        samples_skills = args.stochastic is None and options["run"].options.imitating_levels
+        skills = " and sampled skills" if samples_skills else ""
+        print(f"{checkpoint_name(options)}, with {actions} actions{skills}")
         width = max(map(len, scores))
         print("\n".join(f"  {name:<{width}} {value:.6g}" for name, value in scores.items()))

@@ -4,6 +4,9 @@ import argparse
 import sys
 from pathlib import Path
 
+from hgail.cli.run_flags import TRUST_HELP
+from hgail.options.options import add_option, given_options
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
@@ -15,6 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=None,
         help="roll out one run, and draw each skill's trajectories and how often it is used",
     )
+    add_option(parser, "trust_code", f"with --skills, {TRUST_HELP}")
     add(
         "--table",
         nargs="?",
@@ -88,6 +92,7 @@ def run(args: argparse.Namespace) -> None:
     from hgail.suite.plot import plot
 
     flags = {name: value for name, value in vars(args).items() if value is not None}
+    flags |= given_options(args)
     report = plot(*flags.pop("folders"), **flags)
     print(report.table, end="")
     for note in report.notes:

@@ -1,8 +1,10 @@
 """`hgail render`."""
 
 import argparse
+import sys
 
 from hgail.cli.player_flags import add_playing_arguments, playing_options
+from hgail.cli.run_flags import checkpoint_name
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,8 +24,9 @@ def run(args: argparse.Namespace) -> None:
         from hgail.suite.playback import transcript
 
         print(transcript(latent=args.latent, max_frames=args.max_frames, **options))
+        print(f"from {checkpoint_name(options)}", file=sys.stderr)
         return
     from hgail.suite.video import render
 
     frames = render(out=args.out, latent=args.latent, max_frames=args.max_frames, **options)
-    print(f"{args.out}: {frames:,} frames")
+    print(f"{args.out}: {frames:,} frames from {checkpoint_name(options)}")

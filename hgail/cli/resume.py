@@ -2,6 +2,7 @@
 
 import argparse
 
+from hgail.cli.run_flags import TRUST_HELP
 from hgail.options.options import DECLARATIONS, add_option, given_options
 from hgail.options.references import Reference
 
@@ -13,6 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_option(parser, "init_from", "where the initial run is now, if it has moved")
     for name in (name for name, declared in DECLARATIONS.items() if declared.kind is Reference):
         add_option(parser, name, "where its file.py is now, if it has moved")
+    add_option(parser, "trust_code", TRUST_HELP)
     for name in ("checkpoint_every", "device", "profile", "quiet"):
         add_option(parser, name)
 

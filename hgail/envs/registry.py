@@ -27,6 +27,15 @@ _ENVIRONMENTS = {
     "hgail/TextWorld-v0": ("hgail.domains.textworld.environment:TextWorld", 50),
     "hgail/WebNav-v0": ("hgail.domains.webnav.navigation:WebNav", None),
 }
+# What a stranger's run may name beside the classes of built-in parts. None of these runs other
+# code, unless an argument is a reference or is among `PROGRAM_ARGUMENTS`.
+BUILT_IN_FACTORIES = {
+    *(factory for factory, _ in (_TASKS | _ENVIRONMENTS).values()),
+    *(f"hgail.core.encoders:{name}" for name in ("encoder_for", "flat_encoder", "lstm_encoder")),
+    "hgail.domains.miniwob.workflows:workflow_policy",
+    "hgail.domains.programs.networks:encoder",
+}
+PROGRAM_ARGUMENTS = {"browser"}  # Arguments of built-in environments that name an executable.
 
 
 def register() -> None:

@@ -88,6 +88,10 @@ class Options(_PartOptions):
         int, 3, "run", "how many of the latest checkpoints to keep, beside the warm start's", low=1)
     resume_if_exists: bool = option(
         bool, False, "run", "if the run exists with these settings, go on with it")
+    trust_code: bool = option(
+        bool, False, "run",
+        "let a run that this account did not make, such as that of --init_from, import the code "
+        "that it names")
     threads: int | None = option(
         int, None, "run", "processor threads; by default the cores that this process may use",
         low=1, high=1024)
@@ -282,6 +286,12 @@ class Options(_PartOptions):
         return METHODS[self.method].imitates and self.bc_epochs != 0 and not self.init_from
 
     @property
+    def imitating_levels(self) -> tuple[int, ...]:
+        """The upper levels that learn a demonstrator's choice of skills, and not only rewards."""
+        imitates = METHODS[self.method].imitates
+        return tuple(d for d in range(1, self.n_levels) if imitates or self.critic_scale[d])
+
+    @property
     def has_base_policy(self) -> bool:
         """Whether level 0 is a frozen clone with a learned residual."""
         return self.policy_head == "flow" or (self.action_chunk or 1) > 1
@@ -303,7 +313,7 @@ DECLARATIONS: dict[str, Declaration] = {
 # These change where a run is kept and what it shows, and never its numbers.
 INCIDENTAL = frozenset(
     {"exp_dir", "exp_name", "checkpoint_every", "keep_checkpoints", "resume_if_exists", "profile"}
-    | {"quiet", "device"}
+    | {"quiet", "device", "trust_code"}
 )
 
 

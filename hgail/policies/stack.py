@@ -16,6 +16,7 @@ from hgail.data.spec import EnvSpec
 from hgail.data.tree import Tree, map_tree
 from hgail.errors import RunError, require_values
 from hgail.policies.context import Context, Examples
+from hgail.policies.greedy import GREEDY
 from hgail.policies.heads import to_environment
 from hgail.policies.latents import LatentSampler, no_latent
 from hgail.policies.policy import Policy
@@ -31,6 +32,7 @@ class ActOptions(NamedTuple):
     deterministic: bool = False  # Each policy takes its mode. The style is still sampled.
     fixed_latents: dict[int, Tensor] | None = None  # Maps a latent's index to its fixed value.
     samples_base: bool = True  # If not, only the residual explores, as in training.
+    sampled_levels: tuple[int, ...] = ()  # Upper levels that sample even if `deterministic`.
 
 
 TRAINING = ActOptions(samples_base=False)  # The residual must suit the base policy's default play.
@@ -192,8 +194,12 @@ class Stack:
             if isinstance(sampler, Policy):
                 above, memory = latents[0].value if latents else None, state["memories"][j + 1]
                 context = Context(normalized, starts, above, previous, memory)
+                own = weights["policies"][j + 1]
+                # The samples of an ε-greedy level are exploration, and imitate nothing.
+                imitates = j + 1 in manner.sampled_levels and GREEDY not in own
+                use_mode = manner.deterministic and not imitates
                 choice, after["memories"][j + 1] = _decide(
-                    sampler, weights["policies"][j + 1], context, decided, manner, choice_key
+                    sampler, own, context, decided, use_mode, choice_key
                 )
             else:
                 choice = sampler.prior(starts.shape[0]).sample(choice_key)
@@ -226,13 +232,13 @@ def _step_scheduler(
 
 
 def _decide(
-    policy: Policy, weights: Tree, context: Context, due: Tensor, manner: ActOptions, key: Tensor
+    policy: Policy, weights: Tree, context: Context, due: Tensor, use_mode: bool, key: Tensor
 ) -> tuple[Tensor, Tensor]:
     """Return an upper level's choice and recurrent state. It runs only if a row is `due` `[N]`."""
 
     def run_policy() -> tuple[Tensor, Tensor]:
         distribution, memory = policy.step(weights, context)
-        choice = distribution.mode() if manner.deterministic else distribution.sample(key)
+        choice = distribution.mode() if use_mode else distribution.sample(key)
         return choice, where(due, memory, context.memory)
 
     return tf.cond(tf.reduce_any(due), run_policy, lambda: (context.previous, context.memory))

@@ -1,7 +1,7 @@
 """A trained stack, ready to act: `hgail.load(run).predict(observation)`."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,13 +17,15 @@ from hgail.errors import InputError, require_whole
 from hgail.hierarchy.build import build_hierarchy
 from hgail.hierarchy.level import Level
 from hgail.hierarchy.state import stack_of, weights_of
-from hgail.options.options import DECLARATIONS
+from hgail.options.options import DECLARATIONS, Options
 from hgail.options.resolution import restored
 from hgail.policies.latents import UniformlyRandomLatentSampler
 from hgail.policies.stack import ActOptions, Stack
-from hgail.runs.checkpoints import Checkpoints
+from hgail.runs.checkpoints import read_for_use
 from hgail.runs.folder import Run
 from hgail.runs.observer import Observer
+from hgail.runs.trust import POLICY_CODE, require_trust
+from hgail.runs.user_code import warn_of_edits
 
 _FOR_TRAINING = ("algo", "reward_source", "baseline")  # Loading imports none of their code.
 
@@ -41,9 +43,18 @@ class AgentState(NamedTuple):
 
 
 class Agent:
-    def __init__(self, stack: Stack, weights: Tree, seed: int = 0) -> None:
+    """`options` are those of its run. Without them, no level is taken to imitate."""
+
+    def __init__(
+        self, stack: Stack, weights: Tree, seed: int = 0, options: Options | None = None
+    ) -> None:
         self.stack, self.weights = stack.for_prediction(weights)
         self.seed = seed
+        self.n_envs = options.n_envs if options else None  # The most instances to play in at once.
+        imitating = options.imitating_levels if options else ()
+        self._imitating_levels = tuple(d for d in imitating if d < len(self.stack.policies))
+        top = self.stack.samplers[-1] if self.stack.samplers else None
+        self._has_style = isinstance(top, UniformlyRandomLatentSampler)
         self.observation_space = stack.spec.observation_space
         self.action_space = stack.spec.action_space
         self._observer = Observer(stack.spec)
@@ -59,7 +70,7 @@ class Agent:
         observation: Any,
         state: AgentState | None = None,
         episode_start: Any = None,
-        deterministic: bool = True,
+        deterministic: bool | None = None,
         *,
         latent: Any = None,
         style: Any = None,
@@ -68,12 +79,16 @@ class Agent:
         """The action for one raw observation, or the actions for a batch, and the next `state`.
 
         With no `state`, or where `episode_start` is true, an episode starts. `latent` holds level 0
-        to one skill, and `style` fixes the random latent: one value, or one for each row. If
-        `deterministic`, nothing is random, and the style is 0 unless it is given. `action_mask` is
-        for an environment that gives its mask in `info`.
+        to one skill, and `style` fixes the random latent: one value, or one for each row.
+        `action_mask` is for an environment that gives its mask in `info`.
+
+        By default, actions are the likeliest within a skill, while the style and the skills of
+        levels that imitate are drawn from the agent's seed. If `deterministic`, nothing is random,
+        and the style is 0 unless it is given. If it is False, everything is sampled.
         """
         rows, n, single = self._observer(observation, action_mask)
-        deterministic = bool(deterministic) and not self.stack.policies[0].always_samples
+        deterministic = None if deterministic is None else bool(deterministic)
+        is_random = self.is_random(deterministic)
         if state is not None and not isinstance(state, AgentState):
             raise InputError(
                 f"state is a {type(state).__name__}, but must be None or the second of the two "
@@ -82,18 +97,30 @@ class Agent:
         if state is not None and state.n != n:
             raise InputError(f"The state is for {state.n} observations, but {n} were given.")
         act = self._acting.get(deterministic) or self._bind(deterministic)
-        key = None if deterministic else self._next_key()
+        key = self._next_key() if is_random else None
         memory, starts = state and state.stack, None
         if memory is not None and episode_start is not None and np.any(episode_start):
             starts = np.asarray(episode_start, bool)
             _require_rows("episode_start", starts.shape, n)
             starts = np.broadcast_to(starts, n).copy()
-        actions, memory = act(rows, key, self.held(latent, style, deterministic, n), memory, starts)
+        actions, memory = act(rows, key, self.held(latent, style, not is_random, n), memory, starts)
 
         def finished(space: Space, action: Tensor) -> Any:
             return in_own_type(space, numpy_view(action))[0 if single else slice(None)]
 
         return map_space(finished, self.action_space, actions), AgentState(memory, n)
+
+    def manner(self, deterministic: bool | None = None) -> ActOptions:
+        """How the stack acts for this argument of `predict`."""
+        if deterministic is None:
+            return ActOptions(True, sampled_levels=self._imitating_levels)
+        return ActOptions(bool(deterministic))
+
+    def is_random(self, deterministic: bool | None = None) -> bool:
+        """Whether `predict` draws anything."""
+        if deterministic is False or self.stack.policies[0].always_samples:
+            return True
+        return deterministic is None and (self._has_style or bool(self._imitating_levels))
 
     def held(self, latent: Any, style: Any, deterministic: bool, n: int = 1) -> dict[int, Any]:
         """The latents that `predict` fixes in `n` rows, by their number. None stands for zeros."""
@@ -104,7 +131,7 @@ class Agent:
             if latent is not None or style is not None:
                 raise InputError("This agent has no latent, so latent= and style= mean nothing.")
             return held
-        if isinstance(samplers[top], UniformlyRandomLatentSampler):
+        if self._has_style:
             if style is not None:
                 held[top] = _as_latent("style", style, samplers[top].space, n)
             elif deterministic:
@@ -115,9 +142,9 @@ class Agent:
             held[0] = _as_latent("latent", latent, samplers[0].space, n)
         return held
 
-    def _bind(self, deterministic: bool) -> Any:
-        weights = to_tensors(self.weights)
-        self._acting[deterministic] = bind(_predict, self.stack, weights, deterministic)
+    def _bind(self, deterministic: bool | None) -> Any:
+        weights, manner = to_tensors(self.weights), self.manner(deterministic)
+        self._acting[deterministic] = bind(_predict, self.stack, weights, manner)
         return self._acting[deterministic]
 
     def _next_key(self) -> np.ndarray:
@@ -129,7 +156,7 @@ class Agent:
 def _predict(
     stack: Stack,
     weights: Tree,
-    deterministic: bool,
+    manner: ActOptions,
     observations: Tree,
     key: Tensor,
     held: dict[int, Tensor],
@@ -142,7 +169,7 @@ def _predict(
     state = map_tree(tf.convert_to_tensor, state or stack.initial_state(n))
     key = tf.zeros([2], tf.uint32) if key is None else key
     held = {j: tf.zeros_like(state["latents"][j]) if z is None else z for j, z in held.items()}
-    act = stack.act(weights, ActOptions(deterministic, held), state, observations, starts, key)
+    act = stack.act(weights, manner._replace(fixed_latents=held), state, observations, starts, key)
     return act.applied_actions, act.state if leaves(act.state) else None
 
 
@@ -172,24 +199,37 @@ def load(
     seed: int = 0,
     checkpoint: str | int = "latest",
     levels: Sequence[Level] | None = None,
+    *,
+    trust_code: bool = False,
 ) -> Agent:
     """A run's policies. It needs neither the environment nor the demonstrations.
 
-    A user's policy, encoder or scheduler that the run names is imported. Policies that were built
-    by hand can't be rebuilt from the run, so they must be passed again, in `levels`.
+    A user's policy, encoder or scheduler that the run names is imported, which takes `trust_code`
+    if this account did not make the run. Policies that were built by hand can't be rebuilt from
+    the run, so they must be passed again, in `levels`.
     """
     require_whole("seed", seed, 0, 2**63)
     opened = Run.open(run)
-    variant = opened.variant
+    require_trust(opened, POLICY_CODE if levels is None else (), trust_code)
+    return agent_of(opened, opened.variant, seed, checkpoint, levels)
+
+
+def agent_of(
+    run: Run,
+    variant: Mapping[str, Any],
+    seed: int,
+    checkpoint: str | int,
+    levels: Sequence[Level] | None = None,
+) -> Agent:
+    """`variant` is the run's, with any files that moved. The caller has checked its trust."""
     if levels is None and variant["meta_by_hand"] == "policies":
         raise InputError(
-            f"The policies of {opened} were built by hand, so its options can't rebuild them. "
+            f"The policies of {run} were built by hand, so its options can't rebuild them. "
             "Pass the same levels: hgail.load(run, levels=levels)."
         )
+    options = restored(variant, **{name: DECLARATIONS[name].default for name in _FOR_TRAINING})
     if levels is None:
-        only_acting = restored(
-            variant, **{name: DECLARATIONS[name].default for name in _FOR_TRAINING}
-        )
-        levels = build_hierarchy(only_acting, opened.spec)
-    weights = weights_of(Checkpoints(opened.path).read(checkpoint))
-    return Agent(stack_of(levels), weights, seed)
+        warn_of_edits(run, variant, POLICY_CODE)
+        levels = build_hierarchy(options, run.spec)
+    weights = weights_of(read_for_use(run, checkpoint))
+    return Agent(stack_of(levels), weights, seed, options)

@@ -15,6 +15,8 @@ from hgail.runs.agent import Agent
 from hgail.runs.evaluate import measure
 from hgail.runs.folder import Run
 from hgail.sampling.episodes import EpisodeStats
+from hgail.sampling.sampler import Sampler
+from hgail.sampling.vector import VectorSampler
 
 CALLBACKS = {
     "target_return": "hgail.runs.callbacks:TargetReturn",
@@ -32,7 +34,9 @@ class Report:
     endings: EpisodeStats
     agent: Agent  # With the weights after the update.
     run: Run
+    sampler: Sampler  # The one that trains.
     stop: str | None = None  # Set it to a reason, and the run finishes here.
+    restarts_episodes: bool = False  # Set it if the sampler's environments were disturbed.
 
 
 class Callback(Protocol):
@@ -79,16 +83,32 @@ class Evaluation:
     episodes: int = 20
 
     def __post_init__(self) -> None:
-        self.env = self.env and self.env.for_evaluation()
+        self._played = self.env and self.env.for_evaluation()
 
     def init(self) -> Tree:
         return None
 
     def update(self, state: Tree, report: Report) -> Tree:
         if (report.itr + 1) % self.every == 0:
-            scores = measure(report.agent, self.env, self.episodes, self.seed)
+            lender = self._take_over(report)
+            scores = measure(report.agent, self._played, self.episodes, self.seed, lender=lender)
             report.metrics |= {f"eval/{name}": value for name, value in scores.items()}
         return state
+
+    def _take_over(self, report: Report) -> VectorSampler | None:
+        """A run's only instance may drive a simulator that a second one would disturb.
+
+        So that instance is borrowed. If evaluation needs other arguments or a time limit, it is
+        closed instead, and training makes it again.
+        """
+        sampler = report.sampler
+        if not (isinstance(sampler, VectorSampler) and sampler.n == 1):
+            return None
+        report.restarts_episodes = True
+        if self._played is self.env and self.env.env_spec.horizon:
+            return sampler
+        sampler.close()
+        return None
 
 
 def build_callbacks(options: Options, env: Environment | None) -> dict[str, Callback]:

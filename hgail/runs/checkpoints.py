@@ -13,6 +13,8 @@ from hgail.data.skeleton import from_skeleton, to_skeleton
 from hgail.data.tree import Tree
 from hgail.errors import InputError, RunError
 from hgail.runs.files import replacing
+from hgail.runs.folder import Run
+from hgail.runs.progress import iterations_logged
 
 
 class Checkpoints:
@@ -33,6 +35,9 @@ class Checkpoints:
         return max((int(number) for number in numbers if number.isdigit()), default=None)
 
     def path(self, which: str | int = "latest") -> Path:
+        return self._path(self.number(which))
+
+    def number(self, which: str | int = "latest") -> int:
         """`which` is `latest`, `warm_start` (the first that is kept) or a number."""
         kept = self.iterations
         if not kept:
@@ -40,12 +45,12 @@ class Checkpoints:
         name = str(which).removesuffix(".npz").rpartition("itr_")[2].replace("-", "_")
         named = {"latest": kept[-1], "warm_start": kept[0]}
         number = int(name) if name.isdigit() else named.get(name)
-        if number not in kept:
+        if number is None or number not in kept:
             raise InputError(
                 f"{self.folder.parent} has no checkpoint {which}. It has latest, warm_start and "
                 f"the iterations {', '.join(map(str, kept))}."
             )
-        return self._path(number)
+        return number
 
     def read(self, which: str | int = "latest") -> Tree:
         """The state, with NumPy arrays and numbers, and dicts in the place of named tuples."""
@@ -102,8 +107,26 @@ class Checkpoints:
         for left_by_a_kill in self.folder.glob(".*.partial"):
             left_by_a_kill.unlink()
 
-    def _path(self, number: int | None) -> Path:
+    def _path(self, number: int) -> Path:
         return self.folder / f"itr_{number:06d}.npz"
+
+
+def read_for_use(run: Run, which: str | int = "latest") -> Tree:
+    """A checkpoint to play or to start from, with a warning if the run has no final one."""
+    checkpoints = Checkpoints(run.path)
+    number, logged = checkpoints.number(which), iterations_logged(run.path / "progress.csv")
+    if run.state not in ("finished", "unknown"):
+        warnings.warn(
+            f"{run} is unfinished ({run.state}). This is its checkpoint after {number} of "
+            f"{run.variant['n_itr']} iterations.",
+            stacklevel=2,
+        )
+    elif number == checkpoints.iterations[-1] < logged:
+        warnings.warn(
+            f"{run} logged {logged} iterations, but its last checkpoint is that after {number}.",
+            stacklevel=2,
+        )
+    return checkpoints.read(number)
 
 
 def like(template: Tree, stored: Tree) -> Tree:

@@ -21,11 +21,14 @@ def export(
     checkpoint: str | int = "latest",
     latent: Any = None,
     style: Any = None,
+    deterministic: bool | None = None,
+    seed: int = 0,
     capacity: int = 128,
     overwrite: bool = False,
     levels: Any = None,
+    trust_code: bool = False,
 ) -> Path:
-    """Write the folder `out`. `latent` and `style` are as in `predict`.
+    """Write the folder `out`. `latent`, `style` and `deterministic` are as in `predict`.
 
     `capacity` is the most items in a sequence, text or graph of an observation.
     """
@@ -39,7 +42,7 @@ def export(
     from hgail.runs.agent import load
     from hgail.runs.saved_model import save_model
 
-    agent = load(opened, checkpoint=checkpoint, levels=levels)
+    agent = load(opened, seed, checkpoint, levels, trust_code=trust_code)
     try:
         target.resolve().parent.mkdir(parents=True, exist_ok=True)
         scratch = tempfile.TemporaryDirectory(prefix=".", dir=target.resolve().parent)
@@ -47,7 +50,7 @@ def export(
         raise InputError(f"Can't write {target}: {error.strerror}.") from error
     with scratch:
         draft = Path(scratch.name, "model")
-        save_model(agent, draft, latent, style, capacity)
+        save_model(agent, draft, latent, style, deterministic, capacity)
         (draft / "spaces.json").write_text(json.dumps(opened.variant["meta_spec"], indent=1))
         _put_in_place(draft, target)
     return target

@@ -18,7 +18,8 @@ from hgail.runs.prepare import discover_skills
 from hgail.runs.progress import iterations_in
 from hgail.runs.request import Request
 from hgail.runs.task import Task, prepare_task, require_same_spaces
-from hgail.runs.user_code import code_hash
+from hgail.runs.trust import ALL_CODE, is_trusted, record_as_trusted, require_trust
+from hgail.runs.user_code import code_hash, code_record
 from hgail.runs.user_data import changed_data
 from hgail.runs.variant import HASHES, PLACES, differences, init_hash, settings_of
 
@@ -35,18 +36,33 @@ def resume(
     env: Any = None,
     demonstrations: Any = None,
     levels: "Sequence[Level] | None" = None,
+    trust_code: bool = False,
     **changes: Any,
 ) -> Run:
     """Go on from a run's last whole checkpoint, to `n_itr` iterations in all if that is given.
 
     `changes` are options that don't alter its numbers, such as `expert_filepath` for files that
     moved. What was given to `train` as an object with no name must be given again.
+    `trust_code` lets a run that this account did not make import the code that it names.
     """
     opened = Run.open(run)
-    if isinstance(demonstrations, str | os.PathLike | list | tuple):
-        changes["expert_filepath"], demonstrations = demonstrations, None
     if isinstance(env, str) and opened.variant["env"]:
         changes["env"], env = env, None
+    given_again = {*changes, *(() if env is None else ("env",))}
+    require_trust(opened, set(ALL_CODE) - given_again, trust_code)
+    return _resume(opened, n_itr, env, demonstrations, levels, changes)
+
+
+def _resume(
+    opened: Run,
+    n_itr: int | None,
+    env: Any,
+    demonstrations: Any,
+    levels: "Sequence[Level] | None",
+    changes: dict[str, Any],
+) -> Run:
+    if isinstance(demonstrations, str | os.PathLike | list | tuple):
+        changes["expert_filepath"], demonstrations = demonstrations, None
     with opened.locked():
         stored = opened.variant
         for path in changed_data([stored]):
@@ -72,8 +88,13 @@ def resume(
         kept = {name: getattr(options, name) for name in {*changes, "scheduler_k"} - {"quiet"}}
         # A length that was given for an extension must hold if that is interrupted.
         kept["given"] = sorted({*stored["given"], *changes.keys() & {"n_itr"}})
+        variant = stored | kept | code_record(vars(options))
+        if is_trusted(stored) or env is None:  # An object in its place does not vouch for `env`.
+            record_as_trusted(variant)
         opened.write_status("running")
-        opened.write_variant(stored | kept | {"code_hash": code_hash(vars(options))})
+        opened.write_variant(variant)
+        if done is not None:
+            say(f"resuming from checkpoint {done}", options.quiet)
         return trainer.train(opened, skills)
 
 
@@ -98,14 +119,11 @@ def resume_if_same(run: Run, request: Request, task: Task) -> Run:
         with run.locked():
             longer = not _last_whole(run)[1]
     moved = {name: wanted[name] for name in PLACES if wanted[name] != stored.get(name)}
-    return resume(
-        run,
-        options.n_itr if longer else None,
-        **{"env": request.env, **moved},
-        quiet=options.quiet,
-        demonstrations=request.demonstrations,
-        levels=request.levels,
-    )
+    # Every reference is now the request's own. Only the stored arguments can differ from it.
+    inherited = ["env_kwargs"] if stored["env_kwargs"] != wanted["env_kwargs"] else []
+    require_trust(run, inherited, options.trust_code)
+    n_itr, changes = options.n_itr if longer else None, moved | {"quiet": options.quiet}
+    return _resume(run, n_itr, request.env, request.demonstrations, request.levels, changes)
 
 
 def _allowed(stored: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

@@ -18,7 +18,9 @@ from hgail.runs.agent import Agent
 State = dict[str, Tensor]
 
 
-def save_model(agent: Agent, folder: Path, latent: Any, style: Any, capacity: int) -> None:
+def save_model(
+    agent: Agent, folder: Path, latent: Any, style: Any, deterministic: bool | None, capacity: int
+) -> None:
     """With the functions `initial_state`, `predict` and `sample`, and flat signatures for them."""
     if not agent.stack.samplers and (latent is not None or style is not None):
         raise InputError("This run has no latent, so --latent and --style mean nothing to it.")
@@ -28,23 +30,27 @@ def save_model(agent: Agent, folder: Path, latent: Any, style: Any, capacity: in
     state = map_tree(lambda x: tf.TensorSpec([None, *x.shape[1:]], x.dtype), acting.first_state)
     starts = tf.TensorSpec([None], tf.bool)
     step = [observations, state, starts]
+    calls = tf.Variable(0, dtype=tf.int64, trainable=False)
 
     def predict(observation: Tree, state: State, episode_start: Tensor) -> tuple[Tree, State]:
-        if agent.stack.policies[0].always_samples:  # It has no likeliest action.
-            seed = tf.random.uniform([], maxval=2**62, dtype=tf.int64)
-            return sample(observation, state, episode_start, seed)
-        return acting.step(observation, state, episode_start, None)
+        key = None
+        if agent.is_random(deterministic):  # Each call draws anew, as the agent's does.
+            key = random.fold(
+                tf.constant(random.make_key(agent.seed, "export")), calls.assign_add(1)
+            )
+        return acting.step(observation, state, episode_start, agent.manner(deterministic), key)
 
     def sample(
         observation: Tree, state: State, episode_start: Tensor, seed: Tensor
     ) -> tuple[Tree, State]:
-        return acting.step(observation, state, episode_start, tf.bitcast(seed, tf.uint32))
+        key = tf.bitcast(seed, tf.uint32)
+        return acting.step(observation, state, episode_start, agent.manner(False), key)
 
     def initial_state(n: Tensor) -> State:
         return {name: tf.repeat(row, n, axis=0) for name, row in acting.first_state.items()}
 
     module = tf.Module()
-    module.weights = acting.variables
+    module.weights, module.calls = acting.variables, calls
     module.predict = _traced(predict, step)
     module.sample = _traced(sample, [*step, tf.TensorSpec([], tf.int64)])
     module.initial_state = _traced(initial_state, [tf.TensorSpec([], tf.int32, "n")])
@@ -66,19 +72,18 @@ class _Acting:
         self.first_state, self._state_nesting = _named(first), optree.tree_structure(first)
 
     def step(
-        self, observations: Tree, state: State, starts: Tensor, key: Tensor
+        self, observations: Tree, state: State, starts: Tensor, manner: ActOptions, key: Tensor
     ) -> tuple[Tree, State]:
         """With no `key`, nothing is random."""
-        deterministic = key is None
         weights = self._nesting.unflatten([variable.read_value() for variable in self.variables])
-        held = self._agent.held(*self._fixed, deterministic) if self._stack.samplers else {}
+        held = self._agent.held(*self._fixed, key is None) if self._stack.samplers else {}
 
         def one_row(inputs: Tree) -> tuple[Tree, State]:
             observation, flat, start = map_tree(lambda x: x[None], inputs[:3])
             before = self._state_nesting.unflatten(flat[name] for name in self.first_state)
             fixed = {j: before["latents"][j] * 0 if z is None else z for j, z in held.items()}
-            manner = ActOptions(deterministic, fixed)
-            act = self._stack.act(weights, manner, before, observation, start, inputs[3])
+            own = manner._replace(fixed_latents=fixed)
+            act = self._stack.act(weights, own, before, observation, start, inputs[3])
             return map_tree(lambda x: x[0], (act.applied_actions, _named(act.state)))
 
         space = self._agent.observation_space
@@ -113,7 +118,9 @@ def _with_keys_of(template: Tree, tree: Tree) -> Tree:
     """The inverse of `_with_text_keys`."""
     if isinstance(template, dict):
         return {key: _with_keys_of(part, tree[str(key)]) for key, part in template.items()}
-    return tuple(map(_with_keys_of, template, tree)) if isinstance(template, tuple) else tree
+    if isinstance(template, tuple):
+        return tuple(map(_with_keys_of, template, tree, strict=True))
+    return tree
 
 
 def _in_own_type(space: Any, actions: Tensor) -> Tensor:

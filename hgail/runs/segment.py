@@ -18,6 +18,7 @@ from hgail.runs.agent import Agent, load
 from hgail.runs.folder import Run
 from hgail.runs.resume import OWN_DEMONSTRATIONS
 from hgail.runs.task import environment_of, in_columns_of, supplied_by
+from hgail.runs.trust import ENVIRONMENT_CODE, require_trust
 from hgail.skills.codes import median_length
 from hgail.skills.labels import DemonstratedSteps, describe_starts
 from hgail.skills.posteriors import latent_posteriors
@@ -68,6 +69,7 @@ def segment(
     run: str | os.PathLike[str],
     expert_filepath: Demonstrations | str | os.PathLike[str] | Sequence[str] | None = None,
     checkpoint: str | int = "latest",
+    trust_code: bool = False,
     **reading: Any,
 ) -> Segmentation:
     """Label every step of some demonstrations, by default the run's own, with the run's skills.
@@ -75,12 +77,14 @@ def segment(
     `reading` is passed to `load_demonstrations`, over the run's own reading options.
     """
     opened = Run.open(run)
-    agent = with_skills(opened, checkpoint=checkpoint)
+    agent = load(opened, checkpoint=checkpoint, trust_code=trust_code)
+    require_skills(opened, agent)
     options = opened.options
     demos: Any = expert_filepath or options.expert_filepath
     if not demos and (opened.path / OWN_DEMONSTRATIONS).is_file():
         demos = opened.path / OWN_DEMONSTRATIONS
     if not demos and opened.variant["demonstrations_hash"]:
+        require_trust(opened, ENVIRONMENT_CODE, trust_code)
         demos = supplied_by(environment_of(options), None)
     if not demos:
         raise InputError(f"{opened} names no file of demonstrations. Give --expert_filepath.")
@@ -96,12 +100,9 @@ def segment(
     return Segmentation(demos, posteriors, opened.searches)
 
 
-def with_skills(run: Run, seed: int = 0, checkpoint: str | int = "latest") -> Agent:
-    """The run's agent, which must have a latent."""
-    agent = load(run, seed, checkpoint)
+def require_skills(run: Run, agent: Agent) -> None:
     if not agent.stack.samplers:
         raise InputError(
             f"{run} was trained with --method {run.variant['method']}, which has no skills. "
             "Use a run of hgail, infogail or hrl."
         )
-    return agent

@@ -13,6 +13,7 @@ from hgail.runs.prepare import choose_defaults, discover_skills
 from hgail.runs.request import request_of, warn_of_ignored_options
 from hgail.runs.resume import OWN_DEMONSTRATIONS, resume_if_same
 from hgail.runs.task import prepare_task
+from hgail.runs.trust import record_as_trusted
 from hgail.runs.variant import variant_of
 
 if TYPE_CHECKING:
@@ -58,6 +59,7 @@ def train(
             variant["meta_own_demonstrations"] = file_hash(draft.path / OWN_DEMONSTRATIONS)
         draft.write_variant(variant)
         draft.write_status("running")
+        record_as_trusted(variant)
 
     stem = f"{task.env.name.rpartition(':')[2] if task.env else 'demonstrations'}-{settings.method}"
     run = Run.create(settings, stem, fill)

@@ -208,8 +208,8 @@ class Trainer:
         metrics = _as_numbers(metrics)
         _require_finite_weights(loop.levels, state)
 
-        agent = Agent(self.stack, weights_of(state), self.options.seed)
-        report = Report(before["itr"], metrics, batch, endings, agent, run)
+        agent = Agent(self.stack, weights_of(state), self.options.seed, self.options)
+        report = Report(before["itr"], metrics, batch, endings, agent, run, loop.sampler)
         state["callbacks"] = {
             name: callback.update(state["callbacks"].get(name), report)
             for name, callback in self.callbacks.items()
@@ -218,9 +218,10 @@ class Trainer:
         if self.early_stopping and not report.stop:
             state, distances = self.early_stopping.update(before, state, batch)
             report.metrics |= distances
-            if "distance/deterministic" in distances and not loop.sampler.holds_all_state:
-                # The trials have used the environments, so the episodes under way are lost.
-                state = _with_episodes(state | {"sampler": None}, loop)
+            report.restarts_episodes |= "distance/deterministic" in distances
+        if report.restarts_episodes and not loop.sampler.holds_all_state:
+            # An evaluation has used the environments, so the episodes under way are lost.
+            state = _with_episodes(state | {"sampler": None}, loop)
         seconds = time.perf_counter() - started
         state["seconds"] += seconds
         times = {"ItrTime": seconds, "Time": state["seconds"]}

@@ -9,10 +9,11 @@ from hgail.data.tree import Tree, map_tree
 from hgail.errors import InputError
 from hgail.options.methods import METHODS
 from hgail.options.options import DECLARATIONS, Options
-from hgail.runs.checkpoints import Checkpoints
+from hgail.runs.checkpoints import Checkpoints, read_for_use
 from hgail.runs.display import say
 from hgail.runs.folder import Run
 from hgail.runs.task import Task, require_same_spaces
+from hgail.runs.trust import require_trust
 
 _SHAPE_OF_POLICIES = (
     *("policy_hidden", "policy_head", "action_chunk", "encoder"),
@@ -31,7 +32,8 @@ def with_inherited(given: Mapping[str, Any], has_demonstrations: bool) -> dict[s
     """`given`, over the options that shape the policies of the run that it starts from."""
     if not given.get("init_from"):
         return dict(given)
-    source = Run.open(given["init_from"]).options
+    run = Run.open(given["init_from"])
+    source = run.options
     inherited = {name: getattr(source, name) for name in _SHAPE_OF_POLICIES}
     method = DECLARATIONS["method"].check("method", given.get("method")) or _nearest_method(
         source, has_demonstrations
@@ -49,6 +51,8 @@ def with_inherited(given: Mapping[str, Any], has_demonstrations: bool) -> dict[s
     if frozen and not METHODS[method].imitates and _is_new_task(given, source):
         # A manager that has settled on the old goal would never try the way to another.
         inherited["init_levels"] = list(range(min(max(frozen) + 1, depth)))
+    trusts = DECLARATIONS["trust_code"].check("trust_code", given.get("trust_code", False))
+    require_trust(run, inherited.keys() - given.keys(), trusts)
     return inherited | dict(given) | {"method": method}
 
 
@@ -65,7 +69,8 @@ def check_source(options: Options, task: Task, levels: Sequence[Any], fresh: Tre
         f"level {depth} {'starts anew' if taken is own else 'is loaded'}"
         for depth, (taken, own) in enumerate(pairs)
     ]
-    say(f"from {source}: {', '.join(fates)}", options.quiet)
+    number = Checkpoints(source.path).number(options.checkpoint)
+    say(f"from {source}, checkpoint {number}: {', '.join(fates)}", options.quiet)
 
 
 def inherited_weights(options: Options, levels: Sequence[Any], fresh: Tree) -> Tree:
@@ -77,7 +82,7 @@ def inherited_weights(options: Options, levels: Sequence[Any], fresh: Tree) -> T
 
     assert options.init_from
     source = Run.open(options.init_from)
-    stored = Checkpoints(source.path).read(options.checkpoint)
+    stored = read_for_use(source, options.checkpoint)
     policies = list(fresh["policies"])
     for depth in options.init_levels or range(len(policies)):
         taken = None

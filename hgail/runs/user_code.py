@@ -4,13 +4,16 @@ import ast
 import hashlib
 import importlib.util
 import sysconfig
-from collections.abc import Callable, Iterator, Mapping
+import warnings
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from hgail.options.options import DECLARATIONS
 from hgail.options.references import Reference
+from hgail.runs.files import file_hash
+from hgail.runs.folder import Run
 
 REFERENCES = tuple(name for name, declared in DECLARATIONS.items() if declared.kind is Reference)
 
@@ -34,6 +37,24 @@ def code_hash(values: Mapping[str, Any]) -> str | None:
         for file, root in user_files(values).items()
     )
     return hashlib.sha256(repr(files).encode()).hexdigest()[:12] if files else None
+
+
+def code_record(values: Mapping[str, Any]) -> dict[str, Any]:
+    """The entries of a variant by which a change to its source files is noticed."""
+    hashes = sorted(map(file_hash, user_files(values)))
+    return {"code_hash": code_hash(values), "meta_code": hashes}
+
+
+def warn_of_edits(run: Run, values: Mapping[str, Any], names: Collection[str]) -> None:
+    """Point out the source files of the options `names` that the run did not train with."""
+    stored, files = run.variant, user_files({name: values.get(name) for name in names})
+    if "meta_code" in stored:
+        edited = [str(file) for file in files if file_hash(file) not in stored["meta_code"]]
+    else:  # An older run has only one hash for all of its files.
+        differs = files and code_hash(values) != stored.get("code_hash")
+        edited = [f"{min(files)} or another of its source files"] if differs else []
+    for name in edited:
+        warnings.warn(f"{name} has changed since {run} was trained.", stacklevel=2)
 
 
 def with_files_moved(values: Mapping[str, Any], move: Callable[[Path], Path]) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import functools
 import platform
 import subprocess
+import uuid
 from collections.abc import Mapping
 from contextlib import suppress
 from importlib import metadata
@@ -15,7 +16,7 @@ from hgail.runs.checkpoints import Checkpoints
 from hgail.runs.files import file_hash
 from hgail.runs.folder import FORMAT_VERSION, Run
 from hgail.runs.task import Task
-from hgail.runs.user_code import REFERENCES, code_hash, with_files_moved
+from hgail.runs.user_code import REFERENCES, code_hash, code_record, with_files_moved
 from hgail.runs.user_data import data_hashes
 
 # These say where a run's inputs lie. What counts is their content, of which a hash is stored.
@@ -47,6 +48,8 @@ def variant_of(options: Options, task: Task, by_hand: str | None) -> dict[str, A
     demos = task.demonstrations
     expert_return = demos.mean_return if demos else None
     return settings_of(options, task.digest, expert_return) | {
+        **code_record(vars(options)),
+        "meta_id": uuid.uuid4().hex,
         "meta_spec": task.spec.to_json(),
         "meta_env_name": task.env.name if task.env else None,
         "meta_columns": [demos.obs_columns, demos.action_columns] if demos else [None, None],

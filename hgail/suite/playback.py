@@ -49,8 +49,7 @@ class Playback(Player):
         self.n_traj, self.max_frames = n_traj, max_frames
         self.modes = self.env.metadata.get("render_modes") or []
         fixed = None if latent is None else self._value_of(latent)
-        deterministic = self.manner.deterministic
-        self._act = partial(self.agent.predict, deterministic=deterministic, latent=fixed)
+        self._act = partial(self.agent.predict, deterministic=self.deterministic, latent=fixed)
 
     def frames(
         self, env: gymnasium.Env, draw: Callable[[StepInfo], Frame], only_last: bool = False

@@ -37,6 +37,7 @@ def plot(
     out: str | os.PathLike[str] | None = None,
     skills: bool = False,
     env: Any = None,
+    trust_code: bool = False,
     **flags: Any,
 ) -> Report:
     """Run `hgail plot`. With `skills`, pass `env` if the run's environment has no name."""
@@ -48,8 +49,8 @@ def plot(
         return plot_runs(flatten_folders(folders), out=figure, **flags)
     from hgail.suite.skill_paths import plot_skills  # Only this needs TensorFlow.
 
-    plot_skills(flatten_folders(folders), figure, env)
-    return Report("", [f"Wrote {figure}"], figure)
+    checkpoint = plot_skills(flatten_folders(folders), figure, env, trust_code)
+    return Report("", [f"Wrote {figure} from checkpoint {checkpoint}"], figure)
 
 
 def plot_runs(

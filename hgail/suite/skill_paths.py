@@ -16,10 +16,11 @@ from hgail.envs.compiled.plane import PlaneTask
 from hgail.envs.environment import Environment
 from hgail.errors import InputError
 from hgail.policies.stack import ActOptions
-from hgail.runs.agent import Agent
+from hgail.runs.agent import Agent, load
+from hgail.runs.checkpoints import Checkpoints
 from hgail.runs.evaluate import environment_for, play
 from hgail.runs.folder import Run
-from hgail.runs.segment import segment, with_skills
+from hgail.runs.segment import require_skills, segment
 from hgail.skills.codes import nearest_skill, skill_values
 from hgail.skills.features import as_features
 from hgail.suite.figures import add_footnote, canvas, figure_format
@@ -37,16 +38,24 @@ class Paths(NamedTuple):
 
 
 def plot_skills(
-    folders: Sequence[str | os.PathLike[str]], out: Path | None, env: Any = None
-) -> None:
-    """Plot rollouts of the run or, if it has no environment, its segmented demonstrations."""
+    folders: Sequence[str | os.PathLike[str]],
+    out: Path | None,
+    env: Any = None,
+    trust_code: bool = False,
+) -> int:
+    """Plot rollouts of the run or, if it has no environment, its segmented demonstrations.
+
+    Returns the number of the checkpoint that was drawn.
+    """
     if len(folders) != 1 or out is None:
         raise InputError("--skills draws one run: hgail plot RUN --skills --out F.png")
     figure_format(out)
     run = Run.open(folders[0])
-    agent, task = with_skills(run), None
+    checkpoint, task = Checkpoints(run.path).number(), None
+    agent = load(run, checkpoint=checkpoint, trust_code=trust_code)
+    require_skills(run, agent)
     if env is not None or run.variant["env"] or not run.variant["demonstrations_hash"]:
-        env = environment_for(run, env)
+        env = environment_for(run, env, trust_code=trust_code)
         task = env.task if isinstance(env.task, PlaneTask) else None
         panels = {
             "Each skill, fixed": _fixed_skill_paths(agent, env),
@@ -58,7 +67,7 @@ def plot_skills(
             f"shows {_DRAWN_EPISODES}."
         )
     else:
-        found = segment(run)
+        found = segment(run, checkpoint=checkpoint, trust_code=trust_code)
         demos = found.demonstrations
         panels = {
             "Demonstrations": Paths(demos.observations, found.labels[0], demos.episode_starts)
@@ -81,6 +90,7 @@ def plot_skills(
         bars.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         bars.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
         add_footnote(figure, note + _note_on_copies(run, len(colors)))
+    return checkpoint
 
 
 def _note_on_copies(run: Run, n_values: int) -> str:

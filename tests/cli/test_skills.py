@@ -72,8 +72,9 @@ def test_each_held_latent_reaches_its_own_goal_and_the_spare_one_is_a_copy(run):
     assert reached[4] == reached[0]
 
 
-def test_free_play_switches_as_often_as_the_demonstrator(run):
-    episodes = play(hgail.load(run), environment_for(run), 48, 0, ActOptions(False))
+@pytest.mark.parametrize("manner", [None, ActOptions(False)])
+def test_free_play_switches_as_often_as_the_demonstrator(run, manner):
+    episodes = play(hgail.load(run), environment_for(run), 48, 0, manner)
     skills = np.array([episode.latents[0].value for episode in episodes])
     assert (np.diff(skills) != 0).mean() == pytest.approx(1 / 25, rel=0.25)
     assert (np.bincount(skills.ravel())[:4] > 0.1 * skills.size).all()

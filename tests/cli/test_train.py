@@ -71,6 +71,8 @@ for words in [[], *([command] for command in COMMANDS)]:
         assert done.code == 0
 for flags in ("--n_iter 3", "--method gail", "--expert_filepath wide.npz"):
     assert main(["train", *"{PENDULUM}".split(), *flags.split()]) == 2
+for command in ("evaluate", "segment", "export --out x", "resume"):
+    assert main([*command.split(), "taken", "--trust_code"]) == 2
 assert "tensorflow" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
@@ -94,7 +96,8 @@ def test_an_environment_that_fails_stops_the_run_and_the_checkpoint_stays_good(
     run = hgail.Run.open("runs/a")
     assert run.status["state"] == "failed"
     assert len(run.progress) == 2
-    assert np.isfinite(hgail.load(run, checkpoint=2).predict([0.5])[0]).all()
+    with pytest.warns(UserWarning, match="unfinished"):
+        assert np.isfinite(hgail.load(run, checkpoint=2).predict([0.5])[0]).all()
 
 
 def test_train_evaluate_collect_and_plot(folder, capsys):
@@ -119,6 +122,8 @@ def test_train_evaluate_collect_and_plot(folder, capsys):
         "std_return": 0,
         "mean_length": 7,
         "actions": "deterministic",
+        "checkpoint": 4,
+        "run_state": "finished",
     }
     assert json.loads(capsys.readouterr().out) == wanted
 

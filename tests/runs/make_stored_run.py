@@ -23,7 +23,9 @@ def actions_of(run):
     """Along seven observations, which takes in three decisions of the upper level."""
     agent, state, actions = hgail.load(run), None, []
     for angle in np.arange(7.0):
-        action, state = agent.predict([np.cos(angle), np.sin(angle), angle - 3], state)
+        action, state = agent.predict(
+            [np.cos(angle), np.sin(angle), angle - 3], state, deterministic=True
+        )
         actions.append(action.item())
     return actions
 

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import hgail
+from hgail.cli.main import main
+from hgail.core.backend import tf
 from hgail.data.tree import map_tree
 
 OBSERVATIONS = np.random.default_rng(0).uniform(-1, 1, (12, 5, 3))
@@ -28,6 +30,7 @@ def lively(run, seed=0):
 
 
 def act(agent, observations, starts=None, **manner):
+    manner = {"deterministic": True} | manner
     state, actions, latents = None, [], []
     for t, observation in enumerate(observations):
         action, state = agent.predict(
@@ -75,6 +78,40 @@ def test_deterministic_means_that_nothing_is_random_and_the_seed_sets_the_rest(r
     drawn = [act(lively(run, seed), OBSERVATIONS, deterministic=False)[0] for seed in (1, 1, 2)]
     assert np.array_equal(drawn[0], drawn[1])
     assert not np.array_equal(drawn[0], drawn[2])
+
+
+def test_by_default_skills_are_drawn_from_the_seed_and_actions_are_the_likeliest(run):
+    def by_default(seed):
+        agent, state, steps = hgail.load(run, seed), None, []
+        for observation in OBSERVATIONS:
+            action, state = agent.predict(observation, state)
+            steps.append((action, state.latents[0]))
+        return [np.array(column) for column in zip(*steps, strict=True)]
+
+    (actions, skills), same, other = map(by_default, (1, 1, 2))
+    assert np.array_equal(skills, same[1]) and not np.array_equal(skills, other[1])
+    agent, state = hgail.load(run), None
+    for observation, action, skill in zip(OBSERVATIONS, actions, skills, strict=True):
+        likeliest, state = agent.predict(observation, state, deterministic=True, latent=skill)
+        np.testing.assert_allclose(action, likeliest, atol=1e-7)
+
+
+def test_a_level_that_learned_from_rewards_takes_its_likeliest_skill_by_default(tmp_path):
+    run = hgail.train(env="Pendulum-v1", method="hrl", n_itr=0, exp_dir=tmp_path, quiet=True)
+    agent = hgail.load(run)
+    by_default, likeliest = (act(agent, OBSERVATIONS, deterministic=x)[1] for x in (None, True))
+    assert np.array_equal(by_default, likeliest)
+
+
+@pytest.mark.parametrize("flags", [[], ["--deterministic"]])
+def test_the_export_draws_skills_unless_it_is_deterministic(run, tmp_path, flags):
+    assert main(["export", str(run), "--out", str(tmp_path / "model"), *flags]) == 0
+    model, seen = tf.saved_model.load(str(tmp_path / "model")), np.ones((40, 3), "f")
+    steps = [model.predict(seen, model.initial_state(40), [True] * 40) for _ in range(2)]
+    first, second = (state["latents_0"].numpy() for _, state in steps)
+    assert (np.ptp(first) == 0) == np.array_equal(first, second) == bool(flags)
+    likeliest, _ = hgail.load(run).predict(seen, deterministic=True, latent=first)
+    np.testing.assert_allclose(steps[0][0], likeliest, atol=1e-6)
 
 
 def test_a_skill_and_a_style_can_be_held(run):

@@ -35,7 +35,7 @@ def loaded(run, source):
 
 
 def acting(run, **held):
-    return hgail.load(run).predict(OBSERVATIONS, **held)[0]
+    return hgail.load(run).predict(OBSERVATIONS, deterministic=True, **held)[0]
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from hgail.runs.checkpoints import Checkpoints
 from hgail.runs.files import replacing
 from hgail.runs.folder import already_exists, filled_and_placed, is_taken
 from hgail.runs.progress import iterations_logged
+from hgail.runs.trust import record_as_trusted
 from hgail.runs.user_code import REFERENCES, user_files, with_files_moved
 from hgail.runs.user_data import found_at
 from hgail.runs.variant import PLACES, starting_checkpoint
@@ -45,8 +46,10 @@ def job_for(kind: str, trial: Trial, threads: int) -> Job:
     arguments = trial.arguments(threads)
     if names := trial.variant["expert_filepath"]:
         arguments["expert_filepath"] = [str(located(name).resolve()) for name in names]
-    for name in REFERENCES:  # References inherited from --init_from must use the node's copy too.
-        if user_files({name: trial.variant[name]}):
+    # References inherited from --init_from must use the node's copy too, and only this machine
+    # knows whether that run is trusted.
+    for name in REFERENCES:
+        if ":" in str(trial.variant[name]):
             arguments[name] = trial.variant[name]
     return Job(kind, arguments, tuple({str(r) for r in user_files(trial.variant).values()}))
 
@@ -61,6 +64,7 @@ def write_locally(trial: Trial, files: Files) -> None:
     if "variant.json" in files:
         home = {name: trial.variant[name] for name in PLACES}
         variant = json.loads(files["variant.json"]) | home | {"exp_dir": str(trial.folder.parent)}
+        record_as_trusted(variant)
         files = files | {"variant.json": json.dumps(variant, indent=1).encode()}
     if is_taken(trial.folder):
         _write(trial.folder, files)
