@@ -45,7 +45,7 @@ use_threads(1)
 
 def score(run, labels, **env_kwargs):
     for agents in [1] if args.alone else [1, "all"]:
-        scores = hgail.evaluate(run, env_kwargs=env_kwargs | {"agents": agents})
+        scores = hgail.evaluate(run, stochastic=False, env_kwargs=env_kwargs | {"agents": agents})
         rows.append(labels | {"driven": "one" if agents == 1 else "all"} | scores)
     table = pd.DataFrame(rows).drop(columns=["mean_return", "std_return"])
     table.to_csv(args.out / f"driving_{args.name}.csv", index=False, float_format="%.4g")

@@ -29,7 +29,7 @@ env = environment_for(args.run)
 if not {"speed", "leader_range"} <= set(env.task.observed):
     raise SystemExit(f"The figure needs speed and leader_range among the features of {args.run}.")
 
-steps = concatenate(play(agent, env, EPISODES, 0))
+steps = concatenate(play(agent, env, EPISODES, 0, agent.manner(deterministic=True)))
 seen = dict(zip(env.task.observed, steps.observations.T, strict=True))
 speed, gap = seen["speed"], seen["leader_range"]
 measures = {

@@ -18,7 +18,9 @@ _STRIDE, _SIZE = 4, 280
 def main(run: str) -> None:
     os.environ.setdefault("MUJOCO_GL", "osmesa")
     with tempfile.TemporaryDirectory() as scratch:
-        hgail.render(run, f"{scratch}/whole.gif", env_kwargs={"width": 320, "height": 320})
+        hgail.render(
+            run, f"{scratch}/whole.gif", stochastic=False, env_kwargs={"width": 320, "height": 320}
+        )
         with Image.open(f"{scratch}/whole.gif") as film:
             frames = [frame.convert("RGB") for frame in ImageSequence.Iterator(film)][::_STRIDE]
     small = [frame.resize((_SIZE, _SIZE * frame.height // frame.width)) for frame in frames]
