@@ -165,20 +165,29 @@ def test_a_run_of_no_given_length_stops_early_and_is_no_worse_than_its_clone(run
 
 
 def test_a_policy_that_saw_no_goal_takes_the_whole_observation_or_its_entry(run):
-    agent, (observation, _) = hgail.load(run), GoalFork().reset(seed=0)
-    np.testing.assert_equal(
-        agent.predict(observation)[0], agent.predict(observation["observation"])[0]
+    observation, _ = GoalFork().reset(seed=0)
+    whole, entry = (
+        hgail.load(run).predict(x)[0] for x in (observation, observation["observation"])
     )
+    np.testing.assert_equal(whole, entry)
+
+
+def test_within_a_skill_default_play_is_deterministic(run):
+    agent, seen = hgail.load(run), np.random.default_rng(0).normal(size=(8, 2))
+    actions, state = agent.predict(seen)
+    likeliest, _ = agent.predict(seen, deterministic=True, latent=state.latents[0])
+    np.testing.assert_allclose(actions, likeliest, atol=1e-5)
 
 
 def test_the_export_acts_as_predict_does(run, tmp_path):
-    model, agent = tf.saved_model.load(hgail.export(run, tmp_path / "model")), hgail.load(run)
+    model = tf.saved_model.load(hgail.export(run, tmp_path / "model", deterministic=True))
+    agent = hgail.load(run)
     own, exported = None, model.initial_state(3)
     for step, observations in enumerate(
         np.random.default_rng(0).normal(size=(9, 3, 2)).astype("f")
     ):
         starts = np.array([step == 0, step in (0, 3), step == 0])
-        expected, own = agent.predict(observations, own, starts)
+        expected, own = agent.predict(observations, own, starts, deterministic=True)
         actions, exported = model.predict(observations, exported, starts)
         np.testing.assert_allclose(actions, expected, atol=1e-4)
 

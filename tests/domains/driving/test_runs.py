@@ -60,11 +60,12 @@ def test_evaluation_is_on_the_held_out_scenes_or_on_all_of_those_given(run, plat
 
 def test_memory_is_primed_on_the_recorded_past(run):
     agent, env = hgail.load(run), environment_for(run)
-    episode = play(agent, env, 4, 0)[0]
+    episode = play(agent, env, 4, 0, agent.manner(deterministic=True))[0]
     shown, state = env.task.demonstrations().observations, None
     (at,) = np.flatnonzero(np.abs(shown - episode.observations[0]).max(1) < 1e-4)
     for earlier in shown[at - 5 : at]:
-        _, state = agent.predict(earlier, state, style=int(episode.latents[1].value[0]))
+        style = int(episode.latents[1].value[0])
+        _, state = agent.predict(earlier, state, deterministic=True, style=style)
     assert np.abs(episode.memories[1][0]).max() > 1e-3
     assert episode.memories[1][0] == pytest.approx(
         to_numpy(state.stack)["memories"][1][0], abs=1e-5
