@@ -9,6 +9,7 @@ import pandas as pd
 import hgail
 
 CONFIGS = Path(__file__).parent / "configs"
+N_ENVS = 20  # In evaluation, so that all runs are scored on the same episodes.
 
 
 def make_parser(description: str) -> argparse.ArgumentParser:
@@ -30,7 +31,8 @@ def train_and_score(args: argparse.Namespace, config: str, episodes: int, **opti
     options["env_kwargs"] = flags.env_kwargs | options.get("env_kwargs", {})
     run = hgail.train(flags, exp_dir=args.exp_dir, threads=1, quiet=True, **options)
     cost = {"cpu_seconds": round(time.process_time() - started)}
-    row = {"seed": run.variant["seed"]} | hgail.evaluate(run, episodes, run.variant["seed"]) | cost
+    seed = run.variant["seed"]
+    row = {"seed": seed} | hgail.evaluate(run, episodes, seed, n_envs=N_ENVS) | cost
     print(run, row, flush=True)
     return run, row
 

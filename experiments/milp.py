@@ -2,7 +2,7 @@
 
 import time
 
-from domains_scoring import CONFIGS, make_parser, random_baseline, write_table
+from domains_scoring import CONFIGS, N_ENVS, make_parser, random_baseline, write_table
 
 import hgail
 from hgail.domains.milp.neighbourhoods import HEURISTICS
@@ -18,10 +18,12 @@ for agent, config in AGENTS.items():
         started, place = time.process_time(), {"exp_name": f"milp_{agent}_{seed}"}
         run = hgail.train(flags, seed=seed, exp_dir=args.exp_dir, threads=1, quiet=True, **place)
         cost = {"cpu_seconds": round(time.process_time() - started)}
-        rows.append({"method": agent, "seed": seed} | hgail.evaluate(run, EPISODES) | cost)
+        rows.append(
+            {"method": agent, "seed": seed} | hgail.evaluate(run, EPISODES, n_envs=N_ENVS) | cost
+        )
         print(rows[-1], flush=True)
         write_table(args, "milp", rows)
 for name in HEURISTICS:
-    scores = hgail.evaluate(run, EPISODES, env_kwargs={"follow": name})
+    scores = hgail.evaluate(run, EPISODES, n_envs=N_ENVS, env_kwargs={"follow": name})
     rows.append({"method": name, "seed": 0} | scores)
 write_table(args, "milp", rows)

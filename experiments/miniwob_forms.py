@@ -6,7 +6,7 @@ import sys
 import time
 from contextlib import suppress
 
-from domains_scoring import CONFIGS, make_parser, write_table
+from domains_scoring import CONFIGS, N_ENVS, make_parser, write_table
 
 import hgail
 
@@ -57,7 +57,7 @@ for seed in range(args.seeds):
                 **changes,
             )
             cost = {"cpu_seconds": cpu_seconds() - cpu, "wall_seconds": time.perf_counter() - wall}
-            scores = hgail.evaluate(run, EPISODES, FIRST_TEST_SEED + seed)
+            scores = hgail.evaluate(run, EPISODES, FIRST_TEST_SEED + seed, n_envs=N_ENVS)
             rows.append({"task": task, "method": method, "seed": seed} | scores | cost)
             print(rows[-1], flush=True)
             write_table(args, f"miniwob_{args.max_demos}_demos", rows)
