@@ -3,14 +3,15 @@
 import copy
 import math
 import random
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import gymnasium
 import numpy as np
 from numpy.random import get_bit_generator, set_bit_generator  # type: ignore[attr-defined]
 
-from hgail.envs.recipe import BOOKKEEPING, layers_of, own_horizon, time_limits
+from hgail.envs.recipe import BOOKKEEPING, compiled_task, layers_of, own_horizon, time_limits
 
 _TRIAL_STEPS = 4
 _ONE_INNER_STEP = {
@@ -32,13 +33,30 @@ def horizon_in_own_steps(env: gymnasium.Env) -> int | None:
     above = layers[: layers.index(limits[-1])] if limits else []
     if all(getattr(type(layer), "step", None) in _ONE_INNER_STEP for layer in above):
         return own_horizon(env)
-    counts = _elapsed_steps(env, limits)
+    with _without_kernels(env.unwrapped):
+        counts = _elapsed_steps(env, limits)
     if len(counts) < 2:
         return own_horizon(env)
     # If the repeats vary, the fewest give the longest episode.
     repeats = np.diff(counts, axis=0).min(0).clip(min=1)
     left = [limit._max_episode_steps for limit in limits] - counts[0]
     return max(1, math.ceil((left / repeats).min()))
+
+
+@contextmanager
+def _without_kernels(core: gymnasium.Env) -> Iterator[None]:
+    """Let a compiled task stand still, since the first kernel fixes the number of threads."""
+    stand_ins: dict[str, Any] = {}
+    if compiled_task(core):
+        observation = copy.deepcopy(core.observation_space).sample()
+        stand_ins["reset"] = lambda **_: (observation, {})
+        stand_ins["step"] = lambda _: (observation, 0.0, False, False, {})
+    vars(core).update(stand_ins)
+    try:
+        yield
+    finally:
+        for name in stand_ins:
+            del vars(core)[name]
 
 
 def _elapsed_steps(env: gymnasium.Env, limits: list[Any]) -> np.ndarray:

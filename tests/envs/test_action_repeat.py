@@ -3,8 +3,7 @@ import numpy as np
 import pytest
 from gymnasium import wrappers
 
-from hgail.data.demonstrations import Demonstrations
-from hgail.envs.environment import make_env
+from hgail import Demonstrations, make_env
 from hgail.runs.task import fit_demonstrations
 
 
@@ -45,3 +44,11 @@ def test_demonstrations_that_reach_it_are_truncated():
     demos = Demonstrations(np.zeros((120, 3)), np.zeros((120, 1)), np.arange(120) % 50 == 0)
     fitted = fit_demonstrations(demos, env.env_spec, "auto", env)
     assert np.flatnonzero(fitted.terminals).tolist() == [119]
+
+
+def test_a_compiled_task_is_measured_without_running_a_kernel(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.delattr("hgail.envs.adapter.begin")
+        env = make_env("hgail/Goals-v0", wrappers=[repeat(4)])
+    assert env.env_spec.horizon == 50
+    assert not np.array_equal(env.reset(seed=0)[0], env.reset(seed=1)[0])
