@@ -25,7 +25,7 @@ case "$name" in
     experiment "$name" --exp_dir "$runs" ;;
   edges | kills | limits) stress "$name" ;;
   combinations) stress combinations --again ;;
-  robots) experiment robots ;;
+  robots | departures) experiment "$name" ;;
   kitchen)
     needs kitchen-orders
     hgail train --env gymnasium_robotics:FrankaKitchen-v1 --expert_filepath "$data/demos.npz" \

@@ -17,6 +17,8 @@ from hgail.policies.residual import with_log_std
 from hgail.policies.stack import TRAINING
 from hgail.sampling.episodes import assemble, endless_batches, quotas, whole_episodes
 
+_CLOSE_ENOUGH = "the policy is as close to the demonstrations as they are to one another"
+
 
 def lead(distances: np.ndarray, others: np.ndarray) -> float:
     """How much lower `distances` are than `others`, from the same seeds, in standard errors."""
@@ -129,8 +131,10 @@ class EarlyStopping:
         metrics = {"distance/training": float(np.mean(new)) if new else math.nan}
         state, trained = state | {"early_stopping": own}, state["itr"] - self.warmup_itr
         is_last = state["itr"] >= state["n_itr"]
-        is_due = trained % self.interval == 0 or (self.stops and self._is_close_enough(own))
-        if trained <= 0 or not (is_due or is_last):
+        if trained > 0 and self.has_nothing_to_gain(state):
+            state["stopped"] = _CLOSE_ENOUGH
+            return with_policies(state, own["kept"]["policies"]), metrics
+        if trained <= 0 or (trained % self.interval and not is_last):
             return state, metrics
 
         distances = self.trials.play(state)
@@ -151,12 +155,17 @@ class EarlyStopping:
             state = with_policies(state, own["kept"]["policies"])
         return state, metrics | {"distance/deterministic": float(distances.mean())}
 
+    def has_nothing_to_gain(self, state: Tree) -> bool:
+        """Whether the run will stop at its first step, so that further trials would be wasted."""
+        return self.stops and self._is_close_enough(state["early_stopping"])
+
     def _is_close_enough(self, own: Tree) -> bool:
-        return bool(own["kept"]["distances"].mean() <= (1 + self.tolerance) * own["floor"])
+        distances = own["kept"]["distances"] if own["kept"] else own["first"]
+        return bool(distances.mean() <= (1 + self.tolerance) * own["floor"])
 
     def _reason_to_stop(self, own: Tree) -> str | None:
         if self._is_close_enough(own):
-            return "the policy is as close to the demonstrations as they are to one another"
+            return _CLOSE_ENOUGH
         earlier, latest = own["means"][: -self.patience], own["means"][-self.patience :]
         if earlier and min(latest) > (1 - self.least_gain) * min(earlier):
             return "more steps brought the policy no closer to the demonstrations"

@@ -150,6 +150,8 @@ class Trainer:
         distances = trials.play(state)
         if self.early_stopping:
             state, distances = self.early_stopping.init(state, distances)
+            if self.early_stopping.has_nothing_to_gain(state):
+                return state
         if "init_log_std" not in options.given:
             std = trials.bearable_noise(state, distances)
             tell(f"the policy can bear exploration noise of {std:g} times its actions' spread")

@@ -76,6 +76,10 @@ def test_the_flow_takes_its_closest_start_or_the_first_that_is_close_enough(floo
     assert scripted_run([1, 1], [1, 1], floor, starts=[2, 0.55, 0.3, 0.8])[0] == start
 
 
+def test_a_clone_that_is_close_enough_stops_the_run_at_once_with_no_further_trial():
+    assert scripted_run([1], [1] * 9, floor=1) == (1, 0)
+
+
 def test_progress_in_training_keeps_a_run_going():
     assert scripted_run([1] * 7 + [0.5], 0.9 ** np.arange(8)) == (7, 7)
 
