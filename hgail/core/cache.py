@@ -32,7 +32,7 @@ def write_graph(identity: str, files: dict[str, bytes]) -> None:
 @contextmanager
 def executable(identity: str) -> Iterator[None]:
     """Wrap a program's first call, to give XLA the cached executable or to cache a new one."""
-    entry = _entry("executable", identity, _processor(), os.environ.get("XLA_FLAGS", ""))
+    entry = _entry("executable", identity, _processor(), _gpus(), os.environ.get("XLA_FLAGS", ""))
     stored = _read(entry) or {}
     EXECUTABLE_FOLDER.mkdir(mode=0o700, exist_ok=True)
     try:
@@ -97,6 +97,13 @@ def _processor() -> str:
         cpu_info = Path("/proc/cpuinfo").read_text()
         return "".join(re.findall(r"^(?:flags|Features).*", cpu_info, re.M)[:1])
     return platform.node()
+
+
+@functools.cache
+def _gpus() -> str:
+    """Return the model and the compute capability of each GPU."""
+    gpus = tf.config.list_physical_devices("GPU")
+    return repr([sorted(tf.config.experimental.get_device_details(gpu).items()) for gpu in gpus])
 
 
 # This is read at import, so that editing the source during a run cannot mislabel a graph.

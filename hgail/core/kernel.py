@@ -3,13 +3,16 @@
 The arrays and floats among a kernel's arguments, however deeply nested, are run-time inputs. All
 other values (ints, strings, None, spaces, shapes) are static. Runs that differ only in a step size
 or a seed therefore share compiled code. A kernel returns any nested structure of tensors.
+
+Whatever else a function reads is fixed when it is traced. So a trace lasts only until
+`forget_traces`, unless a fingerprint shows that nothing that it could have read has changed.
 """
 
 import dataclasses
 import functools
 import json
 import weakref
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, cast, dataclass_transform
 
 import numpy as np
@@ -17,6 +20,7 @@ import optree
 from gymnasium import Space
 
 from hgail.core.backend import Tensor, tf
+from hgail.core.fingerprint import fingerprint
 from hgail.core.program import EagerTensor, Program, dtype_of, is_tracing, shape_of, to_tensor
 from hgail.data.spaces import space_to_json
 from hgail.data.spec import EnvSpec
@@ -25,6 +29,8 @@ from hgail.data.tree import Tree, leaves
 _NAMESPACE = "hgail.kernel"
 _ARRAYS = (np.ndarray, np.generic)
 _MAX_PROGRAMS = 64  # The number of compiled signatures that each kernel keeps.
+_PLAIN = (bool, int, float, str, type(None))
+_kernels: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
 def unseen(default: Any = dataclasses.MISSING) -> Any:
@@ -34,19 +40,26 @@ def unseen(default: Any = dataclasses.MISSING) -> Any:
 
 @dataclass_transform(eq_default=False, field_specifiers=(dataclasses.field, unseen))
 def part[T](cls: type[T]) -> type[T]:
-    """Make a dataclass whose fields a kernel treats as it does its other arguments."""
+    """Make a dataclass whose fields a kernel treats as it does its other arguments.
+
+    Any other attribute of an instance is static.
+    """
     cls = dataclasses.dataclass(eq=False)(cls)
     fields = dataclasses.fields(cls)  # type: ignore[arg-type]
     names = [field.name for field in fields if not field.metadata.get("unseen")]
-    # The source of a user's class is not tracked, so the class enters the signature as an object.
-    origin = cls.__module__ if cls.__module__.startswith("hgail.") else cls
+    declared = {field.name for field in fields} | {
+        name for name in dir(cls) if isinstance(getattr(cls, name, None), functools.cached_property)
+    }
 
     def flatten(instance: T) -> tuple[list[Any], None]:
-        return [origin, *(getattr(instance, name) for name in names)], None
+        attributes, others = vars(instance), None
+        if not declared.issuperset(attributes):
+            others = _Attributes({k: v for k, v in attributes.items() if k not in declared})
+        return [others, *[getattr(instance, name) for name in names]], None
 
     def unflatten(_: None, values: Sequence[Any]) -> T:
-        instance = object.__new__(cls)
-        vars(instance).update(zip(names, values[1:], strict=True))
+        instance, (others, *given) = object.__new__(cls), values
+        vars(instance).update(zip(names, given, strict=True), **others.values if others else {})
         return instance
 
     optree.register_pytree_node(cls, flatten, unflatten, namespace=_NAMESPACE)
@@ -55,15 +68,18 @@ def part[T](cls: type[T]) -> type[T]:
 
 def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile `function` once for each signature. Inside another kernel it is simply inlined."""
-    programs: dict[Hashable, Program] = {}
+    programs: dict[Hashable, Program] = {}  # By signature, until `forget_traces`.
+    lasting: dict[Hashable, Program] = {}  # By identity.
 
     def program_for(*arguments: "_Arguments") -> Program:
         signature = tuple(group.signature for group in arguments)
         program = programs.get(signature)
         if program is None:
-            if len(programs) >= _MAX_PROGRAMS:
-                del programs[next(iter(programs))]
-            program = programs[signature] = _compile(function, arguments)
+            identity = _identity(function, arguments)
+            program = lasting.get(identity) or _compile(function, arguments, identity)
+            _keep(programs, signature, program)
+            if identity:
+                _keep(lasting, identity, program)
         return program
 
     @functools.wraps(function)
@@ -74,7 +90,25 @@ def kernel[F: Callable[..., Any]](function: F) -> F:
         return program_for(arguments)(arguments.inputs)
 
     call.program_for = program_for  # type: ignore[attr-defined]
+    call.forget = programs.clear  # type: ignore[attr-defined]
+    _kernels.add(call)
     return cast(F, call)
+
+
+def forget_traces(*kernels: Any) -> None:
+    """Make `kernels`, by default all, run the Python of their next call and not of an earlier one.
+
+    XLA compiles again only if the graph has changed.
+    """
+    _descriptions.clear()
+    for each in kernels or list(_kernels):
+        each.forget()
+
+
+def _keep(programs: dict[Hashable, Program], key: Hashable, program: Program) -> None:
+    programs[key] = program
+    if len(programs) > _MAX_PROGRAMS:
+        del programs[next(iter(programs))]
 
 
 def is_kernel(function: Callable[..., Any]) -> bool:
@@ -107,13 +141,15 @@ def resident[T](value: T) -> T:
 
 def blueprint(value: Any) -> Hashable:
     """Return a key that is equal for trees of parts with the same types and the same settings."""
-    settings, structure = optree.tree_flatten(value, namespace=_NAMESPACE)
+    settings, structure = optree.tree_flatten(value, none_is_leaf=True, namespace=_NAMESPACE)
     return structure, tuple(map(_setting, settings))
 
 
 def _setting(leaf: Any) -> Any:
     if isinstance(leaf, np.ndarray):
         return leaf.tobytes()
+    if leaf is None or isinstance(leaf, _Attributes):  # The others may differ only in address.
+        return tuple(x for x in (leaf.values.items() if leaf else ()) if type(x[1]) in _PLAIN)
     fixed = leaf if isinstance(leaf, float) else _static_key(leaf)
     return (type(leaf), repr(getattr(leaf, "__dict__", leaf))) if type(fixed) is _Opaque else fixed
 
@@ -153,7 +189,24 @@ class _Arguments:
         )
 
 
-def _compile(function: Callable[..., Tree], arguments: Sequence[_Arguments]) -> Program:
+def _identity(function: Callable[..., Tree], arguments: Sequence[_Arguments]) -> str | None:
+    """Return a string that determines the graph, or None if only tracing can tell."""
+    if any(isinstance(kind, _Opaque) for group in arguments for kind in group.kinds):
+        return None
+    classes = (cls for group in arguments for cls in _node_types(group.structure))
+    code = fingerprint([function, *dict.fromkeys(classes)])
+    return code and repr((code, [group.signature for group in arguments]))
+
+
+def _node_types(structure: optree.PyTreeSpec) -> Iterator[type | None]:
+    yield structure.type
+    for child in structure.children():
+        yield from _node_types(child)
+
+
+def _compile(
+    function: Callable[..., Tree], arguments: Sequence[_Arguments], identity: str | None
+) -> Program:
     def flat(*tensors: Tensor) -> Tree:
         values: list[Any] = []
         for group in arguments:
@@ -161,12 +214,15 @@ def _compile(function: Callable[..., Tree], arguments: Sequence[_Arguments]) -> 
             tensors = tensors[len(group.inputs) :]
         return function(*values)
 
-    opaque = any(isinstance(kind, _Opaque) for group in arguments for kind in group.kinds)
-    name = f"{function.__module__}.{function.__qualname__}"
-    cacheable = name.startswith("hgail.") and "<" not in name and not opaque
-    identity = repr((name, [group.signature for group in arguments])) if cacheable else None
     inputs = [tensor for group in arguments for tensor in group.inputs]
     return Program(function.__name__, flat, inputs, identity)
+
+
+@dataclasses.dataclass
+class _Attributes:
+    """The attributes of a part that are not fields, such as those set by `__post_init__`."""
+
+    values: dict[str, Any]
 
 
 class _Opaque:
@@ -180,8 +236,14 @@ class _Opaque:
         attributes = getattr(value, "__dict__", None)
         # A built-in type, such as a function or a partial, has state beyond its attributes.
         plain = isinstance(attributes, dict) and type(value).__new__ is object.__new__
-        plain = plain and all(type(x) in (bool, int, float, str) for x in leaves(attributes))
-        self.identity = (type(value), repr(attributes)) if plain else id(value)
+        self.identity: Hashable
+        if isinstance(value, _Attributes):  # It is made anew at each call, unlike its values.
+            named = value.values.items()
+            self.identity = tuple((k, repr(v) if type(v) in _PLAIN else id(v)) for k, v in named)
+        elif plain and all(type(x) in _PLAIN for x in leaves(attributes)):
+            self.identity = type(value), repr(attributes)
+        else:
+            self.identity = id(value)
 
     def __hash__(self) -> int:
         return hash(self.identity)
@@ -202,5 +264,5 @@ def _static_key(leaf: Any) -> Hashable:
     if id(leaf) not in _descriptions:
         data = leaf.to_json() if isinstance(leaf, EnvSpec) else space_to_json(leaf)
         _descriptions[id(leaf)] = json.dumps(data)
-        weakref.finalize(leaf, _descriptions.pop, id(leaf))
+        weakref.finalize(leaf, _descriptions.pop, id(leaf), None)
     return _descriptions[id(leaf)]

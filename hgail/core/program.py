@@ -101,7 +101,7 @@ def _queues() -> Iterator[Any]:
 class Program:
     """The compiled form of `function(*inputs)` for inputs of fixed shapes.
 
-    `identity` is its key in the disk cache. It is None if no string can identify the function.
+    `identity` is its key in the disk cache. It is None if the function must be traced.
     """
 
     made: ClassVar[int] = 0  # Counts the programs in this process, so tests can detect recompiling.

@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import Space, spaces
 
 from hgail.core.backend import Tensor
-from hgail.core.kernel import kernel, resident
+from hgail.core.kernel import forget_traces, kernel, resident
 from hgail.core.program import to_numpy
 from hgail.data.padding import unpadded
 from hgail.data.spaces import array_dtype, map_space
@@ -53,6 +53,7 @@ class GymnasiumAdapter(gymnasium.Env):
     skill_color: tuple[int, int, int] | None = None  # The video recorder sets this.
 
     def __init__(self, task: Any, render_mode: str | None = None, **kwargs: Any) -> None:
+        forget_traces(begin, advance, _past_steps, _recall)
         self.task = Reference(task, kwargs).build() if isinstance(task, str) else task
         self.observation_space = self.task.spec.observation_space
         self.action_space = self.task.spec.action_space

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from hgail.core.kernel import forget_traces
 from hgail.data.demonstrations import Demonstrations
 from hgail.data.spec import EnvSpec
 from hgail.envs.environment import make_env
@@ -23,6 +24,7 @@ def build_hierarchy(
     `env` is anything that `make_env` takes, or an `EnvSpec`. `writer` is a `tf.summary` writer.
     `demonstrations` are for the policies and algos that are made from them.
     """
+    forget_traces()  # Each run, evaluation and agent starts here, and must run the current code.
     args = refreshed(args)
     env = SpecWrapperEnv(env) if isinstance(env, EnvSpec) else make_env(env)
     sources = parts.reward_sources(args, env.env_spec)

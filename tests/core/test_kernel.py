@@ -44,6 +44,31 @@ def test_blueprints_tell_settings_apart():
     assert blueprint([Scale(2.0, 1)]) != blueprint([Scale(2.5, 1)])
 
 
+@part
+class Wage:
+    hours: int
+    pay = 1
+
+    def __post_init__(self):
+        self.pay, self.extras = 10, np.float32([0, 0.5])
+
+    @kernel
+    def apply(self, x):
+        return self.pay * x + float(self.extras[self.hours])
+
+
+def test_a_kernel_sees_attributes_that_are_not_fields():
+    wage = Wage(1)
+    assert wage.apply(np.float32(1)) == 10.5
+    before = Program.made
+    assert wage.apply(np.float32(2)) == 20.5
+    assert Program.made == before
+    assert blueprint(wage) == blueprint(Wage(1))
+    wage.pay = 3
+    assert wage.apply(np.float32(1)) == 3.5
+    assert blueprint(wage) != blueprint(Wage(1))
+
+
 def test_a_tensor_from_outside_is_refused_with_advice():
     outside = tf.Variable(1.0)
     with pytest.raises(TypeError, match="made outside"):
