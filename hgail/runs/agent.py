@@ -9,7 +9,7 @@ from gymnasium import Space, spaces
 
 from hgail.core import random
 from hgail.core.backend import Tensor, tf
-from hgail.core.kernel import bind, kernel
+from hgail.core.kernel import bind, forget_traces, kernel
 from hgail.core.program import numpy_view, to_numpy, to_tensors
 from hgail.data.spaces import in_own_type, map_space
 from hgail.data.tree import Tree, leaves, map_tree
@@ -191,5 +191,7 @@ def load(
             variant, **{name: DECLARATIONS[name].default for name in _FOR_TRAINING}
         )
         levels = build_hierarchy(only_acting, opened.spec)
+    else:
+        forget_traces()  # As `build_hierarchy` does.
     weights = weights_of(Checkpoints(opened.path).read(checkpoint))
     return Agent(stack_of(levels), weights, seed)

@@ -111,7 +111,9 @@ def supplied_by(env: Environment | None, threads: int | None) -> Demonstrations 
     if env is None or not callable(env.hook("demonstrations")):
         return None
     from hgail.core.backend import use_threads
+    from hgail.core.kernel import forget_traces
 
+    forget_traces()
     use_threads(threads)  # They may come from kernels, and the first of those fixes the number.
     return env.hook("demonstrations")()
 
