@@ -1,6 +1,5 @@
 """References to users' own code: `file.py:name` or `module:name`, with JSON arguments."""
 
-import hashlib
 import importlib
 import inspect
 import json
@@ -9,10 +8,10 @@ from annotationlib import Format
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from hgail.errors import InputError
+from hgail.options.user_modules import import_file
 
 # A stored run names a built-in class by the module that held it when the run was made.
 _MOVED_MODULES = {
@@ -76,7 +75,7 @@ class Reference:
             )
         source = _MOVED_MODULES.get(source, source)
         try:
-            module = _import_file(self.file) if self.file else importlib.import_module(source)
+            module = import_file(self.file) if self.file else importlib.import_module(source)
         except InputError:
             raise
         except Exception as error:
@@ -105,23 +104,3 @@ class Reference:
 def accepts(function: Any, keyword: str) -> bool:
     parameters = inspect.signature(function, annotation_format=Format.STRING).parameters
     return keyword in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())
-
-
-def _import_file(path: Path) -> ModuleType:
-    """Import a file once for each content that it has, with its neighbours importable."""
-    if not path.is_file():
-        raise InputError(f"There is no file {path}.")
-    path, source = path.resolve(), path.read_bytes()
-    name = f"{path.stem}_{hashlib.sha256(bytes(path) + source).hexdigest()[:12]}"
-    if name not in sys.modules:
-        if str(path.parent) not in sys.path:
-            sys.path.append(str(path.parent))
-        module = sys.modules[name] = ModuleType(name)
-        module.__file__ = str(path)
-        try:
-            # Not through the import system, whose bytecode misses an edit made within a second.
-            exec(compile(source, path, "exec", dont_inherit=True), module.__dict__)
-        except BaseException:
-            del sys.modules[name]
-            raise
-    return sys.modules[name]

@@ -1,6 +1,5 @@
 """The user's source files that a run's options name, with those of theirs that these import."""
 
-import ast
 import hashlib
 import importlib.util
 import sysconfig
@@ -11,20 +10,15 @@ from typing import Any
 
 from hgail.options.options import DECLARATIONS
 from hgail.options.references import Reference
+from hgail.options.user_modules import files_of, imported_files
 
 REFERENCES = tuple(name for name, declared in DECLARATIONS.items() if declared.kind is Reference)
 
 
 def user_files(values: Mapping[str, Any]) -> dict[Path, Path]:
     """Each file, with the folder that it is imported from. Nothing is run to find them."""
-    found: dict[Path, Path] = {}
-    waiting = [entry for reference in references(values) for entry in _named_by(reference)]
-    while waiting:
-        file, root = waiting.pop()
-        if file not in found:
-            found[file] = root
-            waiting += [(f, root) for name in _imports(file, root) for f in _files_of(name, root)]
-    return found
+    named = [entry for reference in references(values) for entry in _named_by(reference)]
+    return {each: root for file, root in named for each in imported_files(file, root)}
 
 
 def code_hash(values: Mapping[str, Any]) -> str | None:
@@ -58,7 +52,7 @@ def _named_by(reference: Reference) -> list[tuple[Path, Path]]:
     if reference.file:
         return [(reference.file, reference.file.parent)] if reference.file.is_file() else []
     module = reference.name.rpartition(":")[0]
-    return [(file, root) for root in _roots(module) for file in _files_of(module, root)]
+    return [(file, root) for root in _roots(module) for file in files_of(module, root)]
 
 
 def _roots(module: str) -> list[Path]:
@@ -72,29 +66,3 @@ def _roots(module: str) -> list[Path]:
     roots = [Path(place).resolve().parent for place in places]
     standard = Path(sysconfig.get_path("stdlib")).resolve()
     return [r for r in roots if r.name not in ("site-packages", "dist-packages") and r != standard]
-
-
-def _files_of(module: str, root: Path) -> list[Path]:
-    """The files under `root` that importing `module` would run."""
-    parts = module.split(".")
-    stems = [root.joinpath(*parts[: depth + 1]) for depth in range(len(parts))]
-    files = [file for stem in stems for file in (Path(f"{stem}.py"), stem / "__init__.py")]
-    return [file for file in files if file.is_file() and parts[0] != "hgail"]
-
-
-def _imports(file: Path, root: Path) -> Iterator[str]:
-    """What a file may import. A string such as "my.envs:Maze" counts, as Gymnasium imports it."""
-    try:
-        tree = ast.parse(file.read_bytes())
-    except SyntaxError, ValueError:  # Importing it will say so.
-        return
-    for node in ast.walk(tree):
-        match node:
-            case ast.Import(names):
-                yield from (alias.name for alias in names)
-            case ast.ImportFrom(module, names, level):
-                package = file.relative_to(root).parts[:-level] if level else ()
-                yield from (".".join(filter(None, (*package, module, x.name))) for x in names)
-            case ast.Constant(str(text)) if text.count(":") == 1 and len(text) < 200:
-                if text.replace(".", "").replace(":", "").isidentifier():
-                    yield text.partition(":")[0].strip(".") or "_"
