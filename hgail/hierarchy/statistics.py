@@ -44,7 +44,10 @@ def check_column_names(metrics: Mapping[str, float], who: str) -> dict[str, floa
 
 def info_statistics(endings: EpisodeStats, summarize: Callable | None = None) -> dict[str, float]:
     """The mean over episodes of what the environment reported. An episode that never said that it
-    succeeded, where others did, failed. An environment's own `summarize` replaces the means."""
+    succeeded, where others did, failed. An environment's own `summarize` replaces the means.
+
+    `success_rate` counts success at any step, and `final_success_rate` at the last.
+    """
     if summarize and len(endings.returns):
         return summarize(endings.info)
     means = {}
@@ -52,6 +55,7 @@ def info_statistics(endings: EpisodeStats, summarize: Callable | None = None) ->
         if (reported := ~np.isnan(values)).any():
             if name == "is_success":
                 means["success_rate"] = float(np.nan_to_num(values).mean())
+                means["final_success_rate"] = float(endings.final_success.mean())
             else:
                 means[name] = float(values[reported].mean())
     return means

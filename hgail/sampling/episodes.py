@@ -20,6 +20,7 @@ class EpisodeStats(NamedTuple):
     returns: np.ndarray  # The undiscounted sums of the environment's rewards.
     lengths: np.ndarray
     info: dict[str, np.ndarray]  # Each entry's maximum over the episode, or NaN if it was absent.
+    final_success: np.ndarray  # Whether `is_success` was true at the episode's last step.
 
 
 def tally(running: Tree, batch: Batch) -> tuple[Tree, EpisodeStats]:
@@ -46,7 +47,8 @@ def tally(running: Tree, batch: Batch) -> tuple[Tree, EpisodeStats]:
         for name, values in (info or {}).items()
     }
     lengths, final_info = steps[times, env_indices] + 1, map_tree(lambda x: x[finished], largest)
-    endings = EpisodeStats(env_indices, returns[finished], lengths, final_info)
+    success = (info or {}).get("is_success", np.zeros(valid.shape))[times, env_indices] > 0
+    endings = EpisodeStats(env_indices, returns[finished], lengths, final_info, success)
     return map_tree(lambda x: x[unfinished], {"return": returns, "info": largest}), endings
 
 
