@@ -1,5 +1,7 @@
 """The interface of a level's learning algorithm, and the view that it learns from."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -15,6 +17,17 @@ ALGOS = {
     "dqn": "hgail.algos.dqn:DQN",
     "replay": "hgail.algos.self_imitation:ReplayLearning",
 }
+
+
+@dataclass(frozen=True)
+class Rescoring:
+    """What `transitions.store` needs to give stored rows the rewards of the current sources."""
+
+    steps: dict[str, Tree]  # NumPy rows `[S]`: the steps of the view's decisions, by environment.
+    durations: np.ndarray  # [D], the number of steps in each of those decisions.
+    discount: float
+    # The current rewards `[S]` of such steps from any batch, with the absorbing state's return.
+    step_rewards: Callable[[dict[str, Tree]], np.ndarray]
 
 
 class View(NamedTuple):
@@ -33,6 +46,7 @@ class View(NamedTuple):
     warming_up: Any = None  # If so, fit everything but the policy.
     expert_weight: Any = 1.0  # A factor on the weight that the algo gives to `expert`.
     normalizer: Tree = None  # Only in the view "replay", whose observations are raw.
+    rescoring: Rescoring | None = None  # Only in that view, if a source can score stored steps.
 
 
 class Algo(Protocol):

@@ -7,7 +7,8 @@ import numpy as np
 from gymnasium import Space, spaces
 
 from hgail.algos.algo import View
-from hgail.algos.replay_buffer import bytes_in_a_row, draw, recall, remember, size_of
+from hgail.algos.replay_buffer import bytes_in_a_row, draw, recall, size_of
+from hgail.algos.transitions import store, transitions
 from hgail.core.adam import init_adam, minimize
 from hgail.core.backend import Tensor, tf
 from hgail.core.distributions import Distribution
@@ -18,14 +19,14 @@ from hgail.core.program import to_numpy
 from hgail.core.tensors import as_rows, as_vectors, gather, scan
 from hgail.data.choices import Subset
 from hgail.data.spaces import map_space, zeros
-from hgail.data.tree import Tree, leaves, map_tree, take
+from hgail.data.tree import Tree, leaves, map_tree
 from hgail.errors import InputError
 from hgail.options.part_settings import DQNSettings
 from hgail.policies.context import Context
 from hgail.policies.greedy import GREEDY, is_legal, without_epsilon
 from hgail.policies.policy import Policy
 
-_USUAL_ROWS, _USUAL_BYTES, _MOST_BYTES = 100_000, 2**28, 2**32  # Of a replay buffer.
+_MOST_BYTES = 2**32  # Of a replay buffer.
 _BYTES_AT_ONCE = 2**26  # Of the minibatches that one kernel is handed.
 _WINDOW = 8  # Consecutive rows, along which a recurrent policy is unrolled.
 _UNTRAINED = {"epsilon": np.float32(1), "mean": np.float32(0), "std": np.float32(0)}
@@ -72,11 +73,10 @@ class DQN(DQNSettings):
             rows = transitions(view, self.lookahead)
             if not size_of([rows]):
                 return state, {}
-            row_bytes = bytes_in_a_row(rows)
-            most = self.replay_size or min(_USUAL_ROWS, _USUAL_BYTES // row_bytes + 1)
-            replay = remember(state["replay"], rows, most)
+            state = store(state, rows, view.rescoring, self.lookahead, self.replay_size)
+        replay, row_bytes = state["replay"], bytes_in_a_row(rows)
         if view.warming_up:
-            return state | {"replay": replay}, {"ReplayRows": size_of(replay)}
+            return state, {"ReplayRows": size_of(replay)}
 
         weights = frozen = {GREEDY: _UNTRAINED} | state["policy"]
         adam, rate = state["adam"], float(self.learning_rate * (1 - view.progress))
@@ -92,7 +92,7 @@ class DQN(DQNSettings):
         epsilon = np.float32(max(self.epsilon, falling))
         weights[GREEDY]["epsilon"] = epsilon
         metrics |= {"Epsilon": epsilon, "ReplayRows": size_of(replay)}
-        return {"policy": weights, "adam": adam, "replay": replay}, metrics
+        return state | {"policy": weights, "adam": adam}, metrics
 
     @kernel
     def fit(
@@ -141,25 +141,6 @@ class DQN(DQNSettings):
         space, context = self.policy.spec.observation_space, Context(**stored)
         seen = normalize(space, normalizer["observation"], context.observations)
         return context._replace(observations=seen)
-
-
-def transitions(view: View, lookahead: int) -> dict[str, Tree]:
-    """The view's decisions as NumPy rows, by environment. Each has the rewards, the discount and
-    the outcome of `lookahead` decisions, or of as many as its episode and the batch hold."""
-    view = to_numpy(view)
-    envs, times = np.nonzero(view.valid.T)
-    rewards, discounts, last = view.rewards[times, envs], view.discounts[times, envs], times
-    for _ in range(lookahead - 1):
-        goes_on = view.continues[last, envs]
-        last = last + goes_on
-        rewards = np.where(goes_on, rewards + discounts * view.rewards[last, envs], rewards)
-        discounts = np.where(goes_on, discounts * view.discounts[last, envs], discounts)
-    own = {"context": view.context._asdict(), "actions": view.actions, "continues": view.continues}
-    return take(own, (times, envs)) | {
-        "rewards": rewards,
-        "discounts": discounts,
-        "next_context": take(view.next_context._asdict(), (last, envs)),
-    }
 
 
 def value_of(values: Distribution, actions: Tree) -> Tensor:

@@ -22,7 +22,8 @@ from hgail.data.spaces import space_to_json
 
 # These are known by name and version alone. So is the code that runs kernels, which holds the
 # state of the process and adds nothing to a graph.
-_LIBRARIES = {*sys.stdlib_module_names, *"gymnasium numpy optree PIL scipy tensorflow".split()}
+_DEPENDENCIES = {"gymnasium", "numpy", "optree", "PIL", "scipy", "tensorflow"}
+_LIBRARIES = sys.stdlib_module_names | _DEPENDENCIES
 _MACHINERY = {f"hgail.core.{name}" for name in ("backend", "kernel", "phases", "program")}
 _LITERALS = (
     *(type(None), int, float, complex, str, bytes, range, slice, type(...), Enum, PurePath),

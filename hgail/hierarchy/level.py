@@ -11,18 +11,19 @@ from hgail.algos.episodes import EpisodeView
 from hgail.core import random
 from hgail.core.backend import Tensor
 from hgail.core.batch import Batch, Iteration
-from hgail.core.kernel import part, unseen
+from hgail.core.kernel import is_kernel, part, unseen
 from hgail.core.normalizer import action_statistics
 from hgail.core.phases import phase
 from hgail.data.tree import Tree
 from hgail.errors import RunError, with_metrics
 from hgail.hierarchy.episode_view import ended_episodes
 from hgail.hierarchy.pretraining import Pretraining
+from hgail.hierarchy.rescoring import rescoring_for
 from hgail.hierarchy.view import capacity, level_view, raw_view
 from hgail.options.options import Options
 from hgail.policies.stack import Stack
 from hgail.rewards.handler import Mix, RewardHandler, Term
-from hgail.rewards.source import Reward, RewardSource, update_source
+from hgail.rewards.source import Reward, RewardSource, Scorer, scorers_of, update_source
 
 _RECOGNITION_ALONE = RewardHandler({"recognition": Term()})
 
@@ -83,9 +84,11 @@ class Level:
         progress: float,
         warming_up: bool,
         algo_states: Sequence[Tree] = (),
+        shared_scorers: Mapping[str, Scorer] | None = None,
     ) -> tuple[Tree, dict[str, Tensor]]:
         """Compute this level's rewards, and let its algo learn from them."""
         rewards, recognition = dict(shared_rewards), state["recognition"]
+        scorers = dict(shared_scorers or {})
         metrics: dict[str, Tensor] = {}
         if self.recognition_model:
             # The expert of a level that pre-trains is its self-distillation data, for its algo.
@@ -94,6 +97,7 @@ class Level:
                 recognition, rewards["recognition"], metrics = update_source(
                     "recognition", self.recognition_model, recognition, batch, shown
                 )
+            scorers |= scorers_of("recognition", self.recognition_model, recognition, shown)
         itr, moved = int(iteration.number), {"recognition": recognition}
         early = self.pretraining_at(itr)
         own = iteration._replace(key=random.make_key(*iteration.key))
@@ -106,7 +110,7 @@ class Level:
                 )
                 view = EpisodeView(ended, stack, self.depth, own.normalizer, algo_states, own.key)
             else:
-                view, means = self._view(stack, batch, mix, own, early)
+                view, means = self._view(stack, batch, mix, own, early, scorers)
         metrics |= self._checked(means)
         learn = partial(early.update, self.algo) if early else self.algo.update
         returned = learn(state["algo"], view._replace(progress=progress, warming_up=warming_up))
@@ -114,13 +118,24 @@ class Level:
         return moved | {"algo": self._holding_policy(algo)}, {**learned, **metrics}
 
     def _view(
-        self, stack: Stack, batch: Batch, mix: Mix, iteration: Iteration, early: Pretraining | None
+        self,
+        stack: Stack,
+        batch: Batch,
+        mix: Mix,
+        iteration: Iteration,
+        early: Pretraining | None,
+        scorers: Mapping[str, Scorer],
     ) -> tuple[View, dict[str, Tensor]]:
         """The batch as this level's algo takes it, or as its pre-training does."""
         discount = early.discount(self.algo.policy) if early else float(self.discount)
-        as_seen = raw_view if view_kind(self.algo) == "replay" and not early else level_view
         rows = capacity(stack, self.depth, batch)
-        return as_seen(stack, self.depth, rows, batch, mix, discount, iteration)
+        if early or view_kind(self.algo) != "replay":
+            return level_view(stack, self.depth, rows, batch, mix, discount, iteration)
+        view, means = raw_view(stack, self.depth, rows, batch, mix, discount, iteration)
+        if is_kernel(self.algo.update):  # It could not call a source.
+            return view, means
+        rescoring = rescoring_for(stack, self.depth, batch, mix, discount, scorers)
+        return view._replace(rescoring=rescoring), means
 
     def _holding_policy(self, state: Tree) -> Tree:
         if not (isinstance(state, dict) and "policy" in state):

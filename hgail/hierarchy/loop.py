@@ -14,7 +14,7 @@ from hgail.data.tree import Tree
 from hgail.hierarchy.level import Level
 from hgail.hierarchy.pretraining import as_demonstrations, distillation_data
 from hgail.hierarchy.state import shared_sources, stack_of, weights_of
-from hgail.rewards.source import update_source
+from hgail.rewards.source import scorers_of, update_source
 from hgail.sampling.sampler import Sampler
 
 
@@ -38,12 +38,14 @@ class Loop:
             key = random.make_key(self.seed, "rollout", itr)
             sampler, batch = self.sampler.sample(weights_of(state), state["sampler"], key)
 
-        sources, rewards = dict(state["sources"]), {}
+        sources, rewards, scorers = dict(state["sources"]), {}, {}
         for name, source in shared_sources(training).items():
+            iteration = self._iteration(state, name)
             with phase(name):
                 sources[name], rewards[name], logged = update_source(
-                    name, source, sources[name], batch, self._iteration(state, name)
+                    name, source, sources[name], batch, iteration
                 )
+            scorers |= scorers_of(name, source, sources[name], iteration)
             metrics |= logged
 
         levels = list(state["levels"])
@@ -58,6 +60,7 @@ class Loop:
                     self._progress(level, state),
                     itr < self.warmup_itr,
                     [other["algo"] for other in state["levels"]],
+                    scorers,
                 )
             metrics |= {level.prefix + name: value for name, value in learned.items()}
 

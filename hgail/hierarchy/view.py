@@ -62,7 +62,7 @@ def level_view(
 ) -> tuple[View, dict[str, Tensor]]:
     """The level's view, with its decisions in `rows` rows, and the mean of each of its rewards."""
     normalizer = iteration.normalizer
-    rewards = _step_rewards(batch, mix, discount, stack.spec.horizon)
+    rewards = step_rewards(batch, mix, discount, stack.spec.horizon)
     examples, goes_on = stack.examples(depth, normalizer, batch), follows_on(batch)
     outcomes = stack.next_context(depth, normalizer, batch), batch.terminated, goes_on
     if not stack.decides_at_every_step(depth):
@@ -109,7 +109,7 @@ def _cloning_factor(stack: Stack, depth: int, expert: Expert, mix: Mix) -> Tenso
     return tf.where(factor > 1, factor, mix.cloning_boost())
 
 
-def _step_rewards(batch: Batch, mix: Mix, discount: Tensor, horizon: int | None) -> Tensor:
+def step_rewards(batch: Batch, mix: Mix, discount: Tensor, horizon: int | None) -> Tensor:
     """The mixed reward. A termination also receives the absorbing state's return, γ r / (1 - γ)."""
     reward = mix.total()
     steps = tf.where(discount < 1, discount / (1 - discount), float(horizon or _ABSORBING_STEPS))

@@ -39,12 +39,44 @@ class Directions:
     def init(self, rng: np.random.Generator) -> Tree:
         """`moment` is E[(s' - s) c(z)ᵀ], `[features, code]`. Its faint start settles ties."""
         moment = rng.normal(0, 1e-6, (self._features.size, self._code_size)).astype(np.float32)
-        return {"moment": moment, "encoder": self._features.init(rng)}
+        statistics = {"rms": np.ones((), np.float32), "mean": np.zeros((), np.float32)}
+        return {"moment": moment, "encoder": self._features.init(rng), "statistics": statistics}
 
     @kernel
     def update(
         self, state: Tree, batch: Batch, iteration: Iteration
     ) -> tuple[Tree, Reward, dict[str, Tensor]]:
+        valid, latents = as_rows((batch.valid, batch.latents[self.depth].value))
+        (changes, codes), table = self._changes_and_codes(state, batch, iteration), self._code_table
+
+        # Centred, so that a drift which all skills share is not taken for a direction.
+        centred = where(valid, codes - masked_mean(codes, valid), tf.zeros_like(codes))
+        moment = tf.matmul(changes, centred, transpose_a=True) / valid.shape[0]
+        moment += _DECAY * state["moment"]
+        moves = tf.matmul(changes, orthonormalized(moment))
+        progress = tf.reduce_sum(moves * codes, 1)
+        rms = tf.sqrt(masked_mean(tf.square(progress), valid)) + 1e-12
+        rewards = progress / rms
+
+        metrics = {"Progress": masked_mean(progress, valid)}
+        if table is not None:
+            guesses = tf.argmax(tf.matmul(moves, table, transpose_b=True), 1, latents.dtype)
+            metrics["Accuracy"] = masked_mean(tf.cast(guesses == latents, tf.float32), valid)
+        reward = Reward(tf.reshape(rewards, batch.valid.shape), masked_mean(rewards, valid))
+        statistics = {"rms": rms, "mean": reward.after_ending}
+        return state | {"moment": moment, "statistics": statistics}, reward, metrics
+
+    @kernel
+    def rescore(self, state: Tree, batch: Batch, iteration: Iteration) -> Reward:
+        changes, codes = self._changes_and_codes(state, batch, iteration)
+        progress = tf.reduce_sum(tf.matmul(changes, orthonormalized(state["moment"])) * codes, 1)
+        rewards = tf.reshape(progress / state["statistics"]["rms"], batch.valid.shape)
+        return Reward(rewards, state["statistics"]["mean"])
+
+    def _changes_and_codes(
+        self, state: Tree, batch: Batch, iteration: Iteration
+    ) -> tuple[Tensor, Tensor]:
+        """s' - s and c(z), each with a row for each step."""
         space, units = self.spec.observation_space, iteration.normalizer["observation"]
         before, after = (
             self._features(state["encoder"], normalize(space, units, as_rows(observations)))
@@ -54,21 +86,7 @@ class Directions:
         changes = where(valid, after - before, tf.zeros_like(after))
         table = self._code_table
         codes = latents[:, : self._code_size] if table is None else tf.gather(table, latents)
-
-        # Centred, so that a drift which all skills share is not taken for a direction.
-        centred = where(valid, codes - masked_mean(codes, valid), tf.zeros_like(codes))
-        moment = tf.matmul(changes, centred, transpose_a=True) / valid.shape[0]
-        moment += _DECAY * state["moment"]
-        moves = tf.matmul(changes, orthonormalized(moment))
-        progress = tf.reduce_sum(moves * codes, 1)
-        rewards = progress / (tf.sqrt(masked_mean(tf.square(progress), valid)) + 1e-12)
-
-        metrics = {"Progress": masked_mean(progress, valid)}
-        if table is not None:
-            guesses = tf.argmax(tf.matmul(moves, table, transpose_b=True), 1, latents.dtype)
-            metrics["Accuracy"] = masked_mean(tf.cast(guesses == latents, tf.float32), valid)
-        reward = Reward(tf.reshape(rewards, batch.valid.shape), masked_mean(rewards, valid))
-        return state | {"moment": moment}, reward, metrics
+        return changes, codes
 
     @property
     def _features(self) -> Encoder:

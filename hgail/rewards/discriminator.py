@@ -74,6 +74,12 @@ class Discriminator(DiscriminatorSettings):
             "adam": init_adam(weights),
             "replay": replay if size else None,
             "has_seen_an_ending": np.zeros((), bool),
+            # The statistics with which the latest batch's scores were standardised.
+            "statistics": {
+                "mean": np.zeros((), np.float32),
+                "std": np.ones((), np.float32),
+                "change_scale": self.inputs.initial_change_scale(),
+            },
         }
 
     @kernel
@@ -93,10 +99,7 @@ class Discriminator(DiscriminatorSettings):
         scale = self.inputs.change_scale(state["weights"]["encoder"], normalizer, some, everywhere)
 
         def encode(weights: Tree, steps: Steps) -> Tensor:
-            """Features, with a last column that flags the absorbing state."""
-            return tf.pad(
-                self.inputs(weights["encoder"], normalizer, steps, scale), [[0, 0], [0, 1]]
-            )
+            return self._encode(weights, normalizer, steps, scale)
 
         def loss(weights: Tree, index: Tensor) -> Tensor:
             keys = [random.fold(random.fold(key, index), i) for i in range(3)]
@@ -111,13 +114,9 @@ class Discriminator(DiscriminatorSettings):
         )
         scores = map_rows(lambda rows: self._score(weights, encode(weights, rows)), steps)
         mean, variance = masked_moments(scores, valid)
-        std = tf.sqrt(variance) + 1e-6
-        absorbing_score = self._score(weights, self._absorbing()[None])[0]
-        reward = Reward(
-            tf.reshape((scores - mean) / std, batch.valid.shape),
-            tf.clip_by_value((absorbing_score - mean) / std, -100.0, 100.0),
-            tf.clip_by_value((_LOSS_BY_CHANCE[self.loss] - mean_loss) / _FULL_MARGIN, 0.0, 1.0),
-        )
+        statistics = {"mean": mean, "std": tf.sqrt(variance) + 1e-6, "change_scale": scale}
+        reward = self._reward(weights, statistics, tf.reshape(scores, batch.valid.shape))
+        margin = (_LOSS_BY_CHANCE[self.loss] - mean_loss) / _FULL_MARGIN
         expert_scores = self._score(weights, encode(weights, some))
         metrics = {"Loss": mean_loss, "ScoreGap": tf.reduce_mean(expert_scores) - mean}
         if self.loss == "logistic":
@@ -128,8 +127,29 @@ class Discriminator(DiscriminatorSettings):
             "adam": adam,
             "replay": replay,
             "has_seen_an_ending": has_terminated,
+            "statistics": statistics,
         }
-        return state, reward, metrics
+        return state, reward._replace(evidence=tf.clip_by_value(margin, 0.0, 1.0)), metrics
+
+    @kernel
+    def rescore(self, state: Tree, batch: Batch, iteration: Iteration) -> Reward:
+        weights, statistics = state["weights"], state["statistics"]
+
+        def score(steps: Steps) -> Tensor:
+            scale = statistics["change_scale"]
+            return self._score(weights, self._encode(weights, iteration.normalizer, steps, scale))
+
+        scores = map_rows(score, self._steps_of(batch))
+        return self._reward(weights, statistics, tf.reshape(scores, batch.valid.shape))
+
+    def _reward(self, weights: Tree, statistics: Tree, scores: Tensor) -> Reward:
+        mean, std = statistics["mean"], statistics["std"]
+        absorbing = (self._score(weights, self._absorbing()[None])[0] - mean) / std
+        return Reward((scores - mean) / std, tf.clip_by_value(absorbing, -100.0, 100.0))
+
+    def _encode(self, weights: Tree, normalizer: Tree, steps: Steps, scale: Tensor) -> Tensor:
+        """Features, with a last column that flags the absorbing state."""
+        return tf.pad(self.inputs(weights["encoder"], normalizer, steps, scale), [[0, 0], [0, 1]])
 
     def _steps_of(self, batch: Batch) -> Steps:
         steps = self.inputs.pick(batch.observations, batch.applied_actions, batch.next_observations)

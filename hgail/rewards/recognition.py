@@ -63,13 +63,22 @@ class RecognitionModel(RecognitionSettings):
             "layers": init_layers(rng, self.inputs.size, self.hidden),
             "head": self.head.init(rng, width, action_statistics(self.latent_sampler.space)),
         }
-        return {"weights": weights, "adam": init_adam(weights)}
+        space = self.latent_sampler.space
+        marginal = np.zeros(
+            (1, space.n) if isinstance(space, spaces.Discrete) else (2, *space.shape)
+        )
+        statistics = {  # Those of the latest batch.
+            "marginal": marginal.astype(np.float32),
+            "mean": np.zeros((), np.float32),
+            "change_scale": self.inputs.initial_change_scale(),
+        }
+        return {"weights": weights, "adam": init_adam(weights), "statistics": statistics}
 
     @kernel
     def update(
         self, state: Tree, batch: Batch, iteration: Iteration
     ) -> tuple[Tree, Reward, dict[str, Tensor]]:
-        normalizer = iteration.normalizer | ({"action": None} if self.depth else {})
+        normalizer = iteration.normalizer
         steps, latents, decided = self._rows(batch)
         scale = self.inputs.change_scale(state["weights"]["encoder"], normalizer, steps, decided)
         pools: list[Tree] = [((steps, latents), positions_of(decided))]
@@ -81,8 +90,7 @@ class RecognitionModel(RecognitionSettings):
             pools.append((tuple(labelled), usable))
 
         def posterior(weights: Tree, steps: Steps) -> Distribution:
-            features = self.inputs(weights["encoder"], normalizer, steps, scale)
-            return self.head(weights["head"], hidden_layers(weights["layers"], features), None)
+            return self._posterior(weights, normalizer, steps, scale)
 
         def loss(weights: Tree, index: Tensor) -> Tensor:
             key, size = random.fold(iteration.key, index), math.ceil(self.batch_size / len(pools))
@@ -106,13 +114,31 @@ class RecognitionModel(RecognitionSettings):
             if self.depth
             else map_rows(lambda rows: judge(0, rows), (steps, latents))
         )
-        bonus = tf.where(decided, log_q - self._prior(latents, decided).log_prob(latents), 0.0)
+        marginal = self._marginal(latents, decided)
+        bonus = tf.where(decided, log_q - self._log_prior(marginal, latents), 0.0)
         after_ending = masked_mean(bonus, as_rows(batch.valid))
         reward = Reward(tf.reshape(bonus, batch.valid.shape), after_ending, evidence=0.0)
         metrics = {"Loss": -masked_mean(log_q, decided), "Information": masked_mean(bonus, decided)}
         if isinstance(self.latent_sampler.space, spaces.Discrete):
             metrics["Accuracy"] = masked_mean(right, decided)
-        return {"weights": weights, "adam": adam}, reward, metrics
+        statistics = {"marginal": marginal, "mean": after_ending, "change_scale": scale}
+        return {"weights": weights, "adam": adam, "statistics": statistics}, reward, metrics
+
+    @kernel
+    def rescore(self, state: Tree, batch: Batch, iteration: Iteration) -> Reward:
+        (steps, latents, decided), statistics = self._rows(batch), state["statistics"]
+        scale = statistics["change_scale"]
+        q = self._posterior(state["weights"], iteration.normalizer, steps, scale)
+        bonus = q.log_prob(latents) - self._log_prior(statistics["marginal"], latents)
+        rewards = tf.reshape(tf.where(decided, bonus, 0.0), batch.valid.shape)
+        return Reward(rewards, statistics["mean"], evidence=0.0)
+
+    def _posterior(
+        self, weights: Tree, normalizer: Tree, steps: Steps, scale: Tensor
+    ) -> Distribution:
+        normalizer = normalizer | ({"action": None} if self.depth else {})
+        features = self.inputs(weights["encoder"], normalizer, steps, scale)
+        return self.head(weights["head"], hidden_layers(weights["layers"], features), None)
 
     def _rows(self, batch: Batch) -> tuple[Steps, Tensor, Tensor]:
         """The level's steps, the latents that it was given, and where it decided."""
@@ -123,13 +149,20 @@ class RecognitionModel(RecognitionSettings):
         steps = self.inputs.pick(batch.observations, actions, batch.next_observations)
         return as_rows((steps, batch.latents[self.depth].value, decided))
 
-    def _prior(self, latents: Tensor, decided: Tensor) -> Distribution:
-        """p(z): known for a random latent, and for a chosen one, its spread over this batch."""
-        sampler, space = self.latent_sampler, self.latent_sampler.space
-        if isinstance(sampler, UniformlyRandomLatentSampler):
-            return sampler.prior(latents.shape[0])
+    def _marginal(self, latents: Tensor, decided: Tensor) -> Tensor:
+        """The batch's latents as logits `[1, K]`, or as a mean and a log std `[2, D]`."""
+        space = self.latent_sampler.space
         if isinstance(space, spaces.Discrete):
             usage = masked_mean(tf.one_hot(latents, int(space.n)), decided)
-            return Categorical(tf.math.log(usage + 1e-8)[None])
+            return tf.math.log(usage + 1e-8)[None]
         mean, variance = masked_moments(latents, decided)
-        return Gaussian(mean[None], 0.5 * tf.math.log(variance + 1e-8)[None])
+        return tf.stack([mean, 0.5 * tf.math.log(variance + 1e-8)])
+
+    def _log_prior(self, marginal: Tensor, latents: Tensor) -> Tensor:
+        """log p(z): known for a random latent, and for a chosen one, the batch's marginal."""
+        sampler = self.latent_sampler
+        if isinstance(sampler, UniformlyRandomLatentSampler):
+            return sampler.prior(latents.shape[0]).log_prob(latents)
+        if isinstance(sampler.space, spaces.Discrete):
+            return Categorical(marginal).log_prob(latents)
+        return Gaussian(marginal[:1], marginal[1:]).log_prob(latents)

@@ -49,6 +49,9 @@ class StepEncoder:
     def pick(self, observations: Tree, actions: Tree, next_observations: Tree) -> Steps:
         return Steps(observations, next_observations if self.sees == "states" else actions)
 
+    def initial_change_scale(self) -> np.ndarray | None:
+        return np.ones(self._observation.size, np.float32) if self.sees == "states" else None
+
     def change_scale(self, weights: Tree, normalizer: Tree, steps: Steps, valid: Tensor) -> Tensor:
         """The usual size of each feature's change, which in one step is far below its range."""
         if self.sees != "states":

@@ -4,7 +4,8 @@ import pytest
 from gymnasium import spaces
 
 import hgail
-from hgail.algos.dqn import best_value, huber, transitions, value_of
+from hgail.algos.dqn import best_value, huber, value_of
+from hgail.algos.transitions import transitions
 from hgail.core.backend import tf
 from hgail.core.distributions import IMPOSSIBLE, Categorical, Product
 from hgail.core.random import make_key
