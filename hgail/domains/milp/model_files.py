@@ -16,6 +16,8 @@ from hgail.errors import InputError
 _NAME = re.compile(r"[^.].*\.(?P<format>mps|lp)(\.gz)?", re.IGNORECASE)
 _MAX_CHARACTERS = 2**28
 _OBJECTIVE_SECTION = re.compile(r"^[ \t]*(OBJSENSE|OBJNAME)\s+(\S+)[ \t]*$", re.I | re.M)
+_FIXED_NAMES = slice(4, 12), slice(14, 22), slice(39, 47)  # The columns of names in fixed MPS.
+_SPACE = "\N{OPEN BOX}"  # It stands for a space in a name while HiGHS reads the file.
 
 
 def model_files(data: str) -> list[Path]:
@@ -41,9 +43,12 @@ def read_program(path: Path) -> Program:
         plain = Path(folder, f"model.{kind}")
         plain.write_text(text, "utf-8")
         model, log = parse(plain)
+        if any("fixed format" in line for line in log):
+            plain.write_text(_as_free_format(text), "utf-8")
+            model, log = parse(plain)
     # HiGHS only warns about an entry that it ignores, although that changes the program. Warnings
     # with |value| are about coefficients close to 0, and are harmless.
-    faults = [x for x in log if x.startswith("ERROR") or ("ignor" in x and "|value|" not in x)]
+    faults = [x for x in log if re.search("^ERROR|ignor|fixed format", x) and "|value|" not in x]
     if faults:
         fault = faults[0].partition(":")[2].strip().replace(str(plain), path.name)
         raise InputError(f"{path} is not a valid {kind.upper()} file. HiGHS says: {fault}")
@@ -89,6 +94,23 @@ def _resolve_objective(text: str, path: Path) -> tuple[str, bool]:
     return f"{header}ROWS\n{body}", sense.startswith("MAX")
 
 
+def _as_free_format(text: str) -> str:
+    """Return fixed-format MPS with no spaces inside its names.
+
+    HiGHS's reader of the fixed format silently misreads the bounds UI, LI, BV, SC and SI.
+    """
+
+    def join_names(match: re.Match[str]) -> str:
+        line = match[0]
+        for field in _FIXED_NAMES:
+            name = line[field].strip()
+            joined = line[field].replace(name, name.replace(" ", _SPACE))
+            line = line[: field.start] + joined + line[field.stop :]
+        return line
+
+    return re.sub(r"(?m)^ .*", join_names, text)
+
+
 def _as_program(lp: Any, name: str, sign: int) -> Program:
     n, matrix = lp.num_col_, lp.a_matrix_
     integer = np.array([kind.name == "kInteger" for kind in lp.integrality_] or [False] * n, bool)
@@ -106,7 +128,7 @@ def _as_program(lp: Any, name: str, sign: int) -> Program:
         coefficients=np.array(matrix.value_),
         offset=sign * lp.offset_,
         sign=sign,
-        variables=lp.col_names_,
+        variables=[variable.replace(_SPACE, " ") for variable in lp.col_names_],
     )
 
 

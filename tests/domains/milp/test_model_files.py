@@ -72,6 +72,15 @@ def test_files_as_they_are_saved(saved, name, content, optimum):
     assert program.sign * optimum_of(program, 10) == optimum
 
 
+@pytest.mark.parametrize(("bound", "limits"), [("UI", (0, 4)), ("LI", (4, np.inf)), ("BV", (0, 1))])
+def test_a_bound_makes_a_variable_integer_although_its_name_has_a_space(saved, bound, limits):
+    text = FIXED.replace("RHS\n", "    my y      my cost   1              my limit  1\nRHS\n")
+    text = text.replace("ENDATA", f" {bound} b         my y      4\nENDATA")
+    program = read_program(saved(text, "fixed.mps"))
+    assert (program.variables, program.integer.tolist()) == (["my x", "my y"], [True, True])
+    assert (program.lower[1], program.upper[1]) == limits
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
@@ -101,6 +110,7 @@ def test_a_program_that_cannot_be_searched_is_refused_at_once(saved, mixed, old,
         ("typo.mps", MPS.replace("ROWS", "OBJSENS\n MAX\nROWS"), "OBJSENS before ROWS"),
         ("no_rows.mps", MPS.replace("ROWS", ""), "no ROWS section"),
         ("sos.mps", MPS.replace("ENDATA", "SOS\n S1 s\n x 1\n y 2\nENDATA"), "SOS"),
+        ("bound.mps", FIXED.replace(" UP b", " XX b"), "XX"),
         ("blank.lp", "\n", "is empty"),
         ("wide.mps", MPS.encode("utf-16"), "not UTF-8"),
         ("plain.mps.gz", MPS, "Not a gzipped file"),
