@@ -1,6 +1,7 @@
 """Behavioural cloning: maximum likelihood of examples under one policy."""
 
 import math
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -19,6 +20,7 @@ from hgail.policies.policy import Policy
 
 MINIBATCH = 128
 _WINDOW, _BURN_IN = 32, 8  # For a recurrent policy, in its decisions.
+_SECONDS_BETWEEN_REPORTS = 1.0
 
 
 def log_likelihood(policy: Policy, weights: Tree, examples: Examples) -> Tensor:
@@ -58,21 +60,53 @@ def minibatches(
     return draw
 
 
-@kernel
 def clone(
     policy: Policy,
     weights: Tree,
     examples: Examples,
-    steps: Tensor,
-    rate: Tensor,
+    steps: int,
+    rate: float,
     key: Tensor,
-    vary: Callable[[Examples, Tensor], Examples] | None = None,
-) -> tuple[Tree, Tensor]:
+    vary: Callable[[Examples, Tensor], Examples] | None,
+    progress: Callable[[int, int, float], None],
+) -> tuple[Tree, float]:
     """Adam with cosine decay, on examples `[S, 1]`. Returns the weights and the log-likelihood.
 
     Standard deviations stay as they are: they set how far the policy explores afterwards.
-    `vary(examples, key)` alters each minibatch.
+    `vary(examples, key)` alters each minibatch. `progress(done, steps, loss)` is called about once
+    a second, and how the steps are divided for it changes no number.
     """
+    trained, adam, done, stride = weights, init_adam(weights), 0, 4
+    while True:
+        started, stop = time.monotonic(), min(steps, done + stride)
+        span = np.array([done, stop, steps], np.int32)
+        trained, adam, loss, fit = _train(policy, trained, adam, examples, span, rate, key, vary)
+        if stop > done:
+            if not math.isfinite(float(loss)):  # As in `minimize`, all of it is discarded.
+                return clone(policy, weights, examples, 0, rate, key, vary, progress)
+            progress(stop, steps, float(loss))
+        if stop == steps:
+            return trained, float(fit)
+        seconds = max(time.monotonic() - started, 1e-3)
+        done, stride = stop, math.ceil(stride * _SECONDS_BETWEEN_REPORTS / seconds)
+
+
+@kernel
+def _train(
+    policy: Policy,
+    weights: Tree,
+    adam: Tree,
+    examples: Examples,
+    span: Tensor,
+    rate: Tensor,
+    key: Tensor,
+    vary: Callable[[Examples, Tensor], Examples] | None,
+) -> tuple[Tree, Tree, Tensor, Tensor]:
+    """Take the steps from `span[0]` to `span[1]`, of `span[2]` in all.
+
+    Returns the weights, Adam's moments, the mean loss and, after the last step, the log-likelihood.
+    """
+    first, stop, steps = tf.unstack(span)
     rows = as_rows(examples)
     draw = minibatches(policy, positions_of(rows.valid))
 
@@ -80,15 +114,19 @@ def clone(
         return draw(lambda chosen: gather(rows, chosen), random.fold(key, index), size)
 
     def loss(trained: Tree, index: Tensor) -> Tensor:
+        index += first
         some = sample(index, MINIBATCH)
         some = vary(some, random.fold(random.fold(key, index), 1)) if vary else some
         return -log_likelihood(policy, with_log_stds_of(trained, weights), some)
 
     def decayed(index: Tensor) -> Tensor:
-        return rate * (1 + tf.cos(math.pi * tf.cast(index / steps, tf.float32))) / 2
+        return rate * (1 + tf.cos(math.pi * tf.cast((first + index) / steps, tf.float32))) / 2
 
-    weights, _, _ = minimize(loss, weights, init_adam(weights), steps, decayed)
-    return weights, log_likelihood(policy, weights, sample(steps, 1024))
+    def final_fit() -> Tensor:
+        return log_likelihood(policy, trained, sample(steps, 1024))
+
+    trained, adam, mean_loss = minimize(loss, weights, adam, stop - first, decayed)
+    return trained, adam, mean_loss, tf.cond(tf.equal(stop, steps), final_fit, lambda: 0.0)
 
 
 def held_out_losses(
@@ -104,5 +142,5 @@ def held_out_losses(
         return {}
     weights, fit = clone(policy, weights, examples._replace(valid=valid & ~held_out), *settings)
     unseen = examples._replace(valid=valid & held_out)
-    _, held_out_fit = clone(policy, weights, unseen, np.int32(0), *settings[1:])
-    return {"training_loss": -float(fit), "held_out_loss": -float(held_out_fit)}
+    _, held_out_fit = clone(policy, weights, unseen, 0, *settings[1:])
+    return {"training_loss": -fit, "held_out_loss": -held_out_fit}

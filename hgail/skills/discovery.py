@@ -10,8 +10,9 @@ import numpy as np
 from hgail.core.program import to_numpy, to_tensors
 from hgail.data.tree import take
 from hgail.skills import mixture
-from hgail.skills.features import Targets, by_frequency
+from hgail.skills.features import Targets, by_frequency, fit_to_budget
 from hgail.skills.mixture import BLOCK, Mixture, Rows, Schedule
+from hgail.skills.progress import Progress, ignore_progress
 
 # A gain is the log-likelihood over that of a single skill, in nats per step. Skills with less than
 # a slight gain only restate the state.
@@ -64,6 +65,7 @@ def discover(
     switching: bool,
     n_starts: int,
     rng: np.random.Generator,
+    progress: Progress = ignore_progress,
 ) -> Discovery:
     """Label each row of `features` `[S, F]` with a skill, which changes only if `switching`.
 
@@ -73,10 +75,11 @@ def discover(
     """
     if n_skills == 1 or not targets.values.size + targets.choices.size:
         return Discovery.of_one_skill(len(starts))
+    features, targets = fit_to_budget(features, targets)
     order = _shuffle_rows(starts, switching, rng)
     firsts = np.diff(starts.cumsum()[order], prepend=0) != 0
     rows = Rows(features[order], targets.values[order], targets.choices[order], firsts)
-    new_search = partial(Search, rows, targets, switching, rng)
+    new_search = partial(Search, rows, targets, switching, rng, progress)
     search, result = _search_with_growing_capacity(new_search, n_skills, n_starts)
     gain = result.gain
     if result.n_skills == 1 or (switching and gain < _FAINT_GAIN / 3):
@@ -85,14 +88,14 @@ def discover(
     phases, repeatable = gain < _SLIGHT_GAIN, _is_repeatable(result)
     if switching and gain > _FAINT_GAIN and (gain < _CLEAR_GAIN or not repeatable):
         stateless = rows._replace(features=np.zeros_like(rows.features))
-        action_only = Search(stateless, targets, switching, rng, search.n_skills)
+        action_only = Search(stateless, targets, switching, rng, progress, search.n_skills)
         baseline, rival = action_only.restart(0, n_active=1).score, action_only.restart(0).score
         if not repeatable or rival - baseline > _ACTION_ONLY_SHARE * (result.best.score - baseline):
             rows, search, phases = stateless, action_only, True
             result = action_only.run(min(n_starts, _ACTION_ONLY_RESTARTS))
 
     model = search.finish(result.best.model)
-    skills = mixture.likeliest_skills(model, rows)
+    skills = mixture.likeliest_skills(model, rows, progress)
     state_dependent_termination = switching and not phases
     state_dependent_termination = (
         state_dependent_termination
@@ -172,10 +175,17 @@ class Search:
     """
 
     def __init__(
-        self, rows: Rows, targets: Targets, switching: bool, rng: np.random.Generator, n_skills: int
+        self,
+        rows: Rows,
+        targets: Targets,
+        switching: bool,
+        rng: np.random.Generator,
+        progress: Progress,
+        n_skills: int,
     ) -> None:
         self.rows, self.sample = to_tensors(rows), take(rows, slice(BLOCK))
         self.n_skills, self.switching, self.rng = n_skills, switching, rng
+        self.progress, self.stage = progress, ("skill discovery, start", 0, 1)
         self.floors, self.n_logits = targets.floors, targets.choices.shape[1] * targets.n_values
         firsts, n = np.flatnonzero(rows.starts), len(rows.starts)
         self.full_span = self.train_span = self.test_span = np.array([0, n])
@@ -185,9 +195,11 @@ class Search:
 
     def run(self, n_starts: int) -> SearchResult:
         """Run up to `n_starts` restarts. Stop early if the best agree or none beats one skill."""
+        self.stage = "skill discovery, start", 0, n_starts
         baseline = self.refine(self.restart(0, n_active=1).model).score
         tried: list[Candidate] = []
         for index in range(n_starts):
+            self.stage = "skill discovery, start", index + 1, n_starts
             tried = _sort_by_score([*tried, self.restart(index)])
             no_gain = self.switching and tried[0].score < baseline + _NEGLIGIBLE_GAIN
             may_stop = len(tried) >= 2 * len(_INITIALIZATIONS)
@@ -215,6 +227,7 @@ class Search:
 
     def finish(self, model: Mixture) -> Mixture:
         """Fit to all episodes, and then learn the termination probabilities."""
+        self.stage = "skill discovery, final fit", 0, 1
         model, _ = self._train(model, _REFINE, self.full_span)
         if self.switching and model.active.sum() > 1:
             for schedule in (_SHIFT_BOUNDARIES, _FIT_TERMINATION):
@@ -222,12 +235,14 @@ class Search:
         return model
 
     def _train(self, model: Mixture, schedule: Schedule, span: np.ndarray) -> tuple[Mixture, float]:
+        self.progress(*self.stage, None)
         key = self.rng.integers(2**32, size=2, dtype=np.uint32)
         trained, _, switches = to_numpy(mixture.fit(model, self.rows, span, schedule, key))
         trained = trained._replace(linear_gain=model.linear_gain, resample_prob=model.resample_prob)
         return trained, float(switches)
 
     def _score(self, model: Mixture) -> Candidate:
+        self.progress(*self.stage, None)
         same_windows = np.array([1, 2], np.uint32)
         _, score, switches = mixture.fit(model, self.rows, self.test_span, _SCORE, same_windows)
         return Candidate(model, float(score), float(switches), self.sample)
@@ -237,6 +252,7 @@ class Search:
         # A redundant skill adds capacity, which raises the likelihood more in a closer fit.
         tolerance = 0.2 * max(gain - 0.5, 0) / self.n_skills
         while (active := best.model.active).sum() > 1:
+            self.stage = "skill discovery, skills pruned", int((~active).sum()), self.n_skills
             masks = (active & ~np.eye(len(active), dtype=bool))[active]
             fewer = _sort_by_score(self._score(best.model._replace(active=m)) for m in masks)
             if fewer[0].score > best.score - tolerance - _NEGLIGIBLE_GAIN:

@@ -12,6 +12,7 @@ from hgail.data.tree import Tree, leaves
 
 _MAX_COLUMNS, _MAX_VALUES, _MAX_CHOICES = 128, 64, 32
 _N_COMPONENTS, _SAMPLE, _BLOCK = 32, 512, 4096
+_MAX_WEIGHTS, _FEW_LOGITS = 2**16, 256  # Of a skill's linear map from features to actions.
 
 
 class Targets(NamedTuple):
@@ -61,6 +62,18 @@ def as_targets(space: Space, actions: Tree) -> Targets:
     continuous, discrete = _standardize(np.concatenate(values, 1)), np.concatenate(choices, 1)
     discrete = _rank_columns(discrete[:, np.ptp(discrete, 0) > 0][:, :_MAX_CHOICES], _MAX_VALUES)
     return Targets(continuous, noise_floors(continuous), discrete, int(discrete.max(initial=0)) + 1)
+
+
+def fit_to_budget(features: np.ndarray, targets: Targets) -> tuple[np.ndarray, Targets]:
+    """Reduce wide `features` `[S, F]` and many discrete actions, if there are both.
+
+    A search takes time in proportion to their product, which for graphs would be hours.
+    """
+    outputs = targets.values.shape[1] + targets.choices.shape[1] * targets.n_values
+    if features.shape[1] * outputs <= _MAX_WEIGHTS:
+        return features, targets
+    choices = targets.choices[:, : _FEW_LOGITS // targets.n_values]
+    return _standardize(features), targets._replace(choices=choices)
 
 
 def by_frequency(values: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ from hgail.policies.stack import Stack
 from hgail.skills.codes import median_length, segment_starts, skill_values
 from hgail.skills.discovery import Discovery, cluster_phases, discover
 from hgail.skills.features import as_features, as_targets, by_frequency
+from hgail.skills.progress import Progress
 
 # A higher latent is fitted to only one row per segment below, so its restarts must agree closely.
 _MIN_AGREEMENT = 0.9
@@ -35,7 +36,7 @@ class DemonstratedSteps(NamedTuple):
 
 
 def find_skills(
-    stack: Stack, demos: DemonstratedSteps, n_starts: int, seed: int
+    stack: Stack, demos: DemonstratedSteps, n_starts: int, seed: int, progress: Progress
 ) -> list[Discovery]:
     """Discover skills. Latent 0 explains the actions, and each higher latent the one below it."""
     if not stack.samplers:
@@ -45,7 +46,7 @@ def find_skills(
     for j, sampler in enumerate(stack.samplers):
         switching = (sampler.scheduler.k or np.inf) <= demos.steps.max()
         n_skills, rng = len(skill_values(sampler.space)), random.generator(seed, "skills", j)
-        settings = n_skills, switching, n_starts, rng
+        settings = n_skills, switching, n_starts, rng, progress
         if j == 0 and stack.base and _observation_explains_actions(features, demos):
             n_phases = n_skills if switching else 1
             found.append(cluster_phases(features, demos.steps, n_phases, stack.base.chunk, rng))

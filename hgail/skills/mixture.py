@@ -20,6 +20,7 @@ from hgail.core.program import to_numpy
 from hgail.core.tensors import as_grid, as_rows, count, gather, repeat, where
 from hgail.data.tree import Tree, concatenate, take
 from hgail.skills.hmm import episode_means, forward_backward
+from hgail.skills.progress import Progress, ignore_progress
 
 BLOCK = 16_384  # The number of rows that go through the network at once.
 _WINDOW, _WINDOWS = 40, 32  # The length and the number of the windows in one EM round.
@@ -128,12 +129,17 @@ def fit(
     return model, score, switches
 
 
-def likeliest_skills(model: Mixture, rows: Rows) -> np.ndarray:
+def likeliest_skills(
+    model: Mixture, rows: Rows, progress: Progress = ignore_progress
+) -> np.ndarray:
     """Return the skill `[S]` with the highest smoothed probability at each step."""
     n = len(rows.starts)
     size = min(BLOCK, n)  # The last block wraps around, so that all have one shape.
-    blocks = (take(rows, np.arange(first, first + size) % n) for first in range(0, n, size))
-    terms = concatenate([to_numpy(_hmm_terms(model, block)) for block in blocks])
+    blocks = []
+    for first in range(0, n, size):
+        progress("labelling step", first, n, None)
+        blocks.append(to_numpy(_hmm_terms(model, take(rows, np.arange(first, first + size) % n))))
+    terms = concatenate(blocks)
     probs, _ = _smooth(model, *take((*terms, rows.starts), np.s_[:n, None]))
     probs = to_numpy(probs)[:, 0]
     return (probs if model.resample_prob else episode_means(probs, rows.starts)).argmax(-1)

@@ -1,7 +1,6 @@
 """The warm start: behavioural cloning of every level, on the skills that were discovered."""
 
 import math
-from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -21,6 +20,7 @@ from hgail.skills.discovery import Discovery
 from hgail.skills.label_noise import ContextNoise, ExampleNoise, HiddenLatent, LabelNoise
 from hgail.skills.labels import DemonstratedSteps, as_latent, summarize
 from hgail.skills.posteriors import latent_posteriors
+from hgail.skills.progress import Progress
 
 _DEFAULT_STEPS, _DEFAULT_EPOCHS = 5000, 10
 _SHARP = 3  # Times the rate. Telling skills apart by discrete choices takes large logits.
@@ -40,7 +40,7 @@ def warm_start(
     expert: Expert,
     found: list[Discovery],
     args: Options,
-    progress: Callable[[int, int, float], None],
+    progress: Progress,
 ) -> WarmStart:
     shown, rng = DemonstratedSteps.of(expert), random.generator(args.seed, "labels")
     pairs = list(zip(stack.samplers, found, strict=True))
@@ -60,7 +60,7 @@ def warm_start(
             hides = found and (found[0].phases or not found[0].labels.any())
             given = HiddenLatent() if hides else ContextNoise(noises[1])
             base, losses = cloning.fit(
-                examples, stds, total, args.seed, given, partial(progress, total)
+                examples, stds, total, args.seed, given, partial(_report_of_base, progress, total)
             )
             policies.append(weights["policies"][0])
             continue
@@ -70,13 +70,13 @@ def warm_start(
         rate = args.bc_learning_rate * (_SHARP if sharp else 1)
         key = random.make_key(args.seed, "cloning", depth)
         vary = ExampleNoise(own=noises[depth], given=noises[depth + 1])
-        cloned, fit = clone(policy, weights["policies"][depth], examples, steps, rate, key, vary)
+        cloning_of = policy, weights["policies"][depth], examples, steps, rate, key, vary
+        cloned, fit = clone(*cloning_of, partial(progress, f"cloning level {depth}, step"))
         policies.append(cloned)
         if depth == 0 and (args.method == "bc" or not args.n_itr):
-            losses = held_out_losses(
-                policy, weights["policies"][0], examples, steps, rate, key, vary
-            )
-        fits.append(float(fit))
+            stage = "cloning without the held-out episodes, step"
+            losses = held_out_losses(*cloning_of, partial(progress, stage))
+        fits.append(fit)
     latents = [summarize(sampler, one, shown.steps) for sampler, one in pairs]
     findings = {"latents": latents, "log_likelihoods": fits, **losses}
     return WarmStart(weights | {"policies": policies, "base": base}, labels, findings)
@@ -92,6 +92,10 @@ def infer_labels(stack: Stack, weights: Tree, expert: Expert, seed: int) -> tupl
     )
 
 
+def _report_of_base(progress: Progress, total: int, done: int, loss: float) -> None:
+    progress("cloning step", done, total, loss)
+
+
 def _base_steps(epochs: int | None, rows: int, batch_size: int) -> int:
     """By default 80 passes, but from 2,000 to 8,000 steps, unless 10 passes take more."""
     one_pass = rows / batch_size
@@ -99,8 +103,8 @@ def _base_steps(epochs: int | None, rows: int, batch_size: int) -> int:
     return math.ceil(epochs * one_pass if epochs else default)
 
 
-def _adam_steps(epochs: int | None, rows: int, depth: int) -> np.int32:
+def _adam_steps(epochs: int | None, rows: int, depth: int) -> int:
     """An upper level takes half as many, since only its decisions are examples."""
     steps = math.ceil((epochs or _DEFAULT_EPOCHS) * rows / MINIBATCH)
     steps = steps if epochs else max(steps, _DEFAULT_STEPS)
-    return np.int32(math.ceil(steps / 2) if depth else steps)
+    return math.ceil(steps / 2) if depth else steps
