@@ -18,6 +18,7 @@ from hgail.errors import InputError
 from hgail.options.options import Options
 
 MOST_DEFAULT_EDGES = 2**19  # In a batch. An update holds about 4 kB of messages for each.
+MANY_EDGES, FEW_PASSES = 256, 10  # Cloning's usual 5,000 minibatches of larger graphs take hours.
 
 
 def policy_defaults(
@@ -143,6 +144,19 @@ def graph_batch_defaults(options: Options, env: Environment | None) -> tuple[dic
     batch_size = max(1, steps // n_envs) * n_envs
     reason = f"--batch_size {batch_size}, since graphs have up to {edges:,} edges"
     return {"n_envs": n_envs, "batch_size": batch_size}, reason
+
+
+def graph_cloning_defaults(
+    options: Options, demos: Demonstrations | None
+) -> tuple[dict[str, Any], str]:
+    """Fewer steps of cloning, where each is slow because the demonstrations hold large graphs."""
+    if not (options.clones and options.bc_epochs is None and demos):
+        return {}, ""
+    edges = _count_edges(take(demos.observations, slice(1)))
+    if edges <= MANY_EDGES:
+        return {}, ""
+    reason = f"--bc_epochs {FEW_PASSES}, since demonstrated graphs have up to {edges:,} edges"
+    return {"bc_epochs": FEW_PASSES}, reason
 
 
 def _count_edges(observation: Tree) -> int:

@@ -22,22 +22,29 @@ def _bar(done: int, total: int) -> tqdm | None:
     return tqdm(total=total, initial=done, bar_format=layout, dynamic_ncols=True)
 
 
-class CloningDisplay:
-    """The progress of cloning that takes many seconds."""
+class WarmStartDisplay:
+    """The progress of skill discovery and cloning, once they have taken some seconds."""
 
     def __init__(self, quiet: bool) -> None:
-        self._quiet, self._last_line = quiet, -math.inf
+        self._quiet, self._last_line, self._stage = quiet, time.monotonic(), ""
         self._bar: tqdm | None = None
 
-    def show(self, total: int, done: int, loss: float) -> None:
-        if self._bar is None and not self._quiet:
-            self._bar = _bar(0, total)
-        if self._bar is not None:
-            self._bar.set_postfix_str(f"cloning loss {loss:.3g}", refresh=False)
-            self._bar.update(done - self._bar.n)
-        elif time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES:
-            say(f"  cloning step {done:,}/{total:,}, loss {loss:.3g}", self._quiet)
+    def show(self, stage: str, done: int, total: int, loss: float | None) -> None:
+        is_due = time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES
+        if self._quiet or (self._bar is None and not is_due):
+            return
+        remark = "" if loss is None else f", loss {loss:.3g}"
+        if self._bar is None:
+            self._bar = _bar(done, total)
+        if self._bar is None:
+            say(f"  {stage} {done:,}/{total:,}{remark}")
             self._last_line = time.monotonic()
+            return
+        if (stage, total) != (self._stage, self._bar.total) or done < self._bar.n:
+            self._stage, self._bar.initial = stage, 0
+            self._bar.reset(total)
+        self._bar.set_postfix_str(stage + remark, refresh=False)
+        self._bar.update(done - self._bar.n)
 
     def close(self) -> None:
         if self._bar is not None:

@@ -13,7 +13,7 @@ from hgail.hierarchy.state import initial_state, stack_of, weights_of, with_weig
 from hgail.options.options import Options
 from hgail.policies.residual import with_log_std
 from hgail.policies.stack import Stack
-from hgail.runs.display import CloningDisplay, say
+from hgail.runs.display import WarmStartDisplay, say
 from hgail.runs.prepare import Skills
 from hgail.runs.task import Task, learns_from_demonstrations
 from hgail.runs.transfer import inherited_weights
@@ -47,7 +47,7 @@ def clone(
 ) -> tuple[Tree, dict[str, Any]]:
     """The state with every level cloned on the `skills`, and the findings for variant.json."""
     started = time.perf_counter()
-    with closing(CloningDisplay(options.quiet)) as display:
+    with closing(WarmStartDisplay(options.quiet)) as display:
         weights, labels, findings = warm_start(
             stack, weights_of(state), expert, skills.latents, options, display.show
         )

@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from hgail.options.options import Options
-from hgail.runs.defaults import graph_batch_defaults, policy_defaults
-from hgail.runs.display import say
+from hgail.runs.defaults import graph_batch_defaults, graph_cloning_defaults, policy_defaults
+from hgail.runs.display import WarmStartDisplay, say
 from hgail.runs.task import Task
 
 if TYPE_CHECKING:
@@ -25,7 +26,10 @@ class Skills:
 
 def choose_defaults(options: Options, task: Task, chooses_policy: bool = True) -> dict[str, Any]:
     """Set the options that follow from the task. Returns the defaults that they replace."""
-    choices = [graph_batch_defaults(options, task.env)]
+    choices = [
+        graph_batch_defaults(options, task.env),
+        graph_cloning_defaults(options, task.demonstrations),
+    ]
     if chooses_policy:
         choices.append(policy_defaults(options, task.spec, task.demonstrations))
     replaced: dict[str, Any] = {}
@@ -60,8 +64,10 @@ def discover_skills(
 
     shown = DemonstratedSteps.of(task.expert(options))
     say(f"warm start on {len(shown.steps):,} demonstrated steps", options.quiet)
-    with on_device(options.device):
-        found = find_skills(stack_of(trial), shown, options.skill_starts, options.seed)
+    with on_device(options.device), closing(WarmStartDisplay(options.quiet)) as display:
+        found = find_skills(
+            stack_of(trial), shown, options.skill_starts, options.seed, display.show
+        )
     if options.chooses_k and levels is None and found[0].state_dependent_termination:
         # A skill that ends on arriving somewhere would otherwise wait there for the next decision.
         say("  termination depends on the state, so --scheduler_k is 1", options.quiet)

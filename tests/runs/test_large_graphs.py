@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import hgail
@@ -24,6 +25,19 @@ def test_only_a_default_gives_way_to_large_graphs(nodes, given, batch_size, n_en
     )
     assert (options.batch_size, options.n_envs) == (batch_size, n_envs)
     assert options.given == sorted(given)
+
+
+@pytest.mark.parametrize(
+    ("nodes", "given", "epochs"), [(128, None, None), (700, None, 10), (700, 3, 3)]
+)
+def test_large_graphs_are_cloned_for_fewer_steps(tmp_path, monkeypatch, nodes, given, epochs):
+    monkeypatch.setattr(Trainer, "train", lambda trainer, run, skills: run)
+    env = Neighbours(nodes)
+    seen = hgail.padded(env.observation_space, [env.reset(seed=0)[0]])
+    demos = hgail.Demonstrations(seen, np.array([[0, 1]]), np.ones(1, bool))
+    settings = {"method": "bc", "bc_epochs": given, "env_kwargs": {"nodes": nodes}}
+    run = hgail.train(env=Neighbours, demonstrations=demos, exp_dir=tmp_path, **settings)
+    assert run.variant["bc_epochs"] == epochs
 
 
 def test_a_run_stores_the_smaller_batch(tmp_path, monkeypatch):
