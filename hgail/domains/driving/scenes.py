@@ -1,5 +1,6 @@
 """Scenes, the output of every reader: the tracks of vehicles that shared a road, at 10 Hz."""
 
+import warnings
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -51,6 +52,12 @@ def scenes_of(
     vehicle, seconds, position, size = (x[order] for x in (vehicle, seconds, position, size))
     waits, moves = np.diff(seconds), np.linalg.norm(np.diff(position, axis=0), axis=1)
     breaks = (np.diff(vehicle) != 0) | (waits > LONGEST_GAP + 1e-3) | (moves > _FASTEST * waits)
+    if not breaks.all() and (interval := np.median(waits[~breaks])) > 1.5 * DT:
+        warnings.warn(
+            f"The records are {interval:.2g} s apart. Interpolating them reveals each record to "
+            "the frames before it, so errors are understated, most at the shortest horizons.",
+            stacklevel=2,
+        )
     track = np.cumsum([0, *breaks])
     first, counts = bounds_of(track)
     last, clock = first + counts - 1, (seconds - seconds.min()) / DT

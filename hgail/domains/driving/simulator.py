@@ -1,6 +1,7 @@
 """The driving simulator, in which a policy controls some vehicles and the rest are replayed."""
 
 import math
+import warnings
 from dataclasses import replace
 from typing import Any, NamedTuple, cast
 
@@ -126,6 +127,12 @@ class Driving:
 
     def evaluation_kwargs(self, given: dict[str, Any]) -> dict[str, Any]:
         """Evaluate one vehicle at a time, on the given data or else the held-out split."""
+        if self.unseen_split == "all" and not {"data", "split"} & given.keys():
+            warnings.warn(
+                "No traffic was held out, so the policy is evaluated on its training data. Give "
+                'other "data" in --env_kwargs to measure how it generalises.',
+                stacklevel=2,
+            )
         return {"agents": 1, "split": "all" if "data" in given else self.unseen_split}
 
     def demonstrations(self) -> Demonstrations:
