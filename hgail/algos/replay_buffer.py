@@ -1,4 +1,4 @@
-"""A replay buffer of a level's latest transitions. The rewarded ones are drawn more often.
+"""A replay buffer of a level's latest transitions. The rewarded ones can be drawn more often.
 
 A buffer is a list of blocks, oldest first. A block is a dict of NumPy arrays `[rows, ...]`, among
 them "rewards". No block is ever altered, and adding rows copies only the newest.

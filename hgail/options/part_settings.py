@@ -116,8 +116,8 @@ class DQNSettings:
         int, None, "rows in the replay buffer; by default 100,000, or as many as fit in 256 MiB",
         name="dqn_replay", low=1)
     rewarded_share: float = flag(
-        float, 0.25, "the share of each minibatch whose rewards are above the buffer's mean",
-        low=0, high=1)
+        float, 0.0, "the share of each minibatch whose rewards are above the buffer's mean; it "
+        "helps with sparse rewards, but overvalues random ones", low=0, high=1)
     lookahead: int = flag(
         int, 3, "n of the n-step return, in decisions", low=1, high=100, per_level=True)
     epsilon: float = flag(

@@ -42,6 +42,20 @@ class Patience(gymnasium.Env):
         return {"waited": np.float32([self.waited]), "action_mask": np.int8([1, 1, 0])}
 
 
+class Gamble(gymnasium.Env):
+    """Action 1 wins 1 or, a little more often, loses 1. Action 0 gives 0, which is better."""
+
+    observation_space, action_space = spaces.Box(0, 1, (1,)), spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return np.zeros(1, np.float32), {}
+
+    def step(self, action):
+        reward = action * (1 if self.np_random.random() < 0.45 else -1)
+        return np.zeros(1, np.float32), reward, True, False, {}
+
+
 def test_an_action_is_worth_the_mean_of_its_choices():
     verbs = Categorical(np.float32([[1, 3], [0, 0]]))
     objects = Categorical(np.float32([[[2, IMPOSSIBLE], [4, 7]], [[IMPOSSIBLE] * 2, [1, 1]]]))
@@ -99,6 +113,11 @@ def test_it_learns_the_true_values_at_any_scale_and_under_a_mask(tmp_path):
     values = weights["greedy"]["mean"] + weights["greedy"]["std"] * logits[:, :2]
     np.testing.assert_allclose(values, [[1000, 4000], [1000, 8000], [1000, 16_000]], atol=400)
     assert numbers(run)["Epsilon"].iloc[[3, -1]].tolist() == pytest.approx([0.5, 0.4])
+
+
+def test_by_default_it_does_not_overvalue_a_gamble(tmp_path):
+    run = hgail.train(env=Gamble, exp_dir=tmp_path, n_itr=40, dqn_epsilon=1, **SMALL)
+    assert hgail.load(run).predict(np.zeros(1))[0] == 0
 
 
 def test_a_recurrent_policy_learns_to_remember(tmp_path):

@@ -178,6 +178,7 @@ def test_lstm_dqn_learns_the_shortest_way(solution, tmp_path):
         dqn_batch_size=32,
         dqn_learning_rate=0.02,
         dqn_lookahead=1,
+        dqn_rewarded_share=0.25,
         exp_dir=tmp_path,
         quiet=True,
     )
