@@ -39,7 +39,7 @@ class Directions:
     def init(self, rng: np.random.Generator) -> Tree:
         """`moment` is E[(s' - s) c(z)ᵀ], `[features, code]`. Its faint start settles ties."""
         moment = rng.normal(0, 1e-6, (self._features.size, self._code_size)).astype(np.float32)
-        statistics = {"rms": np.ones((), np.float32), "mean": np.zeros((), np.float32)}
+        statistics = {"square": np.ones((), np.float32), "mean": np.zeros((), np.float32)}
         return {"moment": moment, "encoder": self._features.init(rng), "statistics": statistics}
 
     @kernel
@@ -55,23 +55,23 @@ class Directions:
         moment += _DECAY * state["moment"]
         moves = tf.matmul(changes, orthonormalized(moment))
         progress = tf.reduce_sum(moves * codes, 1)
-        rms = tf.sqrt(masked_mean(tf.square(progress), valid)) + 1e-12
-        rewards = progress / rms
+        square = masked_mean(tf.square(progress), valid)
+        rewards = progress / (tf.sqrt(square) + 1e-12)
 
         metrics = {"Progress": masked_mean(progress, valid)}
         if table is not None:
             guesses = tf.argmax(tf.matmul(moves, table, transpose_b=True), 1, latents.dtype)
             metrics["Accuracy"] = masked_mean(tf.cast(guesses == latents, tf.float32), valid)
         reward = Reward(tf.reshape(rewards, batch.valid.shape), masked_mean(rewards, valid))
-        statistics = {"rms": rms, "mean": reward.after_ending}
+        statistics = {"square": square, "mean": reward.after_ending}
         return state | {"moment": moment, "statistics": statistics}, reward, metrics
 
     @kernel
     def rescore(self, state: Tree, batch: Batch, iteration: Iteration) -> Reward:
         changes, codes = self._changes_and_codes(state, batch, iteration)
         progress = tf.reduce_sum(tf.matmul(changes, orthonormalized(state["moment"])) * codes, 1)
-        rewards = tf.reshape(progress / state["statistics"]["rms"], batch.valid.shape)
-        return Reward(rewards, state["statistics"]["mean"])
+        rewards = progress / (tf.sqrt(state["statistics"]["square"]) + 1e-12)
+        return Reward(tf.reshape(rewards, batch.valid.shape), state["statistics"]["mean"])
 
     def _changes_and_codes(
         self, state: Tree, batch: Batch, iteration: Iteration
