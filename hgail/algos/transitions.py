@@ -17,7 +17,7 @@ def transitions(view: View, lookahead: int) -> dict[str, Tree]:
     view = to_numpy(view)
     envs, times = np.nonzero(view.valid.T)
     singles = take((view.rewards, view.discounts, view.continues), (times, envs))
-    rewards, discounts, last = _n_step_returns(*singles, lookahead)
+    rewards, discounts, last = _n_step_returns(lookahead, *singles)
     own = {"context": view.context._asdict(), "actions": view.actions, "continues": view.continues}
     return take(own, (times, envs)) | {
         "rewards": rewards,
@@ -65,13 +65,13 @@ def _rescore(replay: Replay, steps: Replay, rescoring: Rescoring, lookahead: int
     firsts = durations.cumsum() - durations
     discounted = step_rewards * rescoring.discount ** (np.arange(total) - firsts.repeat(durations))
     singles = np.add.reduceat(discounted, firsts), rescoring.discount**durations, continues
-    rewards = _n_step_returns(*singles, lookahead)[0].astype(np.float32)
+    rewards = _n_step_returns(lookahead, *singles)[0].astype(np.float32)
     shares = np.split(rewards, np.cumsum([size_of([block]) for block in replay[:-1]], dtype=int))
     return [block | {"rewards": share} for block, share in zip(replay, shares, strict=True)]
 
 
 def _n_step_returns(
-    rewards: np.ndarray, discounts: np.ndarray, continues: np.ndarray, n: int
+    n: int, rewards: np.ndarray, discounts: np.ndarray, continues: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For consecutive decisions `[D]`: each one's return, its discount and its last decision."""
     returns, products, last = rewards, discounts, np.arange(len(rewards))

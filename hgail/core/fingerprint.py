@@ -58,13 +58,14 @@ class _Walk:
 
     def add_all(self, values: Iterable[Any]) -> None:
         for value in values:
-            if _is_literal(type(value)):
+            kind: type = type(value)
+            if _is_literal(kind):
                 self.words.append(repr(value))
             elif id(value) in self._seen:
                 self.words.append(self._seen[id(value)][0])
             else:
                 self._seen[id(value)] = f"#{len(self._seen)}", value
-                self.words.append(type(value).__name__)
+                self.words.append(kind.__name__)
                 self.add_all(_contents(value))
         self.words.append(")")
 

@@ -236,7 +236,7 @@ class _Opaque:
         attributes = getattr(value, "__dict__", None)
         # A built-in type, such as a function or a partial, has state beyond its attributes.
         plain = isinstance(attributes, dict) and type(value).__new__ is object.__new__
-        self.identity: Hashable
+        self.identity: object
         if isinstance(value, _Attributes):  # It is made anew at each call, unlike its values.
             named = value.values.items()
             self.identity = tuple((k, repr(v) if type(v) in _PLAIN else id(v)) for k, v in named)

@@ -14,7 +14,7 @@ from hgail.data.tree import Tree
 from hgail.hierarchy.level import Level
 from hgail.hierarchy.pretraining import as_demonstrations, distillation_data
 from hgail.hierarchy.state import shared_sources, stack_of, weights_of
-from hgail.rewards.source import scorers_of, update_source
+from hgail.rewards.source import Scorer, scorers_of, update_source
 from hgail.sampling.sampler import Sampler
 
 
@@ -38,7 +38,7 @@ class Loop:
             key = random.make_key(self.seed, "rollout", itr)
             sampler, batch = self.sampler.sample(weights_of(state), state["sampler"], key)
 
-        sources, rewards, scorers = dict(state["sources"]), {}, {}
+        sources, rewards, scorers = dict(state["sources"]), {}, dict[str, Scorer]()
         for name, source in shared_sources(training).items():
             iteration = self._iteration(state, name)
             with phase(name):

@@ -65,7 +65,7 @@ class RecognitionModel(RecognitionSettings):
         }
         space = self.latent_sampler.space
         marginal = np.zeros(
-            (1, space.n) if isinstance(space, spaces.Discrete) else (2, *space.shape)
+            (1, space.n) if isinstance(space, spaces.Discrete) else (2, *(space.shape or ()))
         )
         statistics = {  # Those of the latest batch.
             "marginal": marginal.astype(np.float32),
