@@ -1,1 +1,1 @@
-"""What a level is paid: the critic, the recognition model and their mix."""
+"""A level's rewards: the discriminator, the recognition model and their mix."""

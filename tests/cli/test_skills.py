@@ -1,6 +1,7 @@
 """From unlabelled demonstrations to skills, through the commands. One run serves every test."""
 
 import dataclasses
+import shutil
 
 import imageio.v2 as imageio
 import numpy as np
@@ -60,7 +61,8 @@ def test_segment_labels_unseen_episodes_and_places_each_switch(run, tmp_path, ca
     assert Image.open(tmp_path / "a.png").width > 500
 
 
-def test_each_held_latent_reaches_its_own_goal_and_the_spare_one_is_a_copy(run):
+def goals_reached(run):
+    """The goal at which each fixed latent ends, if it always ends at one."""
     agent, env = hgail.load(run), environment_for(run)
     reached = []
     for skill in range(5):
@@ -68,8 +70,20 @@ def test_each_held_latent_reaches_its_own_goal_and_the_spare_one_is_a_copy(run):
         ends = env.task.position(np.array([episode.observations[-1] for episode in episodes]))
         near = np.linalg.norm(ends[:, None] - GOALS, axis=-1) < REACH
         reached += np.flatnonzero(near.all(0)).tolist()
+    return reached
+
+
+def test_each_fixed_latent_reaches_its_own_goal_and_the_spare_one_is_a_copy(run):
+    reached = goals_reached(run)
     assert sorted(reached[:4]) == [0, 1, 2, 3]
     assert reached[4] == reached[0]
+
+
+def test_the_skills_that_were_found_survive_adversarial_training(run, recorded, tmp_path):
+    trained = hgail.resume(shutil.copytree(run, tmp_path / "run"), 60, quiet=True)
+    assert (trained.progress.MeanKL > 0).sum() > 50
+    assert goals_reached(trained)[:4] == goals_reached(run)[:4]
+    assert explained_share(recorded[1], hgail.segment(trained).labels[0]) > 0.99
 
 
 def test_free_play_switches_as_often_as_the_demonstrator(run):
