@@ -9,7 +9,7 @@ from gymnasium import Space, spaces
 
 from hgail.core import random
 from hgail.core.backend import Tensor, tf
-from hgail.core.kernel import bind, kernel
+from hgail.core.kernel import bind, forget_traces, kernel
 from hgail.core.program import numpy_view, to_numpy, to_tensors
 from hgail.data.spaces import in_own_type, map_space
 from hgail.data.tree import Tree, leaves, map_tree
@@ -231,5 +231,7 @@ def agent_of(
     if levels is None:
         warn_of_edits(run, variant, POLICY_CODE)
         levels = build_hierarchy(options, run.spec)
+    else:
+        forget_traces()  # As `build_hierarchy` does.
     weights = weights_of(read_for_use(run, checkpoint))
     return Agent(stack_of(levels), weights, seed, options)
