@@ -48,7 +48,7 @@ def test_demonstrations_that_reach_it_are_truncated():
 
 def test_a_compiled_task_is_measured_without_running_a_kernel(monkeypatch):
     with monkeypatch.context() as patch:
-        patch.delattr("hgail.envs.adapter.begin")
+        patch.delattr("hgail.envs.adapter.GymnasiumAdapter._key")  # Each kernel needs a key.
         env = make_env("hgail/Goals-v0", wrappers=[repeat(4)])
     assert env.env_spec.horizon == 50
     assert not np.array_equal(env.reset(seed=0)[0], env.reset(seed=1)[0])
