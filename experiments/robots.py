@@ -72,7 +72,7 @@ def play(agent: hgail.Agent, task: Task) -> np.ndarray:
         observations = [env.reset(seed=10_000 + first + i)[0] for i, env in enumerate(envs)]
         state, playing = None, set(range(_AT_ONCE))
         while playing:
-            actions, state = agent.predict(stack(observations), state, deterministic=True)
+            actions, state = agent.predict(stack(observations), state)
             for i in sorted(playing):
                 observations[i], reward, terminated, truncated, info = envs[i].step(actions[i])
                 scores[first + i] = task.score(scores[first + i], reward, info)

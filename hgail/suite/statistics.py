@@ -1,5 +1,6 @@
 """Averages over seeds, with percentile bootstrap intervals (Agarwal et al., 2021)."""
 
+import math
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -26,7 +27,16 @@ class Average(NamedTuple):
 
     def __str__(self) -> str:
         name = STATISTICS[self.statistic].capitalize()
-        return f"{name} over seeds, with a {100 * self.confidence:g}% bootstrap interval"
+        return (
+            f"{name} over seeds, with a {100 * self.confidence:g}% bootstrap interval "
+            f"(their range if fewer than {self.fewest_seeds})"
+        )
+
+    @property
+    def fewest_seeds(self) -> int:
+        """The range of n seeds holds their true median with probability 1 - 2^(1 - n). With fewer
+        seeds than this, no interval inside that range has the confidence."""
+        return math.ceil(1 - math.log2(1 - self.confidence))
 
     def of(self, values: np.ndarray) -> Estimate:
         """Average `values: [seeds, points]` over the seeds that are not NaN at each point."""
@@ -38,7 +48,9 @@ class Average(NamedTuple):
             points = seeds == n
             present = ranked[:n, points].T
             center[points] = present @ _rank_weights(self.statistic, n)
-            if n > 1:
+            if 1 < n < self.fewest_seeds:
+                low[points], high[points] = present[:, 0], present[:, -1]
+            elif n > 1:
                 resampled = present @ _resampled_weights(self.statistic, n)
                 resampled.sort(axis=1)
                 edge = int(tail * RESAMPLES)

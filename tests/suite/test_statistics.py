@@ -32,3 +32,12 @@ def test_smoothing_looks_only_backwards_and_recovers_from_a_huge_value():
     assert trailing_mean(np.array([3.0, 5, 10, 0]), 3).tolist() == [3, 4, 6, 5]
     assert trailing_mean(np.array([2.0, 4]), 10**12).tolist() == [2, 3]
     assert trailing_mean(np.array([1e30, 1, 3]), 2)[-1] == 2
+
+
+@pytest.mark.parametrize(("confidence", "fewest"), [(0.95, 6), (0.75, 3), (0.99, 8)])
+def test_too_few_seeds_for_an_interval_give_their_range_and_say_so(confidence, fewest):
+    average, seeds = Average(confidence=confidence), np.arange(fewest + 2.0)[:, None]
+    assert f"their range if fewer than {fewest}" in str(average)
+    few, enough = average.of(seeds[: fewest - 1]), average.of(seeds)
+    assert (few.low.item(), few.high.item()) == (0, fewest - 2)
+    assert 0 < enough.low.item() < enough.high.item() < fewest + 1
