@@ -26,6 +26,7 @@ def run(args: argparse.Namespace) -> None:
     report = describe(demos)
     if "env" in given:
         from hgail.envs.environment import make_env
+        from hgail.envs.goal import without_unseen_goals
 
         # What the environment prints must not mix with the JSON.
         with prints_to_stderr():
@@ -35,6 +36,7 @@ def run(args: argparse.Namespace) -> None:
                 given.get("env_wrapper", ()),
                 given.get("max_path_length"),
             )
+            env = without_unseen_goals(env, demos.observations)
             env.close()
         # The digest stays that of the arrays as they were read, which is what a run records.
         demos = demos.split_at_time_limit(env.own_horizon or env.env_spec.horizon)

@@ -28,10 +28,14 @@ class KeepEntries(gymnasium.ObservationWrapper):
         return {key: observation[key] for key in self._keys}
 
 
+def is_goal_conditioned(space: Any) -> bool:
+    return isinstance(space, spaces.Dict) and set(space) - _GOALS == {OBSERVATION} != set(space)
+
+
 def without_unseen_goals(env: Environment, seen: Any) -> Environment:
     """Drop the goal entries that `seen`, a policy's space or recorded observations, lacks."""
-    space = env.observation_space
-    if not (isinstance(space, spaces.Dict) and set(space) - _GOALS == {OBSERVATION} != set(space)):
+    space: Any = env.observation_space
+    if not is_goal_conditioned(space):
         return env
     keys = set(seen.keys()) if isinstance(seen, dict | spaces.Dict) else {OBSERVATION}
     if OBSERVATION not in keys or space.keys() <= keys:

@@ -6,7 +6,8 @@ from typing import Any
 from hgail.core.kernel import forget_traces
 from hgail.data.demonstrations import Demonstrations
 from hgail.data.spec import EnvSpec
-from hgail.envs.environment import make_env
+from hgail.envs.environment import Environment, make_env
+from hgail.envs.goal import without_unseen_goals
 from hgail.envs.spec_wrapper import SpecWrapperEnv
 from hgail.hierarchy import parts
 from hgail.hierarchy.level import Level
@@ -27,6 +28,8 @@ def build_hierarchy(
     forget_traces()  # Each run, evaluation and agent starts here, and must run the current code.
     args = refreshed(args)
     env = SpecWrapperEnv(env) if isinstance(env, EnvSpec) else make_env(env)
+    if demonstrations and isinstance(env, Environment):
+        env = without_unseen_goals(env, demonstrations.observations)
     sources = parts.reward_sources(args, env.env_spec)
     latent_sampler: Any = parts.style_sampler(args, env.env_spec)
 

@@ -37,6 +37,7 @@ class DemonstrationDistance:
     def __init__(self, demos: Demonstrations, space: Space, normalizer: Tree) -> None:
         self._space, self._statistics = space, to_numpy(normalizer["observation"])
         some = slice(None, None, math.ceil(demos.n_episodes / _MOST_DEMONSTRATIONS))
+        self.step_limit = 4 * int(demos.lengths.max())  # An episode is judged by so many steps.
         self._demos, self._spans = demos, (demos.first_steps[some], demos.last_steps[some])
         rows = np.linspace(*self._spans, _KEYFRAMES, axis=1).round().astype(int)
         self._keyframes = self._frames(take(demos.observations, rows.ravel())).reshape(

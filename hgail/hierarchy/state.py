@@ -88,8 +88,9 @@ def altered_by_hand(levels: Sequence[Level], built: Sequence[Level]) -> str | No
 
 
 def with_iteration_limit(state: Tree, n_itr: int) -> Tree:
-    """The state of a run of `n_itr` iterations. Schedules that had run out start again."""
+    """The state of a run of `n_itr` iterations. The schedules of a finished run start again."""
     if n_itr == state["n_itr"]:
         return state
-    restart = state["itr"] if state["itr"] >= state["n_itr"] else state["schedule_start"]
+    finished = state["stopped"] or state["itr"] >= state["n_itr"]
+    restart = state["itr"] if finished else state["schedule_start"]
     return state | {"n_itr": n_itr, "stopped": None, "schedule_start": restart}

@@ -16,23 +16,31 @@ from hgail.data.tree import Tree, named_leaves, take
 from hgail.envs.environment import Environment
 from hgail.errors import InputError
 from hgail.options.options import Options
+from hgail.runs.folder import Run
 
 MOST_DEFAULT_EDGES = 2**19  # In a batch. An update holds about 4 kB of messages for each.
 MANY_EDGES, FEW_PASSES = 256, 10  # Cloning's usual 5,000 minibatches of larger graphs take hours.
+
+
+def check_policy_flags(options: Options, spec: EnvSpec) -> None:
+    """Refuse a head or a chunk that was asked for, and can't serve this run."""
+    if options.policy_head == "gaussian" and not isinstance(spec.action_space, spaces.Box):
+        _refuse(options, f"the actions are {spec.action_space}, and not a Box")
+    if options.has_base_policy and not options.init_from and (obstacle := _obstacle(options, spec)):
+        _refuse(options, obstacle)
 
 
 def policy_defaults(
     options: Options, spec: EnvSpec, demos: Demonstrations | None
 ) -> tuple[dict[str, Any], str]:
     """The values of the options that the user left open, and a sentence that gives the reason."""
-    asked = options.has_base_policy
-    if options.policy_head == "gaussian" and not isinstance(spec.action_space, spaces.Box):
-        _refuse(options, f"the actions are {spec.action_space}, and not a Box")
     if options.init_from:  # It has given the options that shape its policies.
-        return _residual_defaults(options, options.action_chunk or 1) if asked else {}, ""
-    if obstacle := _obstacle(options, spec):
-        if asked:
-            _refuse(options, obstacle)
+        if not options.has_base_policy:
+            return {}, ""
+        source = Run.open(options.init_from).options
+        has_phases = source.n_levels > 1 and not any(source.recognition_scale)
+        return _residual_defaults(options, options.action_chunk or 1, has_phases), ""
+    if _obstacle(options, spec):
         return {"action_chunk": 1}, ""
     assert demos is not None
     observations, actions, steps = take(
@@ -40,36 +48,34 @@ def policy_defaults(
     )
     columns = motion.as_columns(spec.observation_space, observations)
     errors = motion.action_errors(columns, actions.reshape(len(steps), -1), steps)
-    reason = _why_chunks(errors, columns, steps)
+    suits, reason = _suits_chunks(errors, columns, steps)
 
     covering = 1 << (2 * errors.correlation_time - 1).bit_length()  # Twice that, or a little more.
-    chunk = options.action_chunk or (max(4, covering) if reason else 1)
+    chunk = options.action_chunk or (max(4, covering) if suits else 1)
     head = options.policy_head
-    head = head if head != "auto" else "flow" if reason else "gaussian"
+    head = head if head != "auto" else "flow" if suits else "gaussian"
     values: dict[str, Any] = {"action_chunk": chunk, "policy_head": head}
     if head == "gaussian" and chunk == 1:
-        return values, "single actions from a small Gaussian policy" + (
-            "" if reason else ", since the demonstrations are small and clean"
-        )
+        small = "single actions from a small Gaussian policy"
+        return values, small if suits else f"{small}, since {reason}"
     width = 128 if demos.n_steps < 1000 else 256 if demos.n_steps < 200_000 else 512
     sized = {"policy_hidden": [width] * 3, "bc_learning_rate": 2e-3, "init_log_std": -3.0}
     if "scheduler_k" not in options.given:  # A skill can change only where a chunk starts.
         sized["scheduler_k"] = [2 * -(-chunk // 2)]
-    if options.n_levels > 1 and errors.share < motion.LEAST_HIDDEN:
-        # A reward for being recognised in a phase would be a reward for staying in it.
-        sized["recognition_scale"] = [0.0] * options.n_levels
     values |= {name: value for name, value in sized.items() if name not in options.given}
-    values |= _residual_defaults(options, chunk)
+    values |= _residual_defaults(options, chunk, errors.share < motion.LEAST_HIDDEN)
     hidden = " ".join(map(str, values.get("policy_hidden", options.policy_hidden)))
     flags = f"--action_chunk {chunk} --policy_head {head} --policy_hidden {hidden}"
-    return values, f"{flags}, since {reason}" if reason else flags
+    return values, f"{flags}, since {reason}" if suits else flags
 
 
-def _residual_defaults(options: Options, chunk: int) -> dict[str, Any]:
+def _residual_defaults(options: Options, chunk: int, has_phases: bool) -> dict[str, Any]:
     """A residual decides once in a chunk, so it has few rows, and each must teach it more."""
     if not any(options.critic_scale):
         return {}
     each = {"trpo_step_size": 0.04, "gae_lambda": 0.7}
+    if has_phases and options.n_levels > 1:  # It would be a reward for staying in a phase.
+        each["recognition_scale"] = 0.0
     values = {name: [value] * options.n_levels for name, value in each.items()} | {
         "batch_size": max(min(1024 * math.ceil(chunk / 2), 4096), options.batch_size),
         "discount": 0.97,
@@ -86,19 +92,23 @@ def _residual_defaults(options: Options, chunk: int) -> dict[str, Any]:
     return {name: value for name, value in values.items() if name not in options.given}
 
 
-def _why_chunks(errors: motion.Errors, columns: np.ndarray, steps: np.ndarray) -> str | None:
-    """Errors below 0.5%, or actions that the observation fixes, are clean. Where the
-    observation explains little, the demonstrator acts on something hidden, which is for skills to
-    explain. Gaits need quick reactions, which chunks would delay."""
-    if not (
-        0.005 < errors.share < 0.75 and errors.ambiguity > 0.002 and motion.is_slow(columns, steps)
-    ):
-        return None
+def _suits_chunks(
+    errors: motion.Errors, columns: np.ndarray, steps: np.ndarray
+) -> tuple[bool, str]:
+    """Whether the demonstrations call for chunks and a flow, and the reason."""
+    if not columns.size:
+        return False, "the observations hold no vector to judge the demonstrator by"
+    if errors.share <= 0.005 or errors.ambiguity <= 0.002:
+        return False, "the demonstrations are clean"
+    if errors.share >= 0.75:  # That is for skills to explain.
+        return False, "the demonstrator acts on something that is not observed"
+    if not motion.is_slow(columns, steps):  # Chunks would delay the reactions that a gait needs.
+        return False, "the observations change quickly"
     if errors.correlation_time > 1:
-        return f"the demonstrator's deviations last for {errors.correlation_time} steps"
+        return True, f"the demonstrator's deviations last for {errors.correlation_time} steps"
     if columns.shape[1] >= 16:
-        return f"the actions are noisy, and the observations have {columns.shape[1]} columns"
-    return None
+        return True, f"the actions are noisy, and the observations have {columns.shape[1]} columns"
+    return False, "the task is small, and the demonstrator's deviations do not last"
 
 
 def _obstacle(options: Options, spec: EnvSpec) -> str | None:

@@ -26,6 +26,13 @@ def lead(distances: np.ndarray, others: np.ndarray) -> float:
     return float(gaps.mean() / (gaps.std() / math.sqrt(max(len(gaps) - 1, 1)) + 1e-9))
 
 
+def cut_short(batch: Batch, limit: int) -> Batch:
+    """The batch in NumPy, with each episode truncated after `limit` steps."""
+    batch = to_numpy(batch)
+    truncated = batch.truncated | (batch.steps == limit - 1)
+    return batch._replace(truncated=truncated, valid=batch.valid & (batch.steps < limit))
+
+
 @dataclass
 class Trials:
     """Plays policies from fixed seeds, and compares their distances from the demonstrations."""
@@ -43,9 +50,16 @@ class Trials:
     def play(self, state: Tree, deterministic: bool = True) -> np.ndarray:
         """The distance of each episode, in the order of the environments."""
         sampler = replace(self.sampler, manner=TRAINING._replace(deterministic=deterministic))
-        batches = endless_batches(sampler, weights_of(state), self.seed, self.stream)
-        played = whole_episodes(batches, quotas(self.episodes, sampler.n))
-        distances = [(index, self.distance(episode.observations)) for index, episode in played]
+        limit, wanted = self.distance.step_limit, quotas(self.episodes, sampler.n)
+        # An episode that is cut short goes on in its environment, so the next needs a new start.
+        is_cut = (sampler.stack.spec.horizon or math.inf) > limit
+        rounds = [1 * (wanted > i) for i in range(wanted.max())] if is_cut else [wanted]
+        distances = []
+        for number, counts in enumerate(rounds):
+            stream = (self.stream, number) if number else (self.stream,)
+            batches = endless_batches(sampler, weights_of(state), self.seed, *stream)
+            played = whole_episodes((cut_short(batch, limit) for batch in batches), counts)
+            distances += [(index, self.distance(one.observations)) for index, one in played]
         return np.array([distance for _, distance in sorted(distances, key=lambda pair: pair[0])])
 
     def wins_long_trial(self, state: Tree, rival: Tree) -> bool:
@@ -98,6 +112,7 @@ class EarlyStopping:
     say: Callable[[str], None]
     warmup_itr: int
     stops: bool
+    episode_length: int
     interval: int = 10
     patience: int = 6
     least_gain: float = 0.02
@@ -123,7 +138,10 @@ class EarlyStopping:
 
     def update(self, before: Tree, state: Tree, batch: Batch) -> tuple[Tree, dict[str, float]]:
         """The state, perhaps stopped and with the kept policies, and numbers for the log."""
-        own, batch = dict(state["early_stopping"]), to_numpy(batch)
+        own, batch = (
+            dict(state["early_stopping"]),
+            cut_short(batch, self.trials.distance.step_limit),
+        )
         own["kept"] = own["kept"] or _as_kept(before, own["first"])
         own["under_way"], ended = assemble(own["under_way"], batch, batch.observations)
         new = [self.trials.distance(observations) for _, observations in ended]
@@ -134,7 +152,9 @@ class EarlyStopping:
         if trained > 0 and self.has_nothing_to_gain(state):
             state["stopped"] = _CLOSE_ENOUGH
             return with_policies(state, own["kept"]["policies"]), metrics
-        if trained <= 0 or (trained % self.interval and not is_last):
+        # A check restarts the environments, so a whole episode must fit between two of them.
+        interval = max(self.interval, math.ceil(self.episode_length / len(batch.valid)))
+        if trained <= 0 or (trained % interval and not is_last):
             return state, metrics
 
         distances = self.trials.play(state)

@@ -7,7 +7,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from hgail.options.options import Options
-from hgail.runs.defaults import graph_batch_defaults, graph_cloning_defaults, policy_defaults
+from hgail.runs.defaults import (
+    check_policy_flags,
+    graph_batch_defaults,
+    graph_cloning_defaults,
+    policy_defaults,
+)
 from hgail.runs.display import WarmStartDisplay, say
 from hgail.runs.task import Task
 
@@ -26,6 +31,7 @@ class Skills:
 
 def choose_defaults(options: Options, task: Task, chooses_policy: bool = True) -> dict[str, Any]:
     """Set the options that follow from the task. Returns the defaults that they replace."""
+    check_policy_flags(options, task.spec)
     choices = [
         graph_batch_defaults(options, task.env),
         graph_cloning_defaults(options, task.demonstrations),

@@ -101,6 +101,9 @@ def _resume(
 def resume_if_same(run: Run, request: Request, task: Task) -> Run:
     """`--resume_if_exists`: go on with `run` if it is the one that `request` asks for."""
     stored, options = run.variant, request.options
+    # What was typed as "auto" is compared as it was typed, and not as it was then chosen.
+    replaced = stored.get("meta_replaced_defaults", {})
+    stored |= {name: value for name, value in replaced.items() if name in stored["given"]}
     wanted = settings_of(options, task.digest, None)
     # The run keeps its defaults, which followed from the machine and the length that it first had.
     typed = (set(stored["given"]) - {"threads"}) | set(options.given)
@@ -115,7 +118,7 @@ def resume_if_same(run: Run, request: Request, task: Task) -> Run:
         raise InputError(f"{run} exists with other settings ({found}). Choose another --exp_name.")
     # A job that is requeued must neither shorten a run nor take it past its target.
     longer = options.n_itr > stored["n_itr"]
-    if longer:
+    if longer and (stored["target_return"] is not None or stored["callback"]):
         with run.locked():
             longer = not _last_whole(run)[1]
     moved = {name: wanted[name] for name in PLACES if wanted[name] != stored.get(name)}

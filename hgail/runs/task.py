@@ -15,7 +15,7 @@ from hgail.data.spaces import map_space, zeros
 from hgail.data.spec import EnvSpec
 from hgail.data.tree import leaves
 from hgail.envs.environment import Environment, make_env
-from hgail.envs.goal import without_unseen_goals
+from hgail.envs.goal import is_goal_conditioned, without_unseen_goals
 from hgail.errors import InputError
 from hgail.options.methods import METHODS
 from hgail.options.options import Options, reading_options
@@ -90,6 +90,20 @@ def kept_episodes(
     """Split at the environment's time limit where the file marks none, and cut to `max_demos`."""
     demos = demos.split_at_time_limit((env.own_horizon or env.env_spec.horizon) if env else None)
     return demos.first(options.max_demos) if options.max_demos else demos
+
+
+def require_seen_goals(levels: Any, task: Task) -> None:
+    """Refuse levels that were built to observe goals which the demonstrations lack."""
+    space: Any = levels[0].algo.policy.spec.observation_space if levels else None
+    seen = task.spec.observation_space
+    has_all = (
+        isinstance(seen, spaces.Dict) and is_goal_conditioned(space) and set(space) <= set(seen)
+    )
+    if is_goal_conditioned(space) and not has_all and task.demonstrations:
+        raise InputError(
+            f"The levels observe {', '.join(space.keys())}, but {task.demonstrations.source} lacks "
+            "some of those. Pass it to build_hierarchy too, as demonstrations=."
+        )
 
 
 def in_columns_of(run: Run, demos: Demonstrations, reading: Any) -> Demonstrations:

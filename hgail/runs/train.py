@@ -12,7 +12,7 @@ from hgail.runs.folder import Run, already_exists, is_taken
 from hgail.runs.prepare import choose_defaults, discover_skills
 from hgail.runs.request import request_of, warn_of_ignored_options
 from hgail.runs.resume import OWN_DEMONSTRATIONS, resume_if_same
-from hgail.runs.task import prepare_task
+from hgail.runs.task import prepare_task, require_seen_goals
 from hgail.runs.trust import record_as_trusted
 from hgail.runs.variant import variant_of
 
@@ -42,6 +42,7 @@ def train(
     require_writable(target)
     task = prepare_task(settings, request.env, request.demonstrations)
     warn_of_ignored_options(request)
+    require_seen_goals(levels, task)
     if exists:
         return resume_if_same(Run.open(target), request, task)
 

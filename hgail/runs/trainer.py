@@ -16,6 +16,7 @@ from hgail.core.phases import recorded_phases
 from hgail.core.program import to_numpy, to_tensors
 from hgail.data.spaces import zeros
 from hgail.data.tree import Tree, leaves
+from hgail.envs.recipe import LAST_RESORT_LIMIT
 from hgail.errors import RunError, exit_as_error, with_user_line
 from hgail.hierarchy.build import build_hierarchy
 from hgail.hierarchy.closeness import DemonstrationDistance
@@ -147,9 +148,14 @@ class Trainer:
             demos, self.stack.spec.observation_space, state["normalizer"]
         )
         trials, tell = Trials(sampler, distance, options.seed), partial(say, quiet=options.quiet)
+        is_frozen = self.levels[0].is_done_by(0)
+        trials.starts *= not is_frozen
         if rewards - {"recognition"} == {"critic"}:
+            length = min(self.stack.spec.horizon or distance.step_limit, LAST_RESORT_LIMIT)
             stops = "n_itr" not in options.given
-            self.early_stopping = EarlyStopping(trials, tell, options.warmup_itr or 0, stops)
+            self.early_stopping = EarlyStopping(
+                trials, tell, options.warmup_itr or 0, stops, length
+            )
         if state["itr"]:
             return state
         distances = trials.play(state)
@@ -157,7 +163,7 @@ class Trainer:
             state, distances = self.early_stopping.init(state, distances)
             if self.early_stopping.has_nothing_to_gain(state):
                 return state
-        if "init_log_std" not in options.given:
+        if "init_log_std" not in options.given and not is_frozen:
             std = trials.bearable_noise(state, distances)
             tell(f"the policy can bear exploration noise of {std:g} times its actions' spread")
             state = with_noise(state, std)
@@ -210,17 +216,20 @@ class Trainer:
         metrics = _as_numbers(metrics)
         _require_finite_weights(loop.levels, state)
 
+        if self.early_stopping:  # First, so that the last callbacks see the policy that is kept.
+            state, distances = self.early_stopping.update(before, state, batch)
+            metrics |= distances
         agent = Agent(self.stack, weights_of(state), self.options.seed, self.options)
         report = Report(before["itr"], metrics, batch, endings, agent, run, loop.sampler)
+        report.stop, report.restarts_episodes = (
+            state["stopped"],
+            "distance/deterministic" in metrics,
+        )
         state["callbacks"] = {
             name: callback.update(state["callbacks"].get(name), report)
             for name, callback in self.callbacks.items()
         }
         state["stopped"] = report.stop
-        if self.early_stopping and not report.stop:
-            state, distances = self.early_stopping.update(before, state, batch)
-            report.metrics |= distances
-            report.restarts_episodes |= "distance/deterministic" in distances
         if report.restarts_episodes and not loop.sampler.holds_all_state:
             # An evaluation has used the environments, so the episodes under way are lost.
             state = _with_episodes(state | {"sampler": None}, loop)

@@ -103,7 +103,9 @@ def caveats(groups: Sequence[Group]) -> list[str]:
 def _comparable_settings(
     runs: Sequence[RunRecord], ignore: Collection[str], by: Collection[str]
 ) -> list[Settings]:
-    everything = [flatten(run.variant) | run.settings | left_open(run.variant) for run in runs]
+    everything = [
+        flatten(run.variant) | run.settings | flatten(left_open(run.variant)) for run in runs
+    ]
     known = sorted({name for settings in everything for name in settings})
     for flag in [*ignore, *by]:
         if flag not in known and not (flag in ignore and flag in map(_option, known)):

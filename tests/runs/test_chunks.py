@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import hgail
+from hgail.cli.main import main
 from hgail.core.backend import tf
 from hgail.core.normalizer import init_normalizer, with_noise_floor
 from hgail.data.space_fit import fit_to_spec, infer_spec
@@ -222,3 +223,49 @@ def test_a_small_clone_reports_its_held_out_loss_too(tmp_path):
     run = hgail.train(demonstrations=demos, method="bc", exp_dir=tmp_path, quiet=True)
     found = run.variant["meta_warm_start"]
     assert found["held_out_loss"] > found["training_loss"] + 0.1
+
+
+def test_a_run_is_plotted(run, tmp_path):
+    hgail.plot(run, out=tmp_path / "curves.png")
+    assert (tmp_path / "curves.png").stat().st_size > 1000
+
+
+class Endless(Fork):
+    def step(self, action):
+        observation, reward, *_ = super().step(action)
+        assert self.steps < 20 * HORIZON
+        return observation, reward, False, False, {}
+
+
+def test_episodes_that_never_end_are_judged_by_their_first_steps(tmp_path):
+    log = numbers(train(tmp_path, env=Endless, n_itr=5))
+    assert log["distance/training"].count() == log["distance/deterministic"].count() == 1
+
+
+def test_inspect_accepts_demonstrations_that_lack_the_goals(tmp_path):
+    hgail.save_demonstrations(fork_demonstrations(), tmp_path / "demos.npz")
+    assert main(["inspect", str(tmp_path / "demos.npz"), "--env", "tests.robot_toys:GoalFork"]) == 0
+
+
+def test_levels_built_by_hand_are_refused_what_cannot_be_served(tmp_path):
+    demos, args = fork_demonstrations(), resolve({"action_chunk": 8, "demo_subsample": 3}, True)
+    with pytest.raises(hgail.InputError, match="Pass it to build_hierarchy"):
+        train(tmp_path, levels=hgail.build_hierarchy(args, GoalFork))
+    with pytest.raises(hgail.InputError, match="--demo_subsample drops"):
+        train(tmp_path, levels=hgail.build_hierarchy(args, GoalFork, demonstrations=demos))
+
+
+def test_a_frozen_level_keeps_its_flow_and_its_noise_and_phases_stay_unrewarded(run, tmp_path):
+    later = train(tmp_path, init_from=run, checkpoint="warm_start", freeze_levels=[0], n_itr=1)
+    before, after = hgail.load(run, checkpoint="warm_start").weights, hgail.load(later).weights
+    np.testing.assert_equal(*((x["base"], x["policies"][0]) for x in (before, after)))
+    assert later.variant["recognition_scale"] == run.variant["recognition_scale"] == [0, 0]
+
+
+def test_a_requeued_job_may_type_auto_and_may_extend_a_run_that_stopped_early(tmp_path):
+    job = {"policy_head": "auto", "exp_name": "job", "resume_if_exists": True, "n_itr": 2}
+    first = train(tmp_path, **job)
+    checkpoints = Checkpoints(first.path)
+    checkpoints.write(checkpoints.read() | {"stopped": "no closer"}, keep=3)
+    assert len(train(tmp_path, **job | {"n_itr": 3}).progress) == 3
+    assert first.variant["policy_head"] == "flow"

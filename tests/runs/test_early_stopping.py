@@ -26,6 +26,8 @@ def test_a_lead_is_in_standard_errors_of_the_paired_gaps():
 
 
 class Distance:
+    step_limit = 4
+
     def __init__(self, floor):
         self.among_demonstrations = lambda: floor
 
@@ -39,7 +41,7 @@ def scripted_run(deterministic, training, floor=0.0, stops=True, starts=(), long
     trials.play = lambda state: state.get("start", deterministic[state["itr"]]) + SPREAD
     trials.flow_starts = lambda state: (state | {"start": distance} for distance in starts)
     trials.wins_long_trial = lambda state, rival: long_trial
-    stopping = EarlyStopping(trials, print, 0, stops, interval=1, patience=3)
+    stopping = EarlyStopping(trials, print, 0, stops, 1, interval=1, patience=3)
     state = {"itr": 0, "n_itr": len(training) - 1, "stopped": None, "normalizer": None}
     state, _ = stopping.init(
         state | {"levels": [{"algo": {"policy": 0}}]}, np.full(4, deterministic[0])
