@@ -137,6 +137,7 @@ def test_a_run_goes_on_exactly_from_its_skills_and_never_pretrains_again(tmp_pat
     run = hgail.train(**MAZE, n_itr=3, exp_dir=str(tmp_path))
     before = log(run).drop(columns=["Time", "ItrTime"])
     Checkpoints(run.path).path("latest").unlink()
+    run.write_status("running")  # As a kill would leave it.
     pd.testing.assert_frame_equal(log(hgail.resume(run, quiet=True))[before.columns], before)
     extended = log(hgail.resume(run, 30, quiet=True))
     assert extended["reward/recognition"].notna().tolist() == [True] + [False] * 29
