@@ -1,6 +1,6 @@
 """What the default settings reach on robots: `robots.py [TASK ...] [--seeds ...] [--methods ...]`.
 
-Writes results/robots.csv, a row for each run. It needs the extra `robots`, and HGAIL_TEST_DATA must
+Writes results/robots.csv, a row for each run. It needs the extra `pusht`, and HGAIL_TEST_DATA must
 name the folder of public demonstrations. Each run's warm start and final policy are played through
 `hgail.load(run).predict` in the simulator itself, from seeds that training never used. A seed's
 warm start is the clone that `--method bc` trains.

@@ -9,7 +9,7 @@ if [ $# -ne 1 ] || ! ls "$results/$name".* >/dev/null 2>&1; then
   echo "Name one of:" $(ls "$results" | sed 's/\.[a-z]*$//' | sort -u) >&2
   exit 2
 fi
-EXTRAS=all,robots
+EXTRAS=all,pusht
 source "$(dirname "$0")/setup.sh"
 runs="$(mktemp -d)"
 trap 'rm -rf "$runs"' EXIT
